@@ -48,6 +48,9 @@ pub struct Settings {
     pub revoke_on_free: bool,
     /// Whether wholly quarantined pages go back to the OS, and stop counting as quarantine.
     pub return_pages: bool,
+    /// Whether a safe strategy clears a block before it is used again. Switch it off only to measure a system that
+    /// skips that: a new block then holds its last owner's data and pointers.
+    pub clear_on_reuse: bool,
     /// The preset for testing C code: a use-after-free stops at once, `realloc` always moves, and allocations and
     /// frees keep backtraces.
     pub find_bugs: bool,
@@ -127,6 +130,7 @@ impl Default for Settings {
             quarantine_ratio: policy.quarantine_ratio,
             revoke_on_free: false,
             return_pages: false,
+            clear_on_reuse: policy.clear_on_reuse,
             find_bugs: false,
             check: Check::Off,
             memory: Size(8 << 30),
@@ -223,6 +227,7 @@ impl Settings {
         policy.quarantine_ratio = self.quarantine_ratio;
         policy.revoke_on_free = self.revoke_on_free;
         policy.return_pages = self.return_pages;
+        policy.clear_on_reuse = self.clear_on_reuse;
         policy.realloc_always_moves = self.find_bugs;
         policy.heap_limit = self.heap_limit.map(|limit| limit.0);
         policy

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capsweep_mmu::GRANULE_SIZE;
+use capsweep_alloc_shim::Request;
 use capsweep_os::{Halt, Hoarded, Thread};
 
 use super::{Machine, drive};
@@ -164,7 +164,7 @@ impl Machine {
         }
         self.block_on(async {
             let mut helper = Thread::helper(&self.process).await;
-            let block = helper.allocate(bytes.len() as u64, GRANULE_SIZE).await.map_err(|_| Error::OutOfMemory)?;
+            let block = helper.allocate(Request::new(bytes.len() as u64)).await.map_err(|_| Error::OutOfMemory)?;
             helper.write_bytes(block, bytes).map_err(|_| Error::OutOfMemory)?;
             Ok(self.keep(block))
         })?

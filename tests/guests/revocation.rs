@@ -1,13 +1,16 @@
 //! What each strategy does to dangling pointers, and when.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
-use capsweep::{Bug, Check, EngineKind, Errno, Invariant, Program, Report, Settings, Signal, Size, Stop};
+use capsweep::revoke::{Block, MemoryFault, Port, Profile, Strategy, bitmap};
+use capsweep::{Bug, Check, EngineKind, Errno, Invariant, Machine, Program, Report, Settings, Signal, Size, Stop};
 
 use crate::harness::{ALL_STRATEGIES, SAFE_STRATEGIES, SWEEPING_STRATEGIES, checked, on_both_engines, run, succeed};
 
 static HIDDEN: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/hidden.c")).unwrap());
 static CHURN: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/churn.c")).unwrap());
+static FRESH: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/fresh.c")).unwrap());
 static MISUSE: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/misuse.c")).unwrap());
 
 const PROMPT_STRATEGIES: [&str; 3] = ["cheriot", "picasso", "versioned"];
@@ -102,15 +105,17 @@ fn quarantine_is_drained_before_malloc_fails() {
 }
 
 #[test]
-fn picasso_recycles_its_colours_and_fails_only_when_all_are_live() {
+fn picasso_recycles_its_colours_and_quarantines_when_all_are_live() {
     for mut settings in on_both_engines(&["picasso"]) {
         settings.set("picasso.colour_bits", "6").unwrap();
         let machine = succeed(&CHURN, settings.clone(), &["40", "1000", "64"]);
         let report = machine.report();
         assert_eq!((machine.stdout_text().as_str(), report.heap.peak_quarantine), ("", Some(0)));
         assert!(report.revocation.epochs >= 1000 / 63 && report.counters["colours_used"] == 63);
-        // One of the 63 colours goes to the table of blocks.
-        assert_eq!(succeed(&CHURN, settings, &["70", "0", "64"]).stdout_text(), "out of memory with 62 blocks\n");
+
+        let machine = succeed(&CHURN, eager(settings), &["200", "3000", "64"]);
+        assert_eq!(machine.stdout_text(), "");
+        assert!(machine.report().heap.peak_quarantine > Some(0));
     }
 }
 
@@ -146,4 +151,78 @@ fn the_same_seed_gives_the_same_report() {
     };
     assert_eq!(report(1), report(1));
     assert_ne!(report(1).elapsed, report(2).elapsed);
+}
+
+#[test]
+fn picasso_stops_a_use_after_free_of_a_block_that_has_no_colour() {
+    let program = Program::from_c(
+        "#include <stdlib.h>
+         int main(void) {
+             volatile char *last;
+             for (int i = 0; i < 10; i++) *(last = malloc(8)) = 1;
+             free((char *)last);
+             return *last;
+         }",
+    );
+    for mut settings in on_both_engines(&["picasso"]) {
+        settings.set("picasso.colour_bits", "2").unwrap();
+        let (stop, _) = run(program.as_ref().unwrap(), settings, &[]);
+        assert_eq!(stop.fault().map(|fault| &fault.bug), Some(&Bug::UseAfterFree), "{stop}");
+    }
+}
+
+#[test]
+fn a_safe_strategy_hands_out_nothing_of_the_last_owner_s() {
+    for settings in on_both_engines(&SAFE_STRATEGIES) {
+        assert_eq!(succeed(&FRESH, settings, &[]).stdout_text(), "clean\n");
+    }
+    assert_eq!(succeed(&FRESH, checked("none", EngineKind::Sim), &[]).stdout_text(), "dirty\n");
+}
+
+#[test]
+fn clearing_costs_time_and_can_be_switched_off_to_measure_that() {
+    let mut settings = checked("reloaded", EngineKind::Sim);
+    settings.clear_on_reuse = false;
+    assert_eq!(succeed(&FRESH, settings, &[]).stdout_text(), "dirty\n");
+    let time = |clears| churn("picasso", &[("clear_on_reuse", clears)], ["4", "1000", "4096"]).elapsed;
+    assert!(time("true") > 2 * time("false"));
+}
+
+#[test]
+fn a_block_that_grows_in_small_steps_seldom_moves_and_keeps_exact_bounds() {
+    let program = Program::from_c(include_str!("revocation/growing.c")).unwrap();
+    for settings in on_both_engines(&["none", "reloaded", "picasso", "versioned"]) {
+        // Sixteen steps lead to the largest size class, and fourteen gains of a half from there to 4 MiB.
+        let moves: u32 = succeed(&program, settings, &[]).stdout_text().parse().unwrap();
+        assert!(moves <= 32, "{moves}");
+    }
+}
+
+/// Fails to release the first block that it is asked to.
+#[derive(Clone, Default)]
+struct Stumbling(Arc<AtomicBool>);
+
+impl Strategy for Stumbling {
+    fn profile(&self) -> Profile {
+        Profile::new("stumbling", "fails once")
+    }
+
+    fn on_release(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        if !self.0.swap(true, Ordering::Relaxed) {
+            memory.update(block.start, |word| word)?;
+        }
+        bitmap::unpaint(block, memory)
+    }
+}
+
+#[test]
+fn a_block_that_fails_to_be_released_is_reported_and_tried_again() {
+    let mut settings = Settings::default();
+    settings.heap_limit = Some(Size(100 << 10));
+    let builder = Machine::builder(&CHURN).settings(settings).strategy(Stumbling::default());
+    let mut machine = builder.args(["1", "10", "65536"]).build().unwrap();
+    assert!(machine.run().is_success());
+    assert_eq!(machine.stdout_text(), "");
+    let warnings = machine.report().warnings;
+    assert!(matches!(&warnings[..], [only] if only.contains("`on_release` failed")), "{warnings:?}");
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use capsweep_mmu::{Addr, AddressSpace, PAGE_SIZE};
+use capsweep_mmu::{Addr, AddressSpace, Event, PAGE_SIZE, Port};
 use capsweep_revoke::{Block, layout};
 
 use crate::classes::{self, Class};
-use crate::extents::Extents;
+use crate::extents::{Extents, Taken};
+use crate::request::Shape;
 
 /// A freed block of this size or more gives its memory back.
 const DISCARD_FROM: u64 = 1 << 20;
@@ -46,6 +47,8 @@ struct Slab {
     /// Slots that are live or in quarantine.
     used: u16,
     quarantined: u16,
+    /// The slots from here up lie in memory that has never been handed out.
+    first_unused: u16,
     /// Its place in its class's list of slabs with room.
     position: u32,
 }
@@ -100,14 +103,12 @@ impl Heap {
         }
     }
 
-    /// Takes a block for bounds of `length` bytes, which is not 0.
     #[inline]
-    pub fn allocate(&mut self, length: u64, alignment: u64, space: &AddressSpace) -> Option<Block> {
-        let Some(class) = Class::aligned(length, alignment) else {
-            let size = length.next_multiple_of(PAGE_SIZE);
-            let start = self.take_extent(size, alignment.max(PAGE_SIZE), space)?;
-            self.large.insert(start, (size, State::Live(length)));
-            return Some(Block { start, size });
+    pub fn allocate(&mut self, shape: Shape, space: &AddressSpace) -> Option<Taken> {
+        let Some(class) = shape.class() else {
+            let taken = self.take_extent(shape.whole_pages(), shape.alignment.max(PAGE_SIZE), space)?;
+            self.large.insert(taken.block.start, (taken.block.size, State::Live(shape.length)));
+            return Some(taken);
         };
         let index = match self.with_room[class.index()].last() {
             Some(&index) => index,
@@ -115,15 +116,27 @@ impl Heap {
         };
         let slab = &mut self.slabs[index];
         let slot = usize::from(slab.first_free);
-        slab.first_free = std::mem::replace(&mut slab.slots[slot], Slot(length as u16)).0 & !Slot::FREE;
+        slab.first_free = std::mem::replace(&mut slab.slots[slot], Slot(shape.length as u16)).0 & !Slot::FREE;
         slab.used += 1;
         if slab.is_full() {
             self.with_room[class.index()].pop();
         }
-        Some(slab.block(slot))
+        let was_used = slot < usize::from(slab.first_unused);
+        slab.first_unused += u16::from(!was_used);
+        Some(Taken { block: slab.block(slot), was_used })
     }
 
-    fn take_extent(&mut self, size: u64, alignment: u64, space: &AddressSpace) -> Option<Addr> {
+    /// Gives a live block that has pages of its own longer bounds, if they fit, and says whether they did.
+    pub fn lengthen(&mut self, found: Found, shape: Shape) -> bool {
+        let Block { start, size } = found.block;
+        let fits = found.slot.is_none() && shape.length <= size && start.0.is_multiple_of(shape.alignment);
+        if fits {
+            self.large.insert(start, (size, State::Live(shape.length)));
+        }
+        fits
+    }
+
+    fn take_extent(&mut self, size: u64, alignment: u64, space: &AddressSpace) -> Option<Taken> {
         self.extents.take(size, alignment, space).or_else(|| {
             let empty: Vec<_> = self.with_room.iter().flatten().copied().filter(|&i| self.slabs[i].used == 0).collect();
             empty.into_iter().for_each(|index| self.remove_slab(index));
@@ -133,9 +146,18 @@ impl Heap {
 
     #[cold]
     fn add_slab(&mut self, class: Class, space: &AddressSpace) -> Option<usize> {
-        let start = self.take_extent(class.slab_size(), PAGE_SIZE, space)?;
-        let slots = (1..=(class.slab_size() / class.size()) as u16).map(|next| Slot(Slot::FREE | next)).collect();
-        let slab = Slab { start, class, slots, first_free: 0, used: 0, quarantined: 0, position: 0 };
+        let taken = self.take_extent(class.slab_size(), PAGE_SIZE, space)?;
+        let count = (class.slab_size() / class.size()) as u16;
+        let slab = Slab {
+            start: taken.block.start,
+            class,
+            slots: (1..=count).map(|next| Slot(Slot::FREE | next)).collect(),
+            first_free: 0,
+            used: 0,
+            quarantined: 0,
+            first_unused: if taken.was_used { count } else { 0 },
+            position: 0,
+        };
         let index = self.unused_slabs.pop().unwrap_or(self.slabs.len());
         self.assign_pages(slab.extent(), index as u32 + 1);
         match self.slabs.get_mut(index) {
@@ -203,12 +225,11 @@ impl Heap {
 
     /// Makes a live or quarantined block available.
     #[inline]
-    pub fn release(&mut self, found: Found, space: &AddressSpace) {
+    pub fn release(&mut self, found: Found, memory: &mut Port) {
         let Some((index, slot)) = found.slot else {
             self.large.remove(&found.block.start);
             if found.block.size >= DISCARD_FROM {
-                // A large block is whole pages of the heap, which is all that `discard` asks.
-                let _ = space.discard(found.block.range());
+                return_pages(found.block, memory);
             }
             return self.extents.give(found.block);
         };
@@ -230,4 +251,10 @@ impl Heap {
             }
         }
     }
+}
+
+/// Gives whole pages of the heap back to the OS, for the price of a system call, and says whether it took them.
+pub fn return_pages(pages: Block, memory: &mut Port) -> bool {
+    memory.log(Event::Syscall);
+    memory.space().discard(pages.range()).is_ok()
 }

@@ -8,8 +8,10 @@ mod extents;
 mod heap;
 mod policy;
 mod quarantine;
+mod request;
 mod shim;
 
 pub use policy::Policy;
 pub use quarantine::Batch;
-pub use shim::{Allocation, BadFree, Freed, HeapStatistics, Refusal, Shim};
+pub use request::Request;
+pub use shim::{Allocation, BadFree, Freed, HeapStatistics, Refusal, Released, Shim};

@@ -12,6 +12,8 @@ pub struct Policy {
     pub revoke_on_free: bool,
     /// Whether wholly quarantined pages go back to the OS, and stop counting as quarantine.
     pub return_pages: bool,
+    /// Whether the strategy clears a block before it is used again.
+    pub clear_on_reuse: bool,
     /// Whether `realloc` moves a block even where it could stay.
     pub realloc_always_moves: bool,
     /// The most address space that the heap may take, quarantine included.
@@ -25,6 +27,7 @@ impl Default for Policy {
             quarantine_ratio: 0.25,
             revoke_on_free: false,
             return_pages: false,
+            clear_on_reuse: true,
             realloc_always_moves: false,
             heap_limit: None,
         }

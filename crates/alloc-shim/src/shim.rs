@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use capsweep_cap::{Capability, Format, Perms, alignment_mask, representable_length};
-use capsweep_mmu::{Addr, Event, GRANULE_SIZE, Port};
+use capsweep_cap::{Capability, Format, Perms};
+use capsweep_mmu::{Addr, Event, MemoryFault, Port};
 use capsweep_revoke::{Block, Demand, Disposal, Epoch, Revoker, Shortage, layout};
 use parking_lot::Mutex;
 
-use crate::heap::{Found, Heap, State};
+use crate::extents::Taken;
+use crate::heap::{Found, Heap, State, return_pages};
 use crate::quarantine::Quarantine;
-use crate::{Batch, Policy};
+use crate::{Batch, Policy, Request};
 
 /// Instructions that the cost model charges for the fast paths of an allocator, and for its quarantine list.
 const WORK_TO_ALLOCATE: u32 = 40;
@@ -51,6 +52,18 @@ pub struct Freed {
     pub disposal: Disposal,
     /// The epoch counter once it was painted.
     pub epoch: Epoch,
+    /// Why the strategy could not take it, in which case it is never used again.
+    pub failure: Option<MemoryFault>,
+}
+
+/// Some blocks that have left quarantine.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Released {
+    /// Their size.
+    pub bytes: u64,
+    /// Why the strategy could not release some others, which stay in quarantine for a later epoch.
+    pub failure: Option<MemoryFault>,
 }
 
 /// What was wrong with a pointer given to `free` or `realloc`.
@@ -159,15 +172,10 @@ impl Shim {
         HeapStatistics { quarantined: books.quarantine.bytes(), ..books.statistics }
     }
 
-    /// Allocates `size` bytes at a multiple of `alignment`, a power of two. The bounds are exact where they can be.
+    /// Allocates a block. Its bounds are exact where they can be.
     #[inline]
-    pub fn allocate(&self, size: u64, alignment: u64, memory: &mut Port) -> Result<Allocation, Refusal> {
-        if size.max(alignment) > layout::HEAP.end - layout::HEAP.start {
-            return Err(Refusal::OutOfMemory);
-        }
-        // Bounds are never empty: revocation goes by the base, which must lie inside the block.
-        let length = representable_length(size.max(1));
-        let alignment = alignment.max(GRANULE_SIZE).max(!alignment_mask(length) + 1);
+    pub fn allocate(&self, request: Request, memory: &mut Port) -> Result<Allocation, Refusal> {
+        let shape = request.shape().ok_or(Refusal::OutOfMemory)?;
         let strategy = self.revoker.strategy();
         let books = &mut *self.books.lock();
 
@@ -180,13 +188,13 @@ impl Shim {
         };
 
         let next_epoch = || self.revoker.epoch().cleared_at();
-        let Some(block) = books.heap.allocate(length, alignment, memory.space()) else {
+        let Some(taken @ Taken { block, .. }) = books.heap.allocate(shape, memory.space()) else {
             let held_back = books.quarantine.bytes() > 0;
             return Err(if held_back { Refusal::NeedsEpoch(next_epoch()) } else { Refusal::OutOfMemory });
         };
-        let label = strategy.on_allocate(block, memory).map_err(|shortage| {
+        let label = self.prepare(taken, request, memory).map_err(|shortage| {
             if let Some(found) = books.heap.find(block.start) {
-                books.heap.release(found, memory.space());
+                books.heap.release(found, memory);
             }
             if shortage == Shortage::UntilNextEpoch { Refusal::NeedsEpoch(next_epoch()) } else { Refusal::OutOfMemory }
         })?;
@@ -200,9 +208,38 @@ impl Shim {
             books.quarantine.swap_buffers();
             next_epoch()
         });
+        Ok(Allocation { capability: self.capability(block, shape.length, label), block, wanted_epoch })
+    }
+
+    /// Makes a block ready for its new owner, and gives its label.
+    #[inline]
+    fn prepare(&self, taken: Taken, request: Request, memory: &mut Port) -> Result<u32, Shortage> {
+        let Taken { block, was_used } = taken;
+        let strategy = self.revoker.strategy();
+        if was_used && request.is_zeroed {
+            memory.fill(block.start, block.size, 0)?;
+        } else if was_used && self.policy.clear_on_reuse {
+            strategy.clear(block, memory)?;
+        }
+        strategy.on_allocate(block, memory)
+    }
+
+    #[inline]
+    fn capability(&self, block: Block, length: u64, label: u32) -> Capability {
         let bounded = Capability::ROOT.and_perms(Perms::DATA).with_address(block.start.0).with_exact_bounds(length);
-        let capability = if label == 0 { bounded } else { self.format.with_label(bounded, label) };
-        Ok(Allocation { capability, block, wanted_epoch })
+        if label == 0 { bounded } else { self.format.with_label(bounded, label) }
+    }
+
+    /// A pointer to `size` bytes of the block that `pointer` is the whole of, if a large block has the room. It has
+    /// no permission that `pointer` lacks.
+    pub fn grow_in_place(&self, pointer: Capability, size: u64, memory: &mut Port) -> Option<Capability> {
+        let shape = Request::new(size).shape()?;
+        let heap = &mut self.books.lock().heap;
+        let found = self.identify(heap, pointer, memory).ok()?;
+        heap.lengthen(found, shape).then(|| {
+            charge(found.block, WORK_TO_ALLOCATE, memory);
+            self.capability(found.block, shape.length, self.format.label(pointer)).and_perms(pointer.perms())
+        })
     }
 
     /// The length of the live allocation that `pointer` is the whole of.
@@ -244,19 +281,19 @@ impl Shim {
         let disposal = self.revoker.strategy().on_free(block, pointer, memory);
         let epoch = self.revoker.epoch();
         match disposal {
-            Ok(Disposal::Reuse) => books.heap.release(found, memory.space()),
+            Ok(Disposal::Reuse) => books.heap.release(found, memory),
             Ok(disposal) => {
                 let returns = self.policy.return_pages && disposal == Disposal::Quarantine;
                 let idle_pages = books.heap.quarantine(found);
-                let returned = idle_pages.filter(|pages| returns && memory.space().discard(pages.range()).is_ok());
+                let returned = idle_pages.filter(|pages| returns && return_pages(*pages, memory));
                 books.quarantine.push(block, returned.map_or(0, |pages| pages.size), epoch);
                 books.statistics.peak_quarantine = books.statistics.peak_quarantine.max(books.quarantine.bytes());
                 memory.log(Event::Work { instructions: WORK_TO_QUARANTINE });
             }
-            // There was no memory to paint it in, so the block is never reused.
+            // Nothing will revoke the pointers to it, so it is never reused.
             Err(_) => drop(books.heap.quarantine(found)),
         }
-        Ok(Freed { block, disposal: disposal.unwrap_or(Disposal::Quarantine), epoch })
+        Ok(Freed { block, disposal: disposal.unwrap_or(Disposal::Quarantine), epoch, failure: disposal.err() })
     }
 
     /// Takes out of quarantine what the epoch that closed at `now` has cleared. Each batch must be [released].
@@ -269,22 +306,26 @@ impl Shim {
         batches
     }
 
-    /// Makes the next few of a cleared batch's `blocks` available again. Returns false once there are none.
-    pub fn release(&self, blocks: &mut impl Iterator<Item = Block>, memory: &mut Port) -> bool {
-        let mut chunk: Vec<_> = blocks.take(RELEASE_CHUNK).collect();
-        let (more, bytes) = (chunk.len() == RELEASE_CHUNK, chunk.iter().map(|block| block.size).sum());
-        chunk.retain(|&block| {
+    /// Makes the next few of a cleared batch's `blocks` available again. Gives `None` once there are none.
+    pub fn release(&self, blocks: &mut impl Iterator<Item = Block>, memory: &mut Port) -> Option<Released> {
+        let undo = |block| {
             charge(block, WORK_TO_FREE, memory);
-            self.revoker.strategy().on_release(block, memory).is_ok()
-        });
+            (block, self.revoker.strategy().on_release(block, memory))
+        };
+        let outcomes: Vec<_> = blocks.take(RELEASE_CHUNK).map(undo).collect();
         let books = &mut *self.books.lock();
-        for block in chunk {
-            if let Some(found) = books.heap.find(block.start) {
-                books.heap.release(found, memory.space());
+        let mut released = Released::default();
+        for &(block, outcome) in &outcomes {
+            books.quarantine.forget(block.size);
+            if let Err(fault) = outcome {
+                released.failure = Some(fault);
+                books.quarantine.push(block, 0, self.revoker.epoch());
+            } else if let Some(found) = books.heap.find(block.start) {
+                released.bytes += block.size;
+                books.heap.release(found, memory);
             }
         }
-        books.quarantine.forget(bytes);
-        more
+        (!outcomes.is_empty()).then_some(released)
     }
 
     /// The block that holds `addr`, and whether it is live. A block in quarantine is not.

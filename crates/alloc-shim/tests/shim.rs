@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capsweep_alloc_shim::{BadFree, Policy, Refusal, Shim};
+use capsweep_alloc_shim::{BadFree, Policy, Refusal, Request, Shim};
 use capsweep_cap::{Capability, Perms};
 use capsweep_engine::{Engine, SimConfig};
 use capsweep_mmu::{AddressSpace, Memory, Port};
@@ -27,7 +27,7 @@ impl Heap {
     }
 
     fn malloc(&mut self, size: u64) -> Capability {
-        self.shim.allocate(size, 16, &mut self.port).unwrap().capability
+        self.shim.allocate(Request::new(size), &mut self.port).unwrap().capability
     }
 
     fn free(&mut self, pointer: Capability) -> Result<(), BadFree> {
@@ -35,13 +35,13 @@ impl Heap {
     }
 
     fn wants_epoch(&mut self) -> bool {
-        self.shim.allocate(16, 16, &mut self.port).unwrap().wanted_epoch.is_some()
+        self.shim.allocate(Request::new(16), &mut self.port).unwrap().wanted_epoch.is_some()
     }
 
     fn release(&mut self, now: Epoch) {
         for batch in self.shim.take_cleared(now) {
             let mut blocks = batch.blocks();
-            while self.shim.release(&mut blocks, &mut self.port) {}
+            while self.shim.release(&mut blocks, &mut self.port).is_some() {}
         }
     }
 }
@@ -60,7 +60,8 @@ proptest! {
                 continue;
             }
             let (size, alignment) = (u64::from(number) % (1 << size_bits), 1 << alignment_bits);
-            let block: Capability = heap.shim.allocate(size, alignment, &mut heap.port).unwrap().capability;
+            let request = Request::new(size).aligned(alignment);
+            let block: Capability = heap.shim.allocate(request, &mut heap.port).unwrap().capability;
             assert!(block.is_tagged() && !block.permits(Perms::VMEM) && block.address() == block.base());
             assert!(block.base().is_multiple_of(alignment.max(16)) && block.covers(block.base(), size));
             assert!(block.length() as u64 <= size.max(1) + size / 256);
@@ -90,12 +91,12 @@ fn a_block_is_painted_and_held_back_until_a_whole_epoch_has_passed() {
     policy.heap_limit = Some(MIB);
     let mut heap = Heap::new(Reloaded::default(), policy);
     let block = heap.malloc(MIB);
-    assert_eq!(heap.shim.allocate(1, 16, &mut heap.port).err(), Some(Refusal::OutOfMemory));
+    assert_eq!(heap.shim.allocate(Request::new(1), &mut heap.port).err(), Some(Refusal::OutOfMemory));
     heap.free(block).unwrap();
     let edges = [block.base() - 1, block.base(), block.base() + MIB - 1, block.base() + MIB];
     heap.release(Epoch(1));
     assert_eq!(edges.map(|at| bitmap::is_painted(at, &mut heap.port)), [false, true, true, false]);
-    assert_eq!(heap.shim.allocate(1, 16, &mut heap.port).err(), Some(Refusal::NeedsEpoch(Epoch(2))));
+    assert_eq!(heap.shim.allocate(Request::new(1), &mut heap.port).err(), Some(Refusal::NeedsEpoch(Epoch(2))));
     heap.release(Epoch(2));
     assert_eq!(edges.map(|at| bitmap::is_painted(at, &mut heap.port)), [false; 4]);
     assert_eq!(heap.malloc(MIB), block);
@@ -128,4 +129,17 @@ fn returned_pages_stop_counting_as_quarantine() {
     blocks.iter().for_each(|&block| heap.free(block).unwrap());
     assert!(heap.port.space().memory().resident_bytes() < MIB);
     assert!(!heap.wants_epoch());
+}
+
+#[test]
+fn an_aligned_request_finds_the_one_run_that_fits_among_many_that_do_not() {
+    const ALIGNMENT: u64 = 64 << 10;
+    let mut policy = Policy::default();
+    policy.heap_limit = Some(100 * ALIGNMENT);
+    let mut heap = Heap::new(NoRevocation::default(), policy);
+    let request = Request::new(16).aligned(ALIGNMENT);
+    let blocks: Vec<_> = (0..100).map(|_| heap.shim.allocate(request, &mut heap.port).unwrap().capability).collect();
+    assert_eq!(heap.shim.allocate(request, &mut heap.port).err(), Some(Refusal::OutOfMemory));
+    heap.free(blocks[70]).unwrap();
+    assert_eq!(heap.shim.allocate(request, &mut heap.port).unwrap().capability, blocks[70]);
 }

@@ -29,10 +29,10 @@ pub(crate) struct Cpu {
     /// Present on bare metal, where traps go to the guest's own handler.
     pub(crate) machine: Option<Machine>,
     pub(crate) clock: Option<Clock>,
-    /// Where a bare-metal guest reports to the host. Otherwise it is an address that no store can reach.
+    /// Where a bare-metal guest reports to the host. Otherwise it is an address where no page can be.
     pub(crate) tohost: u64,
-    /// Local capabilities can be stored only here.
-    pub(crate) local_stores: Range<u64>,
+    /// The only place where local capabilities can be stored, if there is such a limit.
+    pub(crate) local_stores: Option<Range<u64>>,
     /// The rights that spare a store the look at `local_stores`.
     pub(crate) stores_any_capability: Rights,
     pub(crate) code: Cache,
@@ -48,6 +48,11 @@ pub(crate) fn covers_all_memory(cap: Capability, perms: Perms) -> bool {
 }
 
 impl Cpu {
+    #[inline(always)]
+    pub(crate) fn may_store_local_at(&self, address: u64) -> bool {
+        self.local_stores.as_ref().is_none_or(|window| window.contains(&address))
+    }
+
     pub(crate) fn new(mmu: Mmu, format: Format) -> Self {
         Self {
             file: File::NULL,
@@ -60,7 +65,7 @@ impl Cpu {
             machine: None,
             clock: None,
             tohost: u64::MAX,
-            local_stores: 0..u64::MAX,
+            local_stores: None,
             stores_any_capability: Rights::STORE_ANY_CAPABILITY,
             code: Cache::new(),
             horizon: 0,

@@ -214,7 +214,7 @@ impl Hart {
     pub fn confine_local_stores(&mut self, window: Option<std::ops::Range<u64>>) {
         self.cpu.stores_any_capability =
             if window.is_some() { Rights::UNOBTAINABLE } else { Rights::STORE_ANY_CAPABILITY };
-        self.cpu.local_stores = window.unwrap_or(0..u64::MAX);
+        self.cpu.local_stores = window;
     }
 
     /// The bits of floating-point register `number`, modulo 32. `fa0` is 10.

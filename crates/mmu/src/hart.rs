@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
-use crate::ram::Cell;
+use crate::ram::{Cell, Ram};
 use crate::shootdown::Mailbox;
 use crate::tlb::{Key, Tlb};
 use crate::{
@@ -27,7 +27,11 @@ pub struct Mmu {
     tlb: Tlb,
     /// Whether stores must take locks.
     shared: bool,
+    /// The memory that the TLB points into. The port has one too, but whoever borrows the port can replace it.
+    ram: Ram,
+    space: Arc<AddressSpace>,
     port: Port,
+    is_watched: bool,
     guards: Vec<Arc<dyn Guard>>,
     mailbox: Arc<Mailbox>,
     id: HartId,
@@ -37,12 +41,18 @@ pub struct Mmu {
 impl Mmu {
     /// An empty TLB in the current generation of `space`.
     pub fn new(space: Arc<AddressSpace>) -> Self {
-        let (mailbox, port) = (Arc::default(), Port::new(space.clone()));
+        let mailbox = Arc::default();
+        let port = Port::new(space.clone());
+        let ram = space.memory().ram.clone();
+        let guards = space.guards();
         Self {
-            tlb: Tlb::new(space.generation(), port.ram.origin()),
+            tlb: Tlb::new(space.generation(), &ram),
             shared: space.memory().is_shared(),
-            guards: space.guards(),
             id: space.register(&mailbox),
+            is_watched: port.is_observed() || !guards.is_empty(),
+            ram,
+            space,
+            guards,
             mailbox,
             port,
             reservation: None,
@@ -52,7 +62,7 @@ impl Mmu {
     /// The address space.
     #[inline]
     pub fn space(&self) -> &Arc<AddressSpace> {
-        self.port.space()
+        &self.space
     }
 
     /// What guards know this hart as.
@@ -69,7 +79,7 @@ impl Mmu {
     /// Whether there is a guard or a cost model. It never changes.
     #[inline]
     pub fn is_watched(&self) -> bool {
-        self.port.is_observed() || !self.guards.is_empty()
+        self.is_watched
     }
 
     /// Starts a section, taking delivery of shootdowns.
@@ -124,9 +134,9 @@ impl Mmu {
 
     #[inline(always)]
     fn hit(&self, key: Key, addr: Addr, size: u64) -> Option<Cell<'_>> {
-        // SAFETY: the TLB holds only present entries of this space's page table, whose frames are in its memory,
-        // and it adds that memory's origin. A hit is aligned.
-        self.tlb.hit(key, addr, size).map(|host| unsafe { self.port.ram.cell_unchecked(host, size) })
+        // SAFETY: the TLB was made for `self.ram`, and neither is ever replaced. It checks each frame that it takes
+        // against that memory's size, and adds its origin. A hit is aligned.
+        self.tlb.hit(key, addr, size).map(|host| unsafe { self.ram.cell_unchecked(host, size) })
     }
 
     /// Loads data if the access is aligned and hits in the TLB. Only for a hart that is not watched.
@@ -185,7 +195,7 @@ impl Mmu {
             Some(cell) => {
                 let place = cell.addr();
                 self.watch(addr, place, T::SIZE, Access::Read, authority)?;
-                Ok(self.port.ram.cell(place).load())
+                Ok(self.ram.cell(place).load())
             }
             None => self.load_slowly(addr, T::SIZE, when::<WATCHED>(authority)).map(T::truncate),
         }
@@ -204,7 +214,7 @@ impl Mmu {
             Some(cell) => {
                 let place = cell.addr();
                 self.watch(addr, place, T::SIZE, Access::Write, authority)?;
-                self.put(self.port.ram.cell(place), value);
+                self.put(self.ram.cell(place), value);
             }
             None => return self.store_slowly(addr, T::SIZE, value.zero_extend(), when::<WATCHED>(authority)),
         }
@@ -224,7 +234,7 @@ impl Mmu {
             Some(cell) => {
                 let place = cell.addr();
                 self.watch(addr, place, GRANULE_SIZE, Access::Read, authority)?;
-                Ok(self.filter(self.get_cap(self.port.ram.cell(place))))
+                Ok(self.filter(self.get_cap(self.ram.cell(place))))
             }
             None => self.load_cap_slowly(addr, when::<WATCHED>(authority)),
         }
@@ -243,7 +253,7 @@ impl Mmu {
             Some(cell) => {
                 let place = cell.addr();
                 self.watch(addr, place, GRANULE_SIZE, Access::Write, authority)?;
-                self.put_cap(self.port.ram.cell(place), value);
+                self.put_cap(self.ram.cell(place), value);
             }
             None => return self.store_cap_slowly(addr, value, when::<WATCHED>(authority)),
         }

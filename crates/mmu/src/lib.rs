@@ -21,6 +21,7 @@ mod shootdown;
 mod space;
 mod table;
 mod tlb;
+mod vector;
 mod witness;
 
 mod sync {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::ram::{LOCK_SPAN, Ram};
 use crate::sync::back_off;
+use crate::vector::nonzero_bytes;
 use crate::{AddressSpace, Denial, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr};
 
 /// A frame's state word counts mappings in its low half and pins in its high half. It is free when both are zero.
@@ -85,7 +86,8 @@ impl Memory {
         let mut pool = self.pool.lock();
         let frame = if let Some(frame) = pool.recycled.pop() {
             drop(pool);
-            self.ram.words(frame).iter().chain(self.ram.tag_words(frame)).for_each(|word| word.store(0, Relaxed));
+            self.ram.words(frame).iter().for_each(|word| word.store(0, Relaxed));
+            self.tags(frame).for_each(|index| self.ram.cell(frame.granule(index)).granule().clear_tag());
             frame
         } else if pool.untouched < self.ram.frames() {
             pool.untouched += 1;
@@ -136,17 +138,8 @@ impl Memory {
     /// Which granules of `frame` are tagged.
     #[inline]
     pub fn tags(&self, frame: Frame) -> TagMask {
-        const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
-        let words = self.ram.tag_words(frame);
-        let mut mask = TagMask::default();
-        if words.iter().fold(0, |any, word| any | word.load(Relaxed)) != 0 {
-            for (index, word) in words.iter().enumerate() {
-                let bytes = word.load(Relaxed);
-                let nonzero = (((bytes & LOW_BITS) + LOW_BITS) | bytes) & !LOW_BITS;
-                // The multiplication gathers the top bit of each byte into the top byte.
-                mask.0[index / 8] |= ((nonzero >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (index % 8 * 8);
-            }
-        }
+        let (groups, _) = self.ram.tags(frame).as_chunks();
+        let mask = TagMask(std::array::from_fn(|index| nonzero_bytes(&groups[index])));
         fence(Acquire);
         mask
     }
@@ -185,6 +178,37 @@ impl Memory {
                 self.ram.cell(PhysAddr(start)).granule().locked(write)
             } else {
                 write()
+            }
+            start = stop;
+        }
+    }
+
+    /// Fills bytes that lie in one frame with a repeating word, and clears the tags over them.
+    pub(crate) fn fill(&self, addr: PhysAddr, len: usize, word: u64) {
+        let pattern = [word.to_le_bytes(); LOCK_SPAN as usize / 8];
+        let end = addr.0 + len as u64;
+        if !(addr.0 | end).is_multiple_of(GRANULE_SIZE) {
+            for start in (addr.0..end).step_by(LOCK_SPAN as usize) {
+                self.write(PhysAddr(start), &pattern.as_flattened()[..LOCK_SPAN.min(end - start) as usize]);
+            }
+            return;
+        }
+        // Every reused block comes this way.
+        let shared = self.is_shared();
+        let mut start = addr.0;
+        while start < end {
+            let stop = end.min((start / LOCK_SPAN + 1) * LOCK_SPAN);
+            let fill = || {
+                for at in (start..stop).step_by(GRANULE_SIZE as usize) {
+                    let granule = self.ram.cell(PhysAddr(at)).granule();
+                    granule.words.iter().for_each(|half| half.store(word, Relaxed));
+                    granule.clear_tag();
+                }
+            };
+            if shared {
+                self.ram.cell(PhysAddr(start)).granule().locked(fill)
+            } else {
+                fill()
             }
             start = stop;
         }

@@ -77,6 +77,13 @@ pub enum Event {
     Fence,
     /// A hart trapped to the kernel and came back.
     Trap,
+    /// The same, and the kernel found a frame for the page.
+    PageFault,
+    /// The kernel took frames away from an address space.
+    Unmap {
+        /// How many.
+        pages: u32,
+    },
     /// A hart made a system call and came back.
     Syscall,
     /// Other cores were interrupted, and answered.

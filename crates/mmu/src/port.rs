@@ -1,11 +1,14 @@
 //! The way into memory for revokers, allocators and hardware assists.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use crate::ram::Ram;
 use crate::table::ENTRIES;
-use crate::{Addr, AddressSpace, Event, Frame, Lookup, MemoryFault, PAGE_SIZE, Page, PhysAddr, Pte};
+use crate::{
+    Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, Lookup, MemoryFault, Page, PhysAddr, Pte,
+};
 
 const CACHED_TABLES: usize = 64;
 /// The log goes to the observer when it is this long, so that it stays in the host's cache.
@@ -16,7 +19,7 @@ const LOG_BATCH: usize = 1024;
 /// What it logs is charged to whichever task flushes it, so flush before every wait.
 pub struct Port {
     space: Arc<AddressSpace>,
-    pub(crate) ram: Ram,
+    ram: Ram,
     /// Leaf page tables, which never move, each with its number. One reaches the bitmap of 256 MiB.
     tables: [(u64, Frame); CACHED_TABLES],
     observed: bool,
@@ -26,7 +29,8 @@ pub struct Port {
 impl Port {
     /// A port into `space`.
     pub fn new(space: Arc<AddressSpace>) -> Self {
-        let (ram, observed) = (space.memory().ram.clone(), space.memory().observer().is_some());
+        let ram = space.memory().ram.clone();
+        let observed = space.memory().observer().is_some();
         Self { space, ram, tables: [(u64::MAX, Frame(0)); CACHED_TABLES], observed, log: Vec::new() }
     }
 
@@ -69,15 +73,16 @@ impl Port {
         self.log.clear();
     }
 
+    /// The entry of the page that holds `addr`, if the page has a frame.
     #[inline(always)]
-    fn translate(&mut self, addr: Addr) -> Option<PhysAddr> {
+    fn entry(&mut self, addr: Addr) -> Option<Pte> {
         let (number, index) = (addr.page().0 / ENTRIES, addr.page().0 % ENTRIES);
         let table = match self.tables[way(number)] {
             (cached, table) if cached == number => table,
             _ => self.walk(addr.page())?,
         };
         let pte = Pte(self.ram.words(table)[index as usize].load(Acquire));
-        pte.is_present().then(|| pte.frame().at(addr.0))
+        pte.is_present().then_some(pte)
     }
 
     #[cold]
@@ -89,7 +94,8 @@ impl Port {
 
     #[inline(always)]
     fn read(&mut self, addr: Addr, event: impl FnOnce(PhysAddr) -> Event) -> u64 {
-        let Some(addr) = self.translate(addr.align_down(8)) else { return 0 };
+        let Some(pte) = self.entry(addr) else { return 0 };
+        let addr = pte.frame().at(addr.align_down(8).0);
         self.log(event(addr));
         self.ram.cell(addr).word().load(Acquire)
     }
@@ -106,55 +112,62 @@ impl Port {
         self.read(addr, |addr| Event::Lookup { addr, by })
     }
 
-    /// Atomically changes the aligned word that holds `addr`, in a metadata mapping. Returns its old value.
+    /// Atomically changes the aligned word that holds `addr`, and returns its old value.
+    ///
+    /// # Errors
+    /// Outside the revoker's tables the fault is [`FaultKind::Protected`], because the program's memory has tags and
+    /// may be shared with another process. [`fill`](Self::fill) writes there.
     #[inline]
     pub fn update(&mut self, addr: Addr, change: impl Fn(u64) -> u64) -> Result<u64, MemoryFault> {
-        let addr = addr.align_down(8);
-        let addr = match self.translate(addr) {
-            Some(addr) => addr,
-            None => self.space.writable(addr)?.1.frame().at(addr.0),
-        };
+        let pte = self.backed_entry(addr)?;
+        if !pte.is_metadata() {
+            return Err(FaultKind::Protected.at(addr, Access::Write));
+        }
+        let addr = pte.frame().at(addr.align_down(8).0);
         self.log(Event::Store { addr, len: 8 });
         let (Ok(old) | Err(old)) = self.ram.cell(addr).word().fetch_update(SeqCst, Acquire, |old| Some(change(old)));
         Ok(old)
+    }
+
+    #[inline]
+    fn backed_entry(&mut self, addr: Addr) -> Result<Pte, MemoryFault> {
+        match self.entry(addr) {
+            Some(pte) => Ok(pte),
+            None => Ok(self.space.writable(addr)?.0.get()),
+        }
     }
 
     /// Fills `len` bytes with a repeating word, and clears their tags. Zeroing leaves untouched pages untouched.
     ///
     /// It may copy a page, so a [`Guard`](crate::Guard) must not call it.
     pub fn fill(&mut self, addr: Addr, len: u64, word: u64) -> Result<(), MemoryFault> {
-        const CHUNK: usize = 256;
-        let pattern = [word.to_le_bytes(); CHUNK / 8];
         for (at, part) in addr.pieces(len as usize) {
-            if word == 0 && self.space.entry(at.page()).is_none() {
+            if word == 0 && self.entry(at).is_none() {
                 continue;
             }
-            let start = {
-                let (_, pinned) = self.space.writable(at)?;
-                for done in (0..part.len()).step_by(CHUNK) {
-                    let bytes = &pattern.as_flattened()[..CHUNK.min(part.len() - done)];
-                    self.space.memory().write(pinned.frame().at(at.0 + done as u64), bytes);
-                }
-                pinned.frame().at(at.0)
-            };
-            self.log_access(start, part.len() as u64, true);
+            let (_, pinned) = self.space.writable(at)?;
+            let start = pinned.frame().at(at.0);
+            self.space.memory().fill(start, part.len(), word);
+            drop(pinned);
+            self.log(Event::Store { addr: start, len: part.len() as u16 });
+            self.log(Event::Work { instructions: part.len().div_ceil(GRANULE_SIZE as usize) as u32 });
         }
         Ok(())
     }
 
-    /// Logs an access within a page, with the loop that software would need for it.
-    pub(crate) fn log_access(&mut self, addr: PhysAddr, len: u64, write: bool) {
-        let len = len.min(PAGE_SIZE) as u16;
-        self.log(if write { Event::Store { addr, len } } else { Event::Load { addr, len } });
-        self.log(Event::Work { instructions: u32::from(len).div_ceil(16) });
+    /// The first granule in `range` that has a tag or a byte that is not zero. Looking costs no modelled time.
+    pub fn first_used(&self, range: Range<Addr>) -> Option<Addr> {
+        self.space.first_used(range)
     }
 
-    /// Logs an access to a word that stands for host-side state, without making it.
+    /// Logs a store to a word that stands for host-side state, without making it.
     #[inline]
     pub fn touch(&mut self, addr: Addr) {
-        if self.observed {
-            // A model that cannot be charged for want of memory is the least of that guest's troubles.
-            let _ = self.update(addr, |word| word);
+        // A model that cannot be charged for want of memory is the least of that guest's troubles.
+        if self.observed
+            && let Ok(pte) = self.backed_entry(addr)
+        {
+            self.log(Event::Store { addr: pte.frame().at(addr.align_down(8).0), len: 8 });
         }
     }
 }

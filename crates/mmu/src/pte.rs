@@ -167,6 +167,13 @@ impl Pte {
         Self(self.0 & !(CR | CRM | CRG) | bits)
     }
 
+    /// Takes from `other` the parts that are a revoker's to decide. A page that permits no tags has none.
+    #[inline]
+    pub(crate) fn with_revocation_state_of(self, other: Self) -> Self {
+        let gated = if self.permits_tags() { self.with_load_gate(other.load_gate()) } else { self };
+        if other.is_capability_dirty() { gated } else { gated.without_capability_dirty() }
+    }
+
     /// Whether another process may have the same frame, so that it must be copied before it changes.
     #[inline]
     pub fn is_copy_on_write(self) -> bool {

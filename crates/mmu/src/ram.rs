@@ -1,7 +1,8 @@
 //! The host mapping behind physical memory, seen only as atomics.
 //!
 //! Guests race accesses of different widths on the same bytes. Rust's memory model leaves that undefined, but x86-64
-//! and AArch64 define it, and relaxed atomics compile to exactly the loads and stores that they define.
+//! and AArch64 define it, and relaxed atomics compile to exactly the loads and stores that they define. Tags and
+//! locks are each accessed at one width only.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -142,11 +143,11 @@ impl Ram {
         unsafe { &*self.data.add(offset).cast() }
     }
 
-    /// A frame's tag bytes, eight to a word.
+    /// A frame's tag bytes.
     #[inline]
-    pub fn tag_words(&self, frame: Frame) -> &[AtomicU64; GRANULES_PER_PAGE / 8] {
+    pub fn tags(&self, frame: Frame) -> &[AtomicU8; GRANULES_PER_PAGE] {
         let offset = self.cell(frame.at(0)).offset() / GRANULE_SIZE as usize;
-        // SAFETY: the frame exists, so its 256 tags do, and they start at a multiple of 256.
+        // SAFETY: the frame exists, so its tags do.
         unsafe { &*self.tags.add(offset).cast() }
     }
 

@@ -137,7 +137,7 @@ impl AddressSpace {
         regions.remove(&range);
         new.into_iter().for_each(|region| regions.insert(region));
         for entry in self.pages(range.clone()) {
-            entry.update(|pte| Some(pte.with_protection(protection)));
+            entry.rewrite(|pte| Some(pte.with_protection(protection)));
         }
         self.note_code_change(&old);
         self.shoot_down(range);
@@ -154,6 +154,7 @@ impl AddressSpace {
         let frames: Vec<_> = droppable.map(|entry| entry.replace(Default::default()).frame()).collect();
         self.note_code_change(old);
         if !frames.is_empty() {
+            self.observe(&[Event::Unmap { pages: frames.len() as u32 }]);
             self.shoot_down(range);
             frames.into_iter().for_each(|frame| self.memory.release(frame));
         }

@@ -45,8 +45,17 @@ impl<'a> PageEntry<'a> {
 
     /// Atomically changes a present entry, unless `change` gives `None`. Returns the value that was replaced. TLBs
     /// keep the old one until a shootdown.
+    ///
+    /// Only the load gate and the clearing of the capability-dirty bit are taken from what `change` gives. The page
+    /// keeps its frame and its protection.
     #[inline]
     pub fn update(self, mut change: impl FnMut(Pte) -> Option<Pte>) -> Option<Pte> {
+        self.rewrite(|old| change(old).map(|new| old.with_revocation_state_of(new)))
+    }
+
+    /// The same, for any part of the entry.
+    #[inline]
+    pub(crate) fn rewrite(self, mut change: impl FnMut(Pte) -> Option<Pte>) -> Option<Pte> {
         let change = |bits| Some(Pte(bits)).filter(|pte| pte.is_present()).and_then(&mut change).map(|pte| pte.0);
         self.word().fetch_update(AcqRel, Acquire, change).ok().map(Pte)
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::ram::Ram;
 use crate::space::MOST_SINGLE_PAGES;
 use crate::{Access, Addr, Generation, LoadGate, PAGE_SIZE, Page, Pte};
 
@@ -56,12 +57,13 @@ pub(crate) struct Tlb {
     generation: Generation,
     /// The host address of physical memory.
     origin: u64,
+    frames: u64,
 }
 
 impl Tlb {
-    pub fn new(generation: Generation, origin: u64) -> Self {
+    pub fn new(generation: Generation, ram: &Ram) -> Self {
         let entries = vec![Entry::EMPTY; ENTRIES].try_into().unwrap_or_else(|_| unreachable!("the length is right"));
-        Self { entries, used: Vec::new(), generation, origin }
+        Self { entries, used: Vec::new(), generation, origin: ram.origin(), frames: ram.frames() }
     }
 
     #[inline(always)]
@@ -84,6 +86,8 @@ impl Tlb {
     }
 
     pub fn insert(&mut self, page: Page, pte: Pte) {
+        // Hits go unchecked, so the host's safety rests on this test and not on the state of the page tables.
+        assert!(pte.frame().0 < self.frames, "a page-table entry names a frame that does not exist");
         let index = Self::index(page);
         if !self.entries[index].listed {
             self.used.push(index as u16);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use capsweep_cap::Capability;
 use capsweep_mmu::{
-    Addr, AddressSpace, FaultKind, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Protection,
-    Sharing,
+    Addr, AddressSpace, FaultKind, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port, Protection,
+    Pte, Sharing,
 };
 
 const PAGES: Range<Addr> = Addr(0x10000)..Addr(0x14000);
@@ -170,4 +170,66 @@ fn host_threads_that_race_on_a_granule_forge_nothing() {
             });
         }
     });
+}
+
+#[test]
+fn replacing_a_hart_s_port_leaves_the_hart_in_its_own_memory() {
+    let space = space_with(Sharing::Private);
+    let mut mmu = Mmu::new(space.clone());
+    store(&mut mmu, AT, POINTER).unwrap();
+    let other = space_with(Sharing::Private);
+    *mmu.port() = Port::new(other.clone());
+    drop(space);
+
+    assert_eq!(load(&mut mmu, AT), Ok(POINTER));
+    store(&mut mmu, AT + PAGE_SIZE, POINTER).unwrap();
+    assert_eq!(mmu.space().read_cap(AT + PAGE_SIZE), Ok(POINTER));
+    assert_eq!(other.first_used(PAGES), None);
+}
+
+#[test]
+fn an_entry_takes_only_its_load_gate_and_a_clean_bit_from_another() {
+    let space = space_with(Sharing::Private);
+    space.write_cap(AT, POINTER).unwrap();
+    space.write(AT + PAGE_SIZE, &[1]).unwrap();
+    space.protect((AT + PAGE_SIZE).page().range(), Protection::READ).unwrap();
+    let entry = space.entry(AT.page()).unwrap();
+    let before = entry.get();
+    let foreign = space.entry((AT + PAGE_SIZE).page()).unwrap().get().with_load_gate(LoadGate::AlwaysTrap);
+
+    entry.update(|_| Some(foreign));
+    assert_eq!(entry.get(), before.with_load_gate(LoadGate::AlwaysTrap).without_capability_dirty());
+    entry.update(|_| Some(Pte::default()));
+    assert_eq!(entry.get().frame(), before.frame());
+    assert_eq!(space.read_cap(AT), Ok(POINTER));
+}
+
+#[test]
+fn a_port_changes_single_words_only_in_the_revoker_s_tables() {
+    let space = space_with(Sharing::Private);
+    space.write_cap(AT, POINTER).unwrap();
+    let refused = Port::new(space.clone()).update(AT + 8, |_| u64::MAX);
+    assert_eq!(refused.map_err(|fault| fault.kind), Err(FaultKind::Protected));
+    assert_eq!(space.read_cap(AT), Ok(POINTER));
+
+    let mut port = Port::new(space_with(Sharing::Metadata));
+    assert_eq!(port.update(AT + 8, |_| 7), Ok(0));
+    assert_eq!(port.peek(AT + 8), 7);
+}
+
+#[test]
+fn filling_clears_tags_and_spares_the_other_process() {
+    for (offset, len) in [(0, 16), (0, 3 * PAGE_SIZE), (3, 5), (15, 600)] {
+        let parent = space_with(Sharing::Private);
+        parent.write_cap(AT, POINTER).unwrap();
+        let child = parent.fork().unwrap();
+        Port::new(child.clone()).fill(AT + offset, len, u64::MAX).unwrap();
+
+        let mut bytes = vec![0; len as usize];
+        child.read(AT + offset, &mut bytes).unwrap();
+        assert!(bytes.iter().all(|&byte| byte == 0xff));
+        assert!(!child.read_cap(AT).unwrap().is_tagged());
+        assert_eq!(child.first_used((AT + offset + len).align_up(16)..PAGES.end), None);
+        assert_eq!(parent.read_cap(AT), Ok(POINTER));
+    }
 }

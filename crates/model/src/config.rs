@@ -88,6 +88,10 @@ pub struct ModelConfig {
     pub sweep_revoke_instructions: u64,
     /// Entering and leaving the kernel for a fault.
     pub trap: u64,
+    /// What a page fault adds to its trap: finding the mapping and a frame, and entering it in the table.
+    pub page_fault: u64,
+    /// Taking one page out of the table, and freeing its frame.
+    pub unmap_page: u64,
     /// Entering and leaving the kernel for a system call.
     pub syscall: u64,
     /// Interrupting other cores and waiting for their answers.
@@ -125,6 +129,8 @@ impl Default for ModelConfig {
             sweep_test_instructions: 12,
             sweep_revoke_instructions: 10,
             trap: 800,
+            page_fault: 1_700,
+            unmap_page: 300,
             syscall: 500,
             interrupt_send: 5_000,
             interrupt_receive: 2_000,
@@ -150,7 +156,7 @@ impl ModelConfig {
         #[rustfmt::skip]
         let costs = named!(
             instruction, l2_latency, peer_latency, dram_latency, streamed_latency, tag_cache_latency, tag_miss_latency,
-            tlb_miss, lookup, sweep_line_instructions, sweep_test_instructions, sweep_revoke_instructions, trap,
+            tlb_miss, lookup, sweep_line_instructions, sweep_test_instructions, sweep_revoke_instructions, trap, page_fault, unmap_page,
             syscall, interrupt_send, interrupt_receive, shootdown_send, shootdown_receive
         );
         let streams = (("prefetch_streams", self.prefetch_streams), MOST_STREAMS);

@@ -126,6 +126,11 @@ impl State {
                 memory.counters.traps += 1;
                 memory.config.trap
             }
+            Event::PageFault => {
+                memory.counters.traps += 1;
+                memory.config.trap + memory.config.page_fault
+            }
+            Event::Unmap { pages } => u64::from(pages) * memory.config.unmap_page,
             Event::Syscall => {
                 memory.counters.syscalls += 1;
                 memory.config.syscall

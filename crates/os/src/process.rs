@@ -233,14 +233,21 @@ impl World for Process {
             monitor.epoch_closed(&self.shared(), epoch, &batches).await;
         }
         self.mappings.lock().end_epoch();
+        let mut bytes = 0;
         for batch in &batches {
             let mut blocks = batch.blocks();
-            while self.heap.release(&mut blocks, memory) {
+            while let Some(released) = self.heap.release(&mut blocks, memory) {
+                bytes += released.bytes;
+                if let Some(fault) = released.failure {
+                    let cause = fault.kind;
+                    self.system
+                        .warn(format!("the strategy's `on_release` failed, so a block stays in quarantine: {cause}"));
+                }
                 memory.flush();
                 self.engine().yield_point().await;
             }
         }
         self.system.sample_heap();
-        batches.iter().map(|batch| batch.bytes()).sum()
+        bytes
     }
 }

@@ -299,7 +299,7 @@ impl Thread {
         if fault.kind != FaultKind::Page {
             return Err(fault);
         }
-        self.charge(Event::Trap);
+        self.charge(Event::PageFault);
         self.process.space().resolve(fault.addr, fault.access)
     }
 }

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub enum Invariant {
     /// When memory, address space or a colour is reused, no usable capability from its earlier life is left.
     NoStaleAtReuse,
+    /// A new block, with its padding, holds no tag and nothing but zeros.
+    FreshMemory,
     /// A capability to a live object is never revoked.
     NoFalseRevocation,
     /// Memory is released only after an epoch that began after it was painted has ended.
@@ -35,6 +37,7 @@ impl Invariant {
     /// All of them.
     pub const ALL: &[Self] = &[
         Self::NoStaleAtReuse,
+        Self::FreshMemory,
         Self::NoFalseRevocation,
         Self::EpochOrder,
         Self::LoadBarrier,
@@ -45,13 +48,20 @@ impl Invariant {
     ];
 
     /// What any strategy that sweeps before it reuses should promise.
-    pub const SWEEPING: &[Self] =
-        &[Self::NoStaleAtReuse, Self::NoFalseRevocation, Self::EpochOrder, Self::CleanPages, Self::Progress];
+    pub const SWEEPING: &[Self] = &[
+        Self::NoStaleAtReuse,
+        Self::FreshMemory,
+        Self::NoFalseRevocation,
+        Self::EpochOrder,
+        Self::CleanPages,
+        Self::Progress,
+    ];
 
     /// Its name in reports.
     pub const fn name(self) -> &'static str {
         match self {
             Self::NoStaleAtReuse => "no-stale-at-reuse",
+            Self::FreshMemory => "fresh-memory",
             Self::NoFalseRevocation => "no-false-revocation",
             Self::EpochOrder => "epoch-order",
             Self::LoadBarrier => "load-barrier",

@@ -43,6 +43,11 @@ pub trait Strategy: Replicate + Send + Sync + 'static {
         None
     }
 
+    /// Removes the last owner's data and tags from a block that is about to be used again.
+    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        memory.fill(block.start, block.size, 0)
+    }
+
     /// Prepares a block that `malloc` is about to return, and gives the label for its capability, or 0 for none.
     fn on_allocate(&self, _block: Block, _memory: &mut Port) -> Result<u32, Shortage> {
         Ok(0)
@@ -64,7 +69,8 @@ pub trait Strategy: Replicate + Send + Sync + 'static {
         now.clears(freed)
     }
 
-    /// Undoes [`on_free`](Self::on_free) for a block that leaves quarantine.
+    /// Undoes [`on_free`](Self::on_free) for a block that leaves quarantine. After an error the block stays there,
+    /// and a later epoch tries again.
     fn on_release(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
         bitmap::unpaint(block, memory)
     }

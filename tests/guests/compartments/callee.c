@@ -9,6 +9,14 @@
 static void *volatile kept;
 static long counter;
 
+static int set_errno(int error) {
+    errno = error;
+    return -1;
+}
+
+static int set_context(void *context) __attribute__((syscall(422, set_errno)));
+static int wait_for_signal(sigset_t *set, siginfo_t *info) __attribute__((syscall(346, set_errno)));
+
 __attribute__((constructor)) static void start_counting(void) { counter += 100; }
 
 __attribute__((noinline)) static void litter(void *pointer) {
@@ -74,9 +82,13 @@ static uintptr_t serve(long method, uintptr_t a, uintptr_t b, uintptr_t c, uintp
     case WRITE: return write(1, "from inside\n", 12) < 0 ? errno : 0;
     case FORK: return fork() < 0 ? errno : 0;
     case KEEP_IN_OS: return sigaltstack(&(stack_t){(void *)a, SIGSTKSZ, 0}, NULL) < 0 ? errno : 0;
+    case SET_CONTEXT: return set_context((void *)a) < 0 ? errno : 0;
+    case WAIT_FOR_SIGNAL: return wait_for_signal((void *)a, NULL) < 0 ? errno : 0;
+    case BLOCK_SIGNALS: return sigprocmask(SIG_BLOCK, (sigset_t *)a, NULL);
     case CREATE: return compartment_create(&other, "", 1, 0, 0) ? errno : 0;
     case DESTROY: return compartment_destroy(&other) ? errno : 0;
     case ALLOCATE: return (uintptr_t)malloc(a);
+    case ALLOCATE_ALIGNED: return (uintptr_t)aligned_alloc(a, b);
     case FREE: return free((void *)a), 0;
     case REALLOCATE: return (uintptr_t)realloc((void *)a, b);
     case FREE_AND_FLUSH: return free((void *)a), malloc_revoke_quarantine_force_flush();

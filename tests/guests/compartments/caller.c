@@ -144,6 +144,12 @@ static void system_calls(void) {
     compartment_t trusted = create(COMPARTMENT_SYSCALLS);
     assert(ASK(trusted, WRITE) == 0 && ASK(trusted, FORK) == ECAPMODE);
     assert(ASK(trusted, KEEP_IN_OS, compartment_lend(&image[0])) == ECAPMODE);
+    assert(ASK(trusted, SET_CONTEXT, &image[0]) == ECAPMODE);
+    sigset_t signals;
+    sigfillset(&signals);
+    assert(ASK(trusted, WAIT_FOR_SIGNAL, &signals) == ECAPMODE);
+    assert(ASK(trusted, BLOCK_SIGNALS, &signals) == 0);
+    assert(sigprocmask(SIG_BLOCK, NULL, &signals) == 0 && !sigismember(&signals, SIGUSR1));
     assert(ASK(trusted, DESTROY, PAIR(trusted)) == EBUSY);
     assert(ASK(trusted, CALL, PAIR(first), WRITE) == ECAPMODE);
 }
@@ -164,6 +170,12 @@ static void quota(void) {
     ASK(first, FREE, a);
     FAILS(EFAULT, first, FREE, a);
     free(b);
+
+    /* A block costs what it keeps from others, however few bytes were asked for. */
+    assert(!ASK(first, ALLOCATE_ALIGNED, 2 * QUOTA, 16));
+    a = (void **)ASK(first, ALLOCATE_ALIGNED, QUOTA, 16);
+    assert(a && !ASK(first, ALLOCATE, 1));
+    free(a);
     assert(ASK(first, ALLOCATE, QUOTA));
 }
 

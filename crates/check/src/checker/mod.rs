@@ -173,9 +173,11 @@ impl Monitor for Checker {
     fn attach(self: Arc<Self>, process: &Arc<Process>) {
         let profile = process.revoker().profile();
         let unpromised = (self.coverage == Coverage::All).then_some(Invariant::NoStaleAtReuse);
+        let is_waived = |invariant| invariant == Invariant::FreshMemory && !process.heap().policy().clear_on_reuse;
+        let promised = profile.promises.iter().copied().filter(|&invariant| !is_waived(invariant));
         self.subject.get_or_init(|| Subject {
             process: Arc::downgrade(process),
-            invariants: profile.promises.iter().copied().chain(unpromised).collect(),
+            invariants: promised.chain(unpromised).collect(),
             format: profile.format(),
             has_load_filter: profile.needs.contains(&Assist::LoadFilter),
             strategy_guard: process.revoker().strategy().guard(),
@@ -207,7 +209,7 @@ impl Monitor for Checker {
         books.prune(&findings);
     }
 
-    fn allocated(&self, _process: &Process, _by: HartId, allocation: &Allocation) {
+    fn allocated(&self, process: &Process, _by: HartId, allocation: &Allocation) {
         let ledger = &mut self.books.lock().ledger;
         loop {
             let Some(key) = self.predecessors(ledger, allocation).next().map(|object| object.key) else { break };
@@ -215,6 +217,15 @@ impl Monitor for Checker {
         }
         let object = ledger.insert(self.subject().format.label(allocation.capability), allocation.block);
         self.live.insert(object.key);
+        if self.checks(Invariant::FreshMemory)
+            && let Some(addr) = process.space().first_used(allocation.block.range())
+        {
+            let contents = match process.space().read_cap(addr) {
+                Ok(capability) if capability.is_tagged() => capability.to_string(),
+                _ => "old data".to_owned(),
+            };
+            self.report(Invariant::FreshMemory, format!("{object} is handed out, but holds {contents} at {addr}"));
+        }
     }
 
     fn freeing(&self, process: &Process, by: HartId, pointer: Capability, block: Block) {

@@ -60,6 +60,9 @@ caught! {
     clean_pages_left_behind: Reloaded::default(), Flaw::LeavesCleanPagesBehind => GenerationsSettle;
     faults_do_not_sweep: Reloaded::default(), Flaw::FaultsDoNotSweep => LoadBarrier | NoStaleAtReuse;
     epoch_never_ends: Reloaded::default(), Flaw::NeverFinishes => Progress;
+    reused_blocks_not_cleared: Reloaded::default(), Flaw::NeverClears => FreshMemory;
+    cleared_at_free_and_not_at_reuse: Reloaded::default(), Flaw::ClearsOnlyAtFree => FreshMemory;
+    only_the_first_granule_cleared: Reloaded::default(), Flaw::ClearsOnlyTheFirstGranule => FreshMemory;
 
     no_second_pass: Cornucopia::default(), Flaw::NoSecondPass => NoStaleAtReuse;
     dirty_bits_without_shootdown: Cornucopia::default(), Flaw::ClearsDirtyBitsWithoutShootdown => NoStaleAtReuse;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
-use capsweep_mmu::{Access, AddressSpace, Attempt, Guard, MemoryFault, Page, Port};
+use capsweep_mmu::{Access, AddressSpace, Attempt, GRANULE_SIZE, Guard, MemoryFault, Page, Port};
 use capsweep_revoke::{
     Block, Demand, Disposal, Epoch, Pass, Plan, Profile, RootKind, Shortage, Strategy, Sweeper, async_trait, bitmap,
 };
@@ -15,6 +15,9 @@ pub enum Flaw {
     TestsTheAddress,
     SkipsSealed,
     NeverFinishes,
+    NeverClears,
+    ClearsOnlyAtFree,
+    ClearsOnlyTheFirstGranule,
     // Of CHERIvoke.
     SkipsReadOnlyPages,
     ResumesBeforeSweeping,
@@ -163,7 +166,18 @@ impl Strategy for Broken {
         }
     }
 
+    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        match self.flaw {
+            Flaw::NeverClears | Flaw::ClearsOnlyAtFree => Ok(()),
+            Flaw::ClearsOnlyTheFirstGranule => memory.fill(block.start, GRANULE_SIZE, 0),
+            _ => self.sound.clear(block, memory),
+        }
+    }
+
     fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
+        if self.flaw == Flaw::ClearsOnlyAtFree {
+            self.sound.clear(block, memory)?;
+        }
         let disposal = self.sound.on_free(block, capability, memory)?;
         Ok(if self.flaw == Flaw::VersionsWrapAround { Disposal::Reuse } else { disposal })
     }

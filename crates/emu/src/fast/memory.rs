@@ -153,7 +153,7 @@ impl<const C: Checks> Kind for StoreAnyCap<C> {
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
         let (addr, value) = (address::<NEITHER>(cpu, op, forwarded), cpu.file.get(op.rs2));
         let needed = perms_to_store(value);
-        if needed.contains(Perms::STORE_LOCAL) && !cpu.local_stores.contains(&addr.0) {
+        if needed.contains(Perms::STORE_LOCAL) && !cpu.may_store_local_at(addr.0) {
             return Step::Decline;
         }
         let stored = authorise::<C>(cpu, op.rd, needed, addr, Capability::BYTES).and_then(|()| match C {

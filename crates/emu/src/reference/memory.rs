@@ -54,7 +54,7 @@ impl Cpu {
         } else {
             Authority { register: CapabilityRegister::Ddc, capability: self.ddc(), address }
         };
-        if !self.local_stores.contains(&address) && !authority.capability.is_sealed() {
+        if !self.may_store_local_at(address) && !authority.capability.is_sealed() {
             authority.capability = authority.capability.and_perms(!Perms::STORE_LOCAL);
         }
         authority
@@ -95,7 +95,7 @@ impl Cpu {
                 aligned(Perms::LOAD | Perms::LOAD_CAP, TAGS_PER_LINE * Capability::BYTES, Read)?;
                 let mut tags = 0;
                 for i in 0..TAGS_PER_LINE {
-                    tags |= u64::from(self.load_cap(Addr(addr.0 + i * Capability::BYTES), authority)?.is_tagged()) << i;
+                    tags |= u64::from(self.load_cap(addr + i * Capability::BYTES, authority)?.is_tagged()) << i;
                 }
                 self.set_int(rd, tags);
             }

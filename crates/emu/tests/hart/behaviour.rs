@@ -187,3 +187,14 @@ fn registers_are_cleared_by_the_quarter() {
         (Capability::NULL, Capability::NULL, 5, 0)
     );
 }
+
+#[test]
+fn a_local_capability_that_is_stored_at_the_last_address_breaks_the_bounds_and_no_permission() {
+    for interpreter in INTERPRETERS {
+        let mut hart = hart_for(Format::IsaV9, |code| _ = code.store(Opcode::Sc, Reg::A0, Reg::S0, 0));
+        hart.set_reg(Reg::S0, Capability::ROOT.with_address(u64::MAX));
+        hart.set_reg(Reg::A0, bounded(DATA, 64, Perms::LOAD));
+        let fault = capability_fault(rig::run(&mut hart, interpreter, 1).exit);
+        assert_eq!(fault, Some((Cause::Length, CapabilityRegister::General(Reg::S0))));
+    }
+}

@@ -28,7 +28,7 @@ impl Mmu {
         check_alignment(addr, T::SIZE, Access::Write)?;
         let place = self.translate(addr, Access::Write)?;
         self.watch(addr, place, T::SIZE, Access::Write, || authority)?;
-        let cell = self.port.ram.cell(place);
+        let cell = self.ram.cell(place);
         let old = self.exclusively(cell, || {
             let old = cell.load();
             if let Some(new) = change(old) {
@@ -63,7 +63,7 @@ impl Mmu {
         let pte = self.entry_for_storing(addr, value)?;
         let place = pte.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || authority)?;
-        let cell = self.port.ram.cell(place);
+        let cell = self.ram.cell(place);
         let old = self.exclusively(cell, || {
             let old = self.pass_gate(addr, pte, cell.granule().read())?;
             if condition(old) {

@@ -29,7 +29,7 @@ impl Mmu {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }
         let dirty = |pte: Pte| (pte.allows(Access::Write) && pte.permits_tags()).then(|| pte.dirtied());
-        let Some(old) = self.space().entry(addr.page()).and_then(|entry| entry.update(dirty)) else {
+        let Some(old) = self.space().entry(addr.page()).and_then(|entry| entry.rewrite(dirty)) else {
             self.invalidate(addr.page());
             return Err(FaultKind::Page.at(addr, Access::Write));
         };
@@ -47,7 +47,7 @@ impl Mmu {
     #[inline]
     pub fn fetch(&mut self, addr: Addr) -> Result<u16, MemoryFault> {
         let place = self.translate(addr, Access::Execute)?;
-        Ok(self.port.ram.cell(place).load())
+        Ok(self.ram.cell(place).load())
     }
 
     /// Translates and vets an access that lies in one page.
@@ -64,7 +64,7 @@ impl Mmu {
             let place = self.admit(at, part.len(), Access::Read, authority)?;
             if at.0 % 8 + part.len() as u64 <= 8 {
                 // One host load, so that an aligned access is never torn.
-                let word = self.port.ram.cell(place).load::<u64>() >> (at.0 % 8 * 8);
+                let word = self.ram.cell(place).load::<u64>() >> (at.0 % 8 * 8);
                 bytes[part.clone()].copy_from_slice(&word.to_le_bytes()[..part.len()]);
             } else {
                 self.space().memory().read(place, &mut bytes[part]);
@@ -83,7 +83,7 @@ impl Mmu {
     ) -> Result<(), MemoryFault> {
         if addr.0.is_multiple_of(size) {
             let place = self.admit(addr, size as usize, Access::Write, by)?;
-            let cell = self.port.ram.cell(place);
+            let cell = self.ram.cell(place);
             match size {
                 1 => self.put(cell, value as u8),
                 2 => self.put(cell, value as u16),
@@ -118,7 +118,7 @@ impl Mmu {
         let pte = self.entry_for(addr, Access::Read)?;
         let place = pte.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Read, || authority)?;
-        Ok((pte, self.get_cap(self.port.ram.cell(place))))
+        Ok((pte, self.get_cap(self.ram.cell(place))))
     }
 
     #[cold]
@@ -143,7 +143,7 @@ impl Mmu {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let place = self.entry_for_storing(addr, value)?.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || by)?;
-        self.put_cap(self.port.ram.cell(place), value);
+        self.put_cap(self.ram.cell(place), value);
         Ok(())
     }
 

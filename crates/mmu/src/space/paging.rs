@@ -55,10 +55,10 @@ impl AddressSpace {
             let (from, to) = (original.at(0), frame.at(0));
             self.observe(&[Event::Load { addr: from, len: WHOLE_PAGE }, Event::Store { addr: to, len: WHOLE_PAGE }]);
             // No hart may still read the original once another writes the copy.
-            entry.update(|pte| Some(pte.with_protection(Protection::empty())));
+            entry.rewrite(|pte| Some(pte.with_protection(Protection::empty())));
             self.shoot_down(entry.page().range());
         }
-        entry.update(|pte| Some(pte.with_frame(frame).with_copy_on_write(false).with_protection(protection)));
+        entry.rewrite(|pte| Some(pte.with_frame(frame).with_copy_on_write(false).with_protection(protection)));
         if frame != original {
             self.memory.release(original);
         }
@@ -99,14 +99,14 @@ impl AddressSpace {
         let (Some(first), Some(last)) = (pages.iter().min(), pages.iter().max()) else { return };
         let entries = || pages.iter().filter_map(|&page| self.entry(page));
         for entry in entries() {
-            entry.update(|pte| Some(pte.without_capability_dirty()));
+            entry.rewrite(|pte| Some(pte.without_capability_dirty()));
         }
         // From here a capability store sets CD first, so one that the tags below do not show still stops the update.
         self.shoot_down(first.start()..last.range().end);
         for entry in entries() {
             let frame = entry.get().frame();
             if self.memory.tags(frame).is_empty() {
-                entry.update(|pte| (pte.frame() == frame && !pte.is_capability_dirty()).then(|| pte.cleaned()));
+                entry.rewrite(|pte| (pte.frame() == frame && !pte.is_capability_dirty()).then(|| pte.cleaned()));
             }
         }
     }

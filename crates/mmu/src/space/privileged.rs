@@ -1,5 +1,7 @@
 //! Access for loaders and debuggers, which ignores protection, guards and the load barrier, and costs no modelled time.
 
+use std::ops::Range;
+
 use capsweep_cap::Capability;
 
 use super::AddressSpace;
@@ -53,11 +55,26 @@ impl AddressSpace {
         Ok(self.readable(addr)?.map_or(Capability::NULL, |pinned| self.memory.read_cap(pinned.frame().at(addr.0))))
     }
 
+    /// The first granule in `range` that has a tag or a byte that is not zero. Pages without a frame are skipped.
+    pub fn first_used(&self, range: Range<Addr>) -> Option<Addr> {
+        self.pages(range.clone()).find_map(|entry| {
+            let pinned = entry.pin()?;
+            let page = entry.page().range();
+            let start = range.start.max(page.start).align_down(GRANULE_SIZE);
+            let end = range.end.min(page.end);
+            let is_used = |at: &Addr| {
+                let granule = self.memory.ram.cell(pinned.frame().at(at.0)).granule();
+                granule.read() != Capability::NULL
+            };
+            (start.0..end.0).step_by(GRANULE_SIZE as usize).map(Addr).find(is_used)
+        })
+    }
+
     /// Writes a capability.
     pub fn write_cap(&self, addr: Addr, capability: Capability) -> Result<(), MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let (entry, pinned) = self.writable(addr)?;
-        let dirty = || entry.update(|pte| pte.permits_tags().then(|| pte.dirtied()));
+        let dirty = || entry.rewrite(|pte| pte.permits_tags().then(|| pte.dirtied()));
         if capability.is_tagged() && dirty().is_none() {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }

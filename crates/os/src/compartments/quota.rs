@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Acquire;
 
-use capsweep_alloc_shim::BadFree;
-use capsweep_cap::{Capability, Perms, representable_length};
+use capsweep_alloc_shim::{BadFree, Request};
+use capsweep_cap::{Capability, Perms};
 use capsweep_io::Errno;
-use capsweep_mmu::{Addr, GRANULE_SIZE};
 use rustc_hash::FxHashMap;
 
 use super::Compartments;
@@ -17,13 +16,16 @@ use crate::Thread;
 pub(super) struct Quotas {
     bytes_left: FxHashMap<u32, u64>,
     /// By base. Only live blocks are listed, so there is nothing here to revoke.
-    blocks: BTreeMap<u64, (u32, Capability)>,
+    blocks: BTreeMap<u64, Holding>,
 }
 
-/// What a block of `size` bytes takes from a quota.
-fn price(size: u64) -> Option<u64> {
-    // Rounding a size near 2^64 wraps.
-    representable_length(size.max(1)).checked_next_multiple_of(GRANULE_SIZE).filter(|&price| price >= size)
+/// A block that a compartment has allocated.
+#[derive(Clone, Copy)]
+struct Holding {
+    owner: u32,
+    pointer: Capability,
+    /// What it takes from the quota.
+    footprint: u64,
 }
 
 impl Quotas {
@@ -34,17 +36,17 @@ impl Quotas {
     /// Forgets a compartment, and returns the blocks that it held.
     pub fn close(&mut self, owner: u32) -> Vec<Capability> {
         self.bytes_left.remove(&owner);
-        self.blocks.extract_if(.., |_, block| block.0 == owner).map(|(_, (_, block))| block).collect()
+        self.blocks.extract_if(.., |_, holding| holding.owner == owner).map(|(_, holding)| holding.pointer).collect()
     }
 
-    fn take(&mut self, owner: u32, size: u64) -> Option<()> {
+    fn take(&mut self, owner: u32, bytes: u64) -> Option<()> {
         let left = self.bytes_left.get_mut(&owner)?;
-        *left = left.checked_sub(price(size)?)?;
+        *left = left.checked_sub(bytes)?;
         Some(())
     }
 
-    fn refund(&mut self, owner: u32, size: u64) {
-        self.bytes_left.entry(owner).and_modify(|left| *left += price(size).unwrap_or(0));
+    fn refund(&mut self, owner: u32, bytes: u64) {
+        self.bytes_left.entry(owner).and_modify(|left| *left += bytes);
     }
 }
 
@@ -54,29 +56,35 @@ impl Compartments {
     pub(crate) fn forget_block(&self, pointer: Capability) {
         if self.has_had_any.load(Acquire) {
             let mut quotas = self.quotas.lock();
-            if let Some((owner, block)) = quotas.blocks.remove(&pointer.base()) {
-                quotas.refund(owner, block.length() as u64);
+            if let Some(holding) = quotas.blocks.remove(&pointer.base()) {
+                quotas.refund(holding.owner, holding.footprint);
             }
         }
+    }
+
+    /// A block has grown into room that was paid for when it was allocated.
+    pub(crate) fn note_growth(&self, pointer: Capability) {
+        self.quotas.lock().blocks.entry(pointer.base()).and_modify(|holding| holding.pointer = pointer);
     }
 }
 
 impl Thread {
-    /// Takes `size` bytes from the quota of the running compartment, if any.
-    pub(crate) fn charge_quota(&self, size: u64) -> Result<(), Errno> {
-        let Some(owner) = self.trusted_stack.callee() else { return Ok(()) };
-        self.process.compartments.quotas.lock().take(owner, size).ok_or(Errno::ENOMEM)
+    /// Takes a block's footprint from the quota of the running compartment, if any, and gives the request to make.
+    pub(crate) fn charge_quota(&self, request: Request) -> Result<Request, Errno> {
+        let Some(owner) = self.trusted_stack.callee() else { return Ok(request) };
+        let footprint = request.footprint().ok_or(Errno::ENOMEM)?;
+        self.process.compartments.quotas.lock().take(owner, footprint).ok_or(Errno::ENOMEM)?;
+        // The last owner's data must not reach a compartment, even under a strategy that does not clear it.
+        Ok(request.zeroed())
     }
 
     /// Gives the outcome of the allocation that was [charged](Self::charge_quota) to the running compartment, if any.
-    pub(crate) fn settle_quota(&mut self, size: u64, block: Result<Capability, Errno>) -> Result<Capability, Errno> {
-        let Some(owner) = self.trusted_stack.callee() else { return block };
-        let block = block.inspect_err(|_| self.process.compartments.quotas.lock().refund(owner, size))?;
-        self.process.compartments.quotas.lock().blocks.insert(block.base(), (owner, block));
-        // The last owner's data, and its pointers to objects that still live, must not reach this one.
-        let length = (block.length() as u64).next_multiple_of(GRANULE_SIZE);
-        self.hart_mut().mmu_mut().port().fill(Addr(block.base()), length, 0).map_err(|_| Errno::ENOMEM)?;
-        Ok(block.and_perms(!Perms::STORE_LOCAL))
+    pub(crate) fn settle_quota(&self, request: Request, block: Result<Capability, Errno>) -> Result<Capability, Errno> {
+        let (Some(owner), Some(footprint)) = (self.trusted_stack.callee(), request.footprint()) else { return block };
+        let mut quotas = self.process.compartments.quotas.lock();
+        let pointer = block.inspect_err(|_| quotas.refund(owner, footprint))?;
+        quotas.blocks.insert(pointer.base(), Holding { owner, pointer, footprint });
+        Ok(pointer.and_perms(!Perms::STORE_LOCAL))
     }
 
     /// Refuses a good pointer to a block that the running compartment, if any, did not allocate.
@@ -85,7 +93,7 @@ impl Thread {
         let Some(callee) = self.trusted_stack.callee() else { return Ok(()) };
         let (process, hart) = self.parts();
         process.heap.usable_size(pointer, hart.mmu_mut().port())?;
-        let owner = process.compartments.quotas.lock().blocks.get(&pointer.base()).map(|block| block.0);
+        let owner = process.compartments.quotas.lock().blocks.get(&pointer.base()).map(|holding| holding.owner);
         if owner == Some(callee) { Ok(()) } else { Err(BadFree::Foreign) }
     }
 }

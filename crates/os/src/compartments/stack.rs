@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use capsweep_cap::{Capability, Perms, alignment_mask};
 use capsweep_io::Errno;
-use capsweep_mmu::{Addr, AddressSpace, GRANULE_SIZE, PAGE_SIZE, Port, Protection};
+use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE, Port, Protection};
 
 use super::CompartmentSettings;
 use crate::Process;
@@ -56,7 +56,7 @@ impl Stack {
 
     /// Zeroes `part`, and clears its tags.
     pub fn zero(&self, part: &Range<u64>, memory: &mut Port) -> Result<(), Errno> {
-        let start = if self.has_high_water_mark { high_water_mark(memory.space(), part) } else { part.start };
+        let start = if self.has_high_water_mark { high_water_mark(memory, part) } else { part.start };
         memory.fill(Addr(start), part.end - start, 0).map_err(|_| Errno::ENOMEM)
     }
 }
@@ -68,13 +68,6 @@ pub(super) fn pointer_to(part: &Range<u64>) -> Capability {
 
 /// The lowest granule of `part` that is not zero. Hardware tracks this on every store; looking for it afterwards keeps
 /// that work out of the interpreter.
-fn high_water_mark(space: &AddressSpace, part: &Range<u64>) -> u64 {
-    let mut granules = [[0; GRANULE_SIZE as usize]; (PAGE_SIZE / GRANULE_SIZE) as usize];
-    let lowest = space.pages(Addr(part.start)..Addr(part.end.next_multiple_of(PAGE_SIZE))).find_map(|entry| {
-        let start = entry.page().start();
-        space.read(start, granules.as_flattened_mut()).ok()?;
-        let index = granules.iter().position(|granule| u128::from_le_bytes(*granule) != 0)?;
-        Some(start.0 + index as u64 * GRANULE_SIZE)
-    });
-    lowest.map_or(part.end, |lowest| lowest.min(part.end))
+fn high_water_mark(memory: &Port, part: &Range<u64>) -> u64 {
+    memory.first_used(Addr(part.start)..Addr(part.end)).map_or(part.end, |lowest| lowest.0)
 }

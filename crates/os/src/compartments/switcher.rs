@@ -13,7 +13,7 @@ use capsweep_mmu::{Addr, Event};
 use super::Compartment;
 use super::stack::{self, Stack};
 use crate::signals::{Signal, SignalSet};
-use crate::syscalls::{Return, complete};
+use crate::syscalls::{Call, FIRST_LIBRARY_CALL, Return, complete};
 use crate::{Hoard, Hoarded, Process, Thread};
 
 /// `cra`, `csp`, `cgp`, `ctp` and `cs0` to `cs11`.
@@ -22,12 +22,23 @@ const SAVED: [u32; 16] = [1, 2, 3, 4, 8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 
 const SAVED_FLOATS: [usize; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
 /// The method and its five arguments. They follow the sealed pair in the caller's registers.
 const ARGUMENTS: usize = 6;
-/// The system calls that would leave a callee's code running, or a lent pointer in the OS's hands, after its return.
-/// The last two could hide any of the others.
+/// The system calls that a callee may make, if it may make any. None of them leaves its code running or a lent pointer
+/// in the OS's hands after it has returned, changes where its thread runs, or gives it a pointer of its caller's.
 #[rustfmt::skip]
-const OUTLIVING: &[&str] = &[
-    "fork", "vfork", "thr_new", "sigaction", "sigreturn", "sigaltstack", "sigqueue",
-    "kevent", "ktimer_create", "aio_read", "aio_write", "aio_fsync", "syscall", "__syscall",
+const ALLOWED: &[&str] = &[
+    "__getcwd", "__realpathat", "__sysctl", "__sysctlbyname", "_umtx_op", "accept", "accept4", "access", "bind",
+    "chdir", "cheri_revoke", "chmod", "chown", "clock_getres", "clock_gettime", "clock_nanosleep", "close",
+    "close_range", "connect", "cpuset_getaffinity", "dup", "dup2", "exit", "faccessat", "fchdir", "fchmod", "fchmodat",
+    "fchown", "fchownat", "fcntl", "fdatasync", "flock", "fstat", "fstatat", "fsync", "ftruncate", "futimens",
+    "getdirentries", "getegid", "geteuid", "getgid", "getitimer", "getpeername", "getpid", "getppid", "getrandom",
+    "getrlimit", "getrusage", "getsockname", "getsockopt", "gettimeofday", "getuid", "ioctl", "issetugid", "kill",
+    "kqueue", "link", "linkat", "listen", "lseek", "madvise", "mincore", "minherit", "mkdir", "mkdirat", "mmap",
+    "mprotect", "msync", "munmap", "nanosleep", "open", "openat", "pipe2", "poll", "ppoll", "pread", "preadv",
+    "pselect", "pwrite", "pwritev", "read", "readlink", "readlinkat", "readv", "recvfrom", "recvmsg", "rename",
+    "renameat", "rmdir", "rtprio_thread", "sched_yield", "select", "sendmsg", "sendto", "setrlimit", "setsockopt",
+    "shutdown", "sigpending", "sigprocmask", "socket", "socketpair", "symlink", "symlinkat", "thr_kill", "thr_self",
+    "thr_suspend", "thr_wake", "truncate", "umask", "unlink", "unlinkat", "utimensat", "utimes", "wait4", "write",
+    "writev",
 ];
 
 /// How many instructions a switcher in guest code would take. Zeroing the stack is counted where it is done.
@@ -58,8 +69,8 @@ pub(crate) struct TrustedStack {
     frames: Vec<Frame>,
     /// Mapped by the thread's first call.
     stack: Option<Stack>,
-    /// Signals whose handlers wait for the return to the main program.
-    deferred: Option<SignalSet>,
+    /// The main program's signal mask, which it gets back whatever a callee or a deferred handler has blocked.
+    main_mask: Option<SignalSet>,
 }
 
 struct Frame {
@@ -129,8 +140,8 @@ impl TrustedStack {
     }
 
     /// Whether a compartment is running, and may not make this system call whatever its permissions.
-    pub(crate) fn forbids(&self, call: &str) -> bool {
-        !self.frames.is_empty() && OUTLIVING.contains(&call)
+    pub(crate) fn forbids(&self, call: &Call) -> bool {
+        !self.frames.is_empty() && call.number < FIRST_LIBRARY_CALL && !ALLOWED.contains(&call.name)
     }
 
     /// The thread is ending.
@@ -143,6 +154,7 @@ impl TrustedStack {
 pub(super) async fn call(thread: &mut Thread) -> Result<Return, Errno> {
     let (code, data, id) = (thread.pointer(0), thread.pointer(1), thread.id);
     let arguments: [_; ARGUMENTS] = std::array::from_fn(|index| for_compartment(thread.pointer(2 + index as u32)));
+    let mask = thread.signals().blocked();
     let (process, hart, trusted) = thread.switcher_parts();
     let (settings, depth) = (process.system.options.compartments, trusted.frames.len());
     let callee = process.compartments.table.lock().find(code, data)?.clone();
@@ -173,6 +185,7 @@ pub(super) async fn call(thread: &mut Thread) -> Result<Return, Errno> {
         let checks = work::CHECK_PAIR + ARGUMENTS as u32 * work::EACH_ARGUMENT;
         memory.log(Event::Work { instructions: checks + work::SWITCH + clears });
     }
+    trusted.main_mask.get_or_insert(mask);
     trusted.frames.push(Frame { callee, stack: part, caller });
     Ok(Return::Untouched)
 }
@@ -205,10 +218,8 @@ impl Thread {
         if self.trusted_stack.frames.is_empty() {
             return false;
         }
-        let deferred = self.trusted_stack.deferred.unwrap_or(SignalSet::EMPTY) | SignalSet::of(signal);
-        self.trusted_stack.deferred = Some(deferred);
         let blocked = self.signals().blocked();
-        self.signals().set_blocked(blocked | deferred);
+        self.signals().set_blocked(blocked | SignalSet::of(signal));
         true
     }
 
@@ -230,9 +241,8 @@ impl Thread {
             memory.log(Event::Work { instructions: work::CHECK_RESULT + work::SWITCH + clears });
         }
         let is_in_main = outer.is_none();
-        if let Some(deferred) = trusted.deferred.take_if(|_| is_in_main) {
-            let blocked = self.signals().blocked();
-            self.signals().set_blocked(blocked & !deferred);
+        if let Some(mask) = trusted.main_mask.take_if(|_| is_in_main) {
+            self.signals().set_blocked(mask);
         }
         let result = zeroed.and(result).map(|value| if is_in_main { value } else { for_compartment(value) });
         complete(self, result.map(Return::Pointer));

@@ -1,6 +1,6 @@
 //! The `malloc` family, which the C library hands to the shim.
 
-use capsweep_alloc_shim::{Allocation, BadFree, Refusal};
+use capsweep_alloc_shim::{Allocation, BadFree, Refusal, Request};
 use capsweep_cap::{Capability, Perms};
 use capsweep_emu::Hart;
 use capsweep_emu::isa::Reg;
@@ -32,7 +32,7 @@ pub(crate) fn serve_at_once(thread: &mut Thread) -> bool {
     let result = match thread.hart().int(Reg::T0) {
         _ if !thread.process.is_pure_capability() => None,
         MALLOC if thread.trusted_stack.callee().is_none() => {
-            thread.try_allocate(thread.argument(0), GRANULE_SIZE).ok().flatten().map(Return::Pointer)
+            thread.try_allocate(Request::new(thread.argument(0))).ok().flatten().map(Return::Pointer)
         }
         FREE if !thread.process.heap.policy().revoke_on_free => {
             thread.try_free(thread.pointer(0)).ok().map(|()| Return::ZERO)
@@ -43,20 +43,17 @@ pub(crate) fn serve_at_once(thread: &mut Thread) -> bool {
 }
 
 async fn malloc(thread: &mut Thread) -> Result<Return, Errno> {
-    thread.allocate(thread.argument(0), GRANULE_SIZE).await.map(Return::Pointer)
+    thread.allocate(Request::new(thread.argument(0))).await.map(Return::Pointer)
 }
 
 async fn aligned_alloc(thread: &mut Thread) -> Result<Return, Errno> {
     let alignment = Some(thread.argument(0)).filter(|alignment| alignment.is_power_of_two()).ok_or(Errno::EINVAL)?;
-    thread.allocate(thread.argument(1), alignment).await.map(Return::Pointer)
+    thread.allocate(Request::new(thread.argument(1)).aligned(alignment)).await.map(Return::Pointer)
 }
 
 async fn calloc(thread: &mut Thread) -> Result<Return, Errno> {
     let size = thread.argument(0).checked_mul(thread.argument(1)).ok_or(Errno::ENOMEM)?;
-    let block = thread.allocate(size, GRANULE_SIZE).await?;
-    let memory = thread.hart_mut().mmu_mut().port();
-    memory.fill(Addr(block.address()), block.length() as u64, 0).map_err(|_| Errno::ENOMEM)?;
-    Ok(Return::Pointer(block))
+    thread.allocate(Request::new(size).zeroed()).await.map(Return::Pointer)
 }
 
 async fn free(thread: &mut Thread) -> Result<Return, Errno> {
@@ -70,16 +67,26 @@ async fn free(thread: &mut Thread) -> Result<Return, Errno> {
 async fn realloc(thread: &mut Thread) -> Result<Return, Errno> {
     let size = thread.argument(1);
     if is_null(thread.pointer(0)) {
-        return thread.allocate(size, GRANULE_SIZE).await.map(Return::Pointer);
+        return thread.allocate(Request::new(size)).await.map(Return::Pointer);
     }
     let old_size = match size_of_first_argument(thread) {
         Ok(old_size) => old_size,
         Err(error) => return abort(thread, error).await,
     };
-    if !thread.process.heap.policy().realloc_always_moves && (old_size / 2..=old_size).contains(&size) {
+    let policy = *thread.process.heap.policy();
+    if !policy.realloc_always_moves && (old_size / 2..=old_size).contains(&size) {
         return Ok(Return::Pointer(thread.pointer(0)));
     }
-    let new = thread.allocate(size, GRANULE_SIZE).await?;
+    let may_grow = size > old_size && !policy.realloc_always_moves && !policy.revoke_on_free;
+    if may_grow && let Some(grown) = grow_in_place(thread, size) {
+        return Ok(Return::Pointer(grown));
+    }
+    let exact = Request::new(size);
+    let roomy = if may_grow { exact.growing_from(old_size) } else { exact };
+    let new = match thread.allocate(roomy).await {
+        Err(_) if roomy != exact => thread.allocate(exact).await?,
+        result => result?,
+    };
     // The world may have stopped, so the old pointer is read again.
     let old = thread.pointer(0);
     let copied = copy(thread, old, new, size.min(old_size)).await;
@@ -91,12 +98,26 @@ async fn realloc(thread: &mut Thread) -> Result<Return, Errno> {
     copied.map(|()| Return::Pointer(new.get()))
 }
 
-/// Copies whole granules, with their tags, through the load barrier.
+fn grow_in_place(thread: &mut Thread, size: u64) -> Option<Capability> {
+    // A block that moves comes back with these permissions, and one that stays must not do worse.
+    let expected = Perms::GLOBAL | Perms::LOAD | Perms::STORE | Perms::LOAD_CAP | Perms::STORE_CAP;
+    let old = Some(thread.pointer(0)).filter(|old| old.permits(expected))?;
+    let (process, hart) = thread.parts();
+    let grown = process.heap.grow_in_place(old, size, hart.mmu_mut().port())?;
+    process.compartments.note_growth(grown);
+    with_site(process, hart, |site| process.history.lock().record_allocation(grown, hart.format(), site));
+    Some(grown)
+}
+
+/// Copies `len` bytes, and the tags of whole granules, through the load barrier.
 async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -> Result<(), Errno> {
-    let (source, target) = (thread.check(from, len, Perms::LOAD)?, Addr(to.address()));
-    let (keeps_tags, mut done) = (from.permits(Perms::LOAD_CAP), 0);
-    while done < len {
-        let end = len.min(done + PAGE_SIZE);
+    let source = thread.check(from, len, Perms::LOAD)?;
+    let target = Addr(to.address());
+    let keeps_tags = from.permits(Perms::LOAD_CAP);
+    let whole = len - len % GRANULE_SIZE;
+    let mut done = 0;
+    while done < whole {
+        let end = whole.min(done + PAGE_SIZE);
         let instructions = 4 * (end - done).div_ceil(GRANULE_SIZE) as u32;
         let copy_page = thread.access_capabilities(|mmu| {
             while done < end {
@@ -109,7 +130,13 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
         });
         copy_page.await?;
     }
-    Ok(())
+    // What follows these bytes in their granule must not end up in the new block's padding.
+    let rest = &mut [0; GRANULE_SIZE as usize][..(len - whole) as usize];
+    let copy_rest = thread.access_capabilities(|mmu| {
+        mmu.read(source + whole, rest, from)?;
+        mmu.write(target + whole, rest, to)
+    });
+    copy_rest.await
 }
 
 async fn usable_size(thread: &mut Thread) -> Result<Return, Errno> {
@@ -149,14 +176,15 @@ fn is_null(pointer: Capability) -> bool {
 
 impl Thread {
     /// Allocates from the process's heap, waiting for the revoker where the policy or a shortage calls for it.
-    pub async fn allocate(&mut self, size: u64, alignment: u64) -> Result<Capability, Errno> {
-        self.charge_quota(size)?;
-        let (mut stalled_since, mut drains) = (None, 0);
+    pub async fn allocate(&mut self, request: Request) -> Result<Capability, Errno> {
+        let request = self.charge_quota(request)?;
+        let mut stalled_since = None;
+        let mut drains = 0;
         let result = loop {
             if let Some(allocation) = self.held_back.take() {
                 break Ok(self.hand_out_inspected(allocation).await);
             }
-            match self.try_allocate(size, alignment) {
+            match self.try_allocate(request) {
                 Ok(Some(capability)) => break Ok(capability),
                 Ok(None) => continue,
                 Err(Refusal::RevokerIsBehind) => {}
@@ -176,14 +204,14 @@ impl Thread {
         if let Some(start) = stalled_since {
             self.process.revoker.statistics().lock().record_span(SpanKind::Stall, start, self.engine().now());
         }
-        self.settle_quota(size, result)
+        self.settle_quota(request, result)
     }
 
     /// `None` if the block has been held back for a monitor.
     #[inline]
-    fn try_allocate(&mut self, size: u64, alignment: u64) -> Result<Option<Capability>, Refusal> {
+    fn try_allocate(&mut self, request: Request) -> Result<Option<Capability>, Refusal> {
         let (process, hart) = self.parts();
-        let allocation = process.heap.allocate(size, alignment, hart.mmu_mut().port())?;
+        let allocation = process.heap.allocate(request, hart.mmu_mut().port())?;
         if process.monitors.iter().any(|monitor| monitor.wants_inspection(&allocation)) {
             self.held_back = Some(allocation);
             return Ok(None);
@@ -233,6 +261,10 @@ impl Thread {
             process.monitors.iter().for_each(|monitor| monitor.freeing(process, by, pointer, block));
         };
         let freed = process.heap.free(pointer, hart.mmu_mut().port(), announce)?;
+        if let Some(fault) = freed.failure {
+            let cause = fault.kind;
+            process.system.warn(format!("the strategy's `on_free` failed, so a block is never used again: {cause}"));
+        }
         with_site(process, hart, |site| {
             process.history.lock().record_free(pointer, hart.format(), site, freed.epoch.pass());
         });

@@ -149,7 +149,7 @@ pub(crate) async fn serve(thread: &mut Thread) {
 /// The embedder's own calls reach outside the guest whatever their numbers, so they need the permission too.
 fn is_permitted(thread: &Thread, number: u64, call: Option<&Call>) -> bool {
     if thread.hart().pcc().permits(Perms::SYSCALL) {
-        !call.is_some_and(|call| thread.trusted_stack.forbids(call.name))
+        !call.is_some_and(|call| thread.trusted_stack.forbids(call))
     } else {
         number >= FIRST_LIBRARY_CALL && !thread.process.system.options.host_calls.contains_key(&number)
     }

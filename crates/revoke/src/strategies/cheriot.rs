@@ -68,6 +68,11 @@ impl Strategy for Cheriot {
         Ok(Disposal::Quarantine)
     }
 
+    /// `free` has zeroed it, which is enough on CHERIoT's one core. Here another hart may have written to it since.
+    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        memory.first_used(block.range()).map_or(Ok(()), |start| memory.fill(start, block.end() - start, 0))
+    }
+
     async fn open(&self, pass: &mut Pass) {
         // Other harts may have loaded a pointer before it was freed.
         let mut world = pass.stop_the_world().await;

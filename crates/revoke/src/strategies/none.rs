@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Block, Disposal, Invariant, Profile, Strategy};
 
-/// The baseline: freed memory is reused at once, and dangling pointers stay valid.
+/// The baseline: freed memory is reused at once and as it is, and dangling pointers stay valid.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NoRevocation {}
@@ -16,6 +16,10 @@ impl Strategy for NoRevocation {
             .costing("nothing");
         profile.runs_epochs = false;
         profile
+    }
+
+    fn clear(&self, _block: Block, _memory: &mut Port) -> Result<(), MemoryFault> {
+        Ok(())
     }
 
     fn on_free(&self, _block: Block, _capability: Capability, _memory: &mut Port) -> Result<Disposal, MemoryFault> {

@@ -12,15 +12,21 @@ use crate::{
 };
 
 const FORMAT: Format = Format::Coloured;
+const NO_COLOUR: u32 = 0;
 /// The validity table: a set bit for each colour that has been freed.
 const TABLE: Addr = layout::STRATEGY_TABLES.start;
 /// The table as it was when the epoch opened.
 const SNAPSHOT: Addr = Addr(TABLE.0 + (1 << FORMAT.label_bits()) / 8);
+/// A sweep must win back more than one colour in this many.
+const LEAST_SHARE_PER_SWEEP: u32 = 256;
 /// Instructions to take a colour and set it, or to read one and retire it.
 const WORK_PER_COLOUR: u32 = 20;
 
 /// PICASSO: each allocation has a colour, which `free` retires and every access checks. Memory is reused at once.
 /// Only when colours run low does a sweep, Reloaded's, revoke the retired ones.
+///
+/// When the colours are nearly all live, a block gets none. It is then painted and quarantined as under Reloaded, and
+/// accesses to it are checked against the bitmap.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -45,7 +51,7 @@ impl Default for Picasso {
 
 #[derive(Clone, Debug, Default)]
 struct Palette {
-    /// Colours above this one have never been used. Colour 0 means none.
+    /// Colours above this one have never been used.
     highest: u32,
     reclaimed: Vec<u32>,
     retired: u32,
@@ -69,8 +75,12 @@ struct ValidityCheck;
 
 impl Guard for ValidityCheck {
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {
-        let colour = FORMAT.label(attempt.authority);
-        colour == 0 || !is_set(TABLE, colour, |word| memory.look_up(word, Lookup::Buffered))
+        match FORMAT.label(attempt.authority) {
+            NO_COLOUR => {
+                !(layout::HEAP.contains(&attempt.addr) && bitmap::is_painted_for_filter(attempt.addr.0, memory))
+            }
+            colour => !is_set(TABLE, colour, |word| memory.look_up(word, Lookup::Buffered)),
+        }
     }
 }
 
@@ -98,8 +108,8 @@ impl Strategy for Picasso {
                 palette.highest += 1;
                 Ok(palette.highest)
             }
-            None if palette.retired > 0 => Err(Shortage::UntilNextEpoch),
-            None => Err(Shortage::Lasting),
+            None if self.is_worth_a_sweep(&palette) => Err(Shortage::UntilNextEpoch),
+            None => Ok(NO_COLOUR),
         }
     }
 
@@ -107,26 +117,30 @@ impl Strategy for Picasso {
         is_set(TABLE, FORMAT.label(capability), |word| memory.peek(word))
     }
 
-    fn on_free(&self, _block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
+    fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
         memory.log(Event::Work { instructions: WORK_PER_COLOUR });
-        let (colour, mut palette) = (FORMAT.label(capability), self.palette.0.lock());
+        let colour = FORMAT.label(capability);
+        if colour == NO_COLOUR {
+            return self.reloaded.on_free(block, capability, memory);
+        }
+        let mut palette = self.palette.0.lock();
         memory.update(TABLE + u64::from(colour / 64 * 8), |word| word | 1 << (colour % 64))?;
         memory.log(Event::Fence);
         palette.retired += 1;
         Ok(Disposal::Reuse)
     }
 
-    fn demand(&self, _by_quarantine: Demand) -> Demand {
+    fn demand(&self, by_quarantine: Demand) -> Demand {
         let palette = self.palette.0.lock();
         let free = u64::from(self.colours() - palette.highest) + palette.reclaimed.len() as u64;
         let is_low = free * 100 < u64::from(self.colours()) * u64::from(self.low_percent);
-        if is_low && palette.retired > 0 { Demand::Start } else { Demand::None }
+        by_quarantine.max(if is_low && self.is_worth_a_sweep(&palette) { Demand::Start } else { Demand::None })
     }
 
     fn is_dead(&self, capability: Capability, memory: &mut Port) -> bool {
         match FORMAT.label(capability) {
-            // A guest's own allocator paints the bitmap.
-            0 => bitmap::is_painted(capability.base(), memory),
+            // A guest's own allocator paints the bitmap too.
+            NO_COLOUR => bitmap::is_painted(capability.base(), memory),
             colour => is_set(SNAPSHOT, colour, |word| memory.peek(word)),
         }
     }
@@ -189,6 +203,11 @@ impl Strategy for Picasso {
 impl Picasso {
     fn colours(&self) -> u32 {
         (1 << self.colour_bits) - 1
+    }
+
+    /// A heap whose colours are nearly all live would otherwise be swept for each `free`.
+    fn is_worth_a_sweep(&self, palette: &Palette) -> bool {
+        palette.retired > self.colours() / LEAST_SHARE_PER_SWEEP
     }
 
     /// Where the table's words that have been used lie.
