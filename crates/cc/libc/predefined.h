@@ -95,7 +95,10 @@
 #define __capsweep_attribute_noinline 1
 #define __capsweep_attribute_noreturn 1
 #define __capsweep_attribute_packed 1
+#define __capsweep_attribute_retain 1
+#define __capsweep_attribute_section 1
 #define __capsweep_attribute_unused 1
+#define __capsweep_attribute_used 1
 #define __capsweep_attribute_weak 1
 
 #define __ORDER_LITTLE_ENDIAN__ 1234

@@ -31,6 +31,11 @@ impl Reg {
         self.0 as usize
     }
 
+    /// DWARF numbers the physical registers as we do.
+    pub fn dwarf_number(self) -> u8 {
+        self.0 as u8
+    }
+
     pub fn is_virtual(self) -> bool {
         self.index() >= Reg::PHYSICAL_COUNT
     }

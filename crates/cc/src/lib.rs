@@ -23,7 +23,6 @@ mod archive;
 mod codegen;
 mod diagnostic;
 pub mod driver;
-mod dwarf;
 mod error;
 mod ir;
 mod isa;

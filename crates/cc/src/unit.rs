@@ -31,6 +31,10 @@ pub struct Symbol {
     pub binding: Binding,
     pub inlining: Inlining,
     pub definition: Option<Definition>,
+    /// The name that a `section` attribute gave, unless that is one of the usual places.
+    pub group: Option<String>,
+    /// Whether it has the `used` attribute.
+    pub is_used: bool,
 }
 
 #[derive(Default)]
@@ -43,8 +47,14 @@ pub struct Unit {
 impl Unit {
     /// Adds a symbol that only this unit can refer to.
     pub fn add_local(&mut self, name: &str) -> SymbolId {
-        let symbol =
-            Symbol { name: name.to_owned(), binding: Binding::Local, inlining: Inlining::default(), definition: None };
+        let symbol = Symbol {
+            name: name.to_owned(),
+            binding: Binding::Local,
+            inlining: Inlining::default(),
+            definition: None,
+            group: None,
+            is_used: false,
+        };
         self.symbols.push(symbol);
         SymbolId(self.symbols.len() as u32 - 1)
     }
@@ -79,7 +89,9 @@ impl Unit {
 
     /// The symbols that other units can reach, directly or not, each after those that it mentions (cycles apart).
     pub fn reachable(&self) -> Vec<SymbolId> {
-        let exported = self.ids().filter(|&id| self[id].binding != Binding::Local && self[id].definition.is_some());
+        let is_exported =
+            |symbol: &Symbol| symbol.binding != Binding::Local || symbol.is_used || symbol.group.is_some();
+        let exported = self.ids().filter(|&id| is_exported(&self[id]) && self[id].definition.is_some());
         let roots: Vec<SymbolId> = exported.chain(self.hooks.iter().map(|hook| hook.function)).collect();
         let mut seen = vec![false; self.symbols.len()];
         let mut order = Vec::new();

@@ -72,6 +72,33 @@ fn control_flow_agrees_with_the_host() {
     agrees_with_host(&beside("control.c"));
 }
 
+#[test]
+fn sections_agree_with_the_host() {
+    agrees_with_host(&beside("sections.c"));
+}
+
+#[test]
+fn a_section_spans_files_and_bounds_its_edges() {
+    let files = [
+        r#"static const int a __attribute__((section("set"))) = 1; __attribute__((used)) static int kept;
+           extern const int __start_set[], __stop_set[];
+           int main(void) {
+               if (__start_set[0] != 1 || __start_set[1] != 2 || __builtin_cheri_length_get(&a) != 4) return 1;
+               if (__builtin_cheri_perms_get(__start_set) != __builtin_cheri_perms_get("constant")) return 2;
+               return __stop_set[0];
+           }"#,
+        r#"static const int b __attribute__((section("set"))) = 2;"#,
+    ];
+    let compiler = Compiler::new().unwrap();
+    let objects = files.map(|text| compiler.compile_source("file.c", text, &CompileOptions::default()).unwrap());
+    let program = Program::from_elf(compiler.link(&objects, &LinkOptions::default()).unwrap()).unwrap();
+    assert!(program.symbol("kept").is_some());
+    let (stop, _) = run(&program, Settings::default(), &[]);
+    let fault = stop.fault().unwrap_or_else(|| panic!("{stop}"));
+    assert_eq!(fault.bug, Bug::OutOfBounds);
+    assert_eq!(fault.backtrace[0].line.as_ref().unwrap().to_string(), "file.c:6");
+}
+
 fn random_programs_agree(seeds: std::ops::Range<u64>) {
     for seed in seeds {
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random-{seed}.c"));

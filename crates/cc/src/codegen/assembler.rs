@@ -3,7 +3,7 @@
 use crate::diagnostic::Loc;
 use crate::ir::Access;
 use crate::isa::{self, Reg, cheri};
-use crate::object::{Relocation, RelocationKind, Section, SymbolId};
+use crate::object::{Relocation, RelocationKind, Section, SymbolId, UnwindRule};
 
 #[derive(Default)]
 pub struct Assembler {
@@ -43,6 +43,11 @@ impl Assembler {
         if self.section.lines.last().is_none_or(|last| last.1 != loc) {
             self.section.lines.push((offset, loc));
         }
+    }
+
+    /// Says how to find the caller's registers from here on.
+    pub fn unwind(&mut self, rule: UnwindRule) {
+        self.section.unwind.push((self.offset(), rule));
     }
 
     /// Asks the linker to complete the next instructions.

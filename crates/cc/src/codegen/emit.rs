@@ -5,10 +5,9 @@ use super::frame::Frame;
 use super::machine::{Code, Inst, Op, Place};
 use super::{layout, shrink_wrap};
 use crate::diagnostic::{Result, bail};
-use crate::dwarf::UnwindRules;
 use crate::ir::{Access, Condition, Leaf, Slot, Ty};
 use crate::isa::{self, Reg, atomic, cheri, float};
-use crate::object::{RelocationKind, Section, SymbolId};
+use crate::object::{RelocationKind, Section, SymbolId, UnwindRule};
 
 /// A jump to a block of at most this many instructions may be replaced by a copy of the block.
 const MAX_DUPLICATED: usize = 10;
@@ -27,7 +26,6 @@ struct Emitter<'a> {
     /// Which branches have turned out to need more than their 4 KiB of reach.
     is_far: &'a [bool],
     out: Assembler,
-    unwind: UnwindRules,
     has_frame: bool,
     fixups: Vec<Fixup>,
     branch_count: usize,
@@ -40,15 +38,13 @@ pub fn emit(mut code: Code) -> Result<(Section, Vec<(SymbolId, u32)>)> {
     let (order, frame) = (layout::order(&code), Frame::of(&code));
     let mut is_far = Vec::new();
     loop {
-        let (out, unwind, fixups) = Default::default();
         let mut emitter = Emitter {
             code: &code,
             frame: &frame,
             is_far: &is_far,
-            out,
-            unwind,
+            out: Assembler::default(),
             has_frame: false,
-            fixups,
+            fixups: Vec::new(),
             branch_count: 0,
         };
         let mut starts = vec![0; code.blocks.len()];
@@ -57,7 +53,7 @@ pub fn emit(mut code: Code) -> Result<(Section, Vec<(SymbolId, u32)>)> {
             emitter.set_has_frame(framed[block]);
             emitter.block(block, order.get(position + 1).copied(), 0);
         }
-        let Emitter { mut out, unwind, fixups, branch_count, .. } = emitter;
+        let Emitter { mut out, fixups, branch_count, .. } = emitter;
         is_far.resize(branch_count, false);
         let mut fits = true;
         for Fixup { offset, target, branch } in fixups {
@@ -71,7 +67,7 @@ pub fn emit(mut code: Code) -> Result<(Section, Vec<(SymbolId, u32)>)> {
         }
         if fits {
             let labels = order.iter().filter_map(|&block| Some((code.blocks[block].label?, starts[block]))).collect();
-            return Ok((Section { unwind: unwind.into_bytes(), ..out.finish() }, labels));
+            return Ok((out.finish(), labels));
         }
     }
 }
@@ -81,13 +77,15 @@ impl Emitter<'_> {
         if std::mem::replace(&mut self.has_frame, has_frame) == has_frame {
             return;
         }
-        self.unwind.advance_to(self.out.offset());
         let (base, size) = if has_frame { (self.frame.base, self.frame.size) } else { (Reg::SP, 0) };
-        self.unwind.frame_address(base, size as u64);
-        self.frame
-            .saved
-            .iter()
-            .for_each(|&(register, _, offset)| self.unwind.saved(register, has_frame.then(|| (size - offset) as u64)));
+        self.out.unwind(UnwindRule::FrameAddress { base: base.dwarf_number(), offset: size as u64 });
+        for &(register, _, offset) in &self.frame.saved {
+            let register = register.dwarf_number();
+            self.out.unwind(match has_frame {
+                true => UnwindRule::Saved { register, depth: (size - offset) as u64 },
+                false => UnwindRule::Restored { register },
+            });
+        }
     }
 
     /// Emits a block that `next` will follow. `depth` counts the jumps that have been replaced by copies to get here.
@@ -231,8 +229,7 @@ impl Emitter<'_> {
         if self.frame.size > 0 {
             self.out.increment(Reg::SP, Reg::SP, -self.frame.size);
             // A stack overflow faults in the stores that follow, and its backtrace has to be right.
-            self.unwind.advance_to(self.out.offset());
-            self.unwind.frame_address(Reg::SP, self.frame.size as u64);
+            self.out.unwind(UnwindRule::FrameAddress { base: Reg::SP.dwarf_number(), offset: self.frame.size as u64 });
         }
         self.frame
             .saved

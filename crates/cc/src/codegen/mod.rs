@@ -13,7 +13,7 @@ mod stubs;
 
 pub use self::stubs::jump_buffer_functions;
 use crate::diagnostic::Result;
-use crate::object::{self, Object};
+use crate::object::{self, Object, Section};
 use crate::unit::{Definition, Unit};
 
 pub fn generate(mut unit: Unit, files: Vec<String>) -> Result<Object> {
@@ -49,7 +49,7 @@ pub fn generate(mut unit: Unit, files: Vec<String>) -> Result<Object> {
             }
         };
         object.symbols[id.index()].definition = Some((index, 0));
-        object.sections.push(section);
+        object.sections.push(Section { group: unit[id].group.take(), is_used: unit[id].is_used, ..section });
     }
     for (alias, target) in aliases {
         object.symbols[alias.index()].definition = object.symbols[target.index()].definition;

@@ -140,9 +140,10 @@ fn read_binaries(arguments: &Arguments, objects: &mut Vec<Object>) -> Result<Vec
         };
         let Some(path) = path else { continue };
         let (bytes, name) = (fs::read(&path).map_err(Error::file(&path))?, path.display().to_string());
-        match bytes.strip_prefix(archive::MAGIC) {
-            Some(contents) => members.extend(archive::members(contents, &name)?),
-            None => objects.push(Object::read(&bytes, &name)?),
+        if archive::is_archive(&bytes) {
+            members.extend(archive::members(&bytes, &name)?);
+        } else {
+            objects.push(Object::read(&bytes, &name)?);
         }
     }
     Ok(members)

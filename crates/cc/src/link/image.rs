@@ -1,16 +1,17 @@
 //! Gives every section an address, and completes the references between them.
 //!
 //! An image is two segments. The first holds the headers, code, constants and `__cap_relocs`. The second holds all that
-//! start-up code writes to: the capability table, constants that contain pointers, and variables.
+//! start-up code writes to: the capability table, constants that contain pointers, and variables. Each
+//! group follows the part that it is most like.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::resolve::{Area, Program, SectionId, Target};
+use super::resolve::{Area, Program, Referent, SectionId};
 use crate::Error;
 use crate::isa::{self, Reg};
-use crate::object::{Relocation, RelocationKind, Section, SectionKind};
+use crate::object::{Relocation, RelocationKind, Section, SectionKind, Stage};
 use crate::syntax::types::CAP_SIZE;
 
 pub const PAGE_SIZE: u64 = 4096;
@@ -61,18 +62,22 @@ pub struct Image<'a> {
     /// The contents from `base` up to the zeroed variables.
     pub bytes: Vec<u8>,
     parts: [Range<u64>; Part::ALL.len()],
+    /// From the start of each group's first member to the end of its last.
+    pub groups: Vec<Range<u64>>,
+    /// The end of all but the zeroed variables.
+    stored_end: u64,
     pub thread_data_align: u64,
     pub addresses: FxHashMap<SectionId, u64>,
-    /// For each function, the targets of its calls that are too far for `cjal`. A jump to each follows the function.
-    veneers: FxHashMap<SectionId, Vec<Target>>,
-    /// The index of each target in the capability table.
-    table: FxHashMap<Target, u64>,
+    /// For each function, the referents of its calls that are too far for `cjal`. A jump to each follows the function.
+    veneers: FxHashMap<SectionId, Vec<Referent>>,
+    /// The index of each referent in the capability table.
+    table: FxHashMap<Referent, u64>,
     /// How many entries of `__cap_relocs` have been written.
     capabilities_written: u64,
 }
 
 /// The size and alignment that a section takes. Even an empty object needs an address of its own.
-pub fn extent(section: &Section) -> (u64, u64) {
+fn extent(section: &Section) -> (u64, u64) {
     if section.kind == SectionKind::Code {
         (section.size, section.align)
     } else {
@@ -85,30 +90,31 @@ impl<'a> Image<'a> {
         if base == 0 || !base.is_multiple_of(PAGE_SIZE) || base >= 1 << 47 {
             return Err(Error::Link(format!("the base address {base:#x} is not that of a page of user memory")));
         }
-        let (bytes, parts, addresses, veneers, table) = Default::default();
         let mut image = Image {
             program,
             base,
-            bytes,
-            parts,
+            bytes: Vec::new(),
+            parts: Default::default(),
+            groups: vec![0..0; program.groups.len()],
+            stored_end: base,
             thread_data_align: CAP_SIZE,
-            addresses,
-            veneers,
-            table,
+            addresses: FxHashMap::default(),
+            veneers: FxHashMap::default(),
+            table: FxHashMap::default(),
             capabilities_written: 0,
         };
         let mut table = Vec::new();
         let mut capability_count = program.hooks.len() as u64;
-        for (_, relocation, target) in image.references() {
+        for (_, relocation, referent) in image.references() {
             match relocation.kind {
-                RelocationKind::CapabilityTable if !image.table.contains_key(&target) => {
-                    image.table.insert(target, table.len() as u64);
-                    table.push(target);
+                RelocationKind::CapabilityTable if !image.table.contains_key(&referent) => {
+                    image.table.insert(referent, table.len() as u64);
+                    table.push(referent);
                 }
                 RelocationKind::Capability => {}
                 _ => continue,
             }
-            capability_count += u64::from(target != Target::Null);
+            capability_count += u64::from(referent != Referent::Null);
         }
         image.lay_out(capability_count)?;
         while image.add_veneers() {
@@ -122,110 +128,168 @@ impl<'a> Image<'a> {
         self.parts[part as usize].clone()
     }
 
-    fn references(&self) -> impl Iterator<Item = (SectionId, Relocation, Target)> + use<'a> {
+    fn references(&self) -> impl Iterator<Item = (SectionId, Relocation, Referent)> + use<'a> {
         let program = self.program;
         program.sections.iter().flat_map(move |&id| {
             program.section(id).relocations.iter().map(move |&relocation| {
-                (id, relocation, program.target(id.object, relocation.symbol).unwrap_or(Target::Null))
+                (id, relocation, program.referent(id.object, relocation.symbol).unwrap_or(Referent::Null))
             })
         })
     }
 
-    fn hooks(&self, part: Part) -> impl Iterator<Item = Target> + use<'a> {
+    fn hooks(&self, part: Part) -> impl Iterator<Item = Referent> + use<'a> {
         self.program
             .hooks
             .iter()
-            .filter(move |(hook, _)| hook.at_exit == (part == Part::Destructors))
+            .filter(move |(hook, _)| (hook.stage == Stage::Exit) == (part == Part::Destructors))
             .map(|hook| hook.1)
     }
 
     fn lay_out(&mut self, capability_count: u64) -> Result<(), Error> {
+        let program = self.program;
         let mut end = self.base + HEADERS_SIZE;
         for part in Part::ALL {
-            let members = || {
-                self.program
-                    .sections
-                    .iter()
-                    .map(|&id| (id, self.program.section(id)))
-                    .filter(|(_, section)| Part::of(section) == part)
-            };
+            let sections = program.sections.iter().map(|&id| (id, program.section(id)));
+            let members = sections.filter(|(_, section)| section.group.is_none() && Part::of(section) == part);
             let own_size = match part {
                 Part::Relocations => capability_count * RELOCATION_SIZE,
                 Part::Table => self.table.len() as u64 * CAP_SIZE,
                 Part::Constructors | Part::Destructors => self.hooks(part).count() as u64 * CAP_SIZE,
                 _ => 0,
             };
-            if part == Part::ThreadData {
-                self.thread_data_align = members().map(|(_, section)| extent(section).1).fold(CAP_SIZE, u64::max);
-                end = end.next_multiple_of(self.thread_data_align);
-            }
-            let start = end.next_multiple_of(if part == Part::Table {
-                PAGE_SIZE
-            } else {
-                Section::representable(own_size, CAP_SIZE).1
-            });
-            end = start + own_size;
-            for (id, section) in members() {
-                let (size, align) = extent(section);
-                let address = end.next_multiple_of(align);
-                self.addresses.insert(id, address);
-                end = address + size + self.veneers.get(&id).map_or(0, |veneers| veneers.len() as u64 * VENEER_SIZE);
-                if end - self.base > if part == Part::Zeroed { MAX_IMAGE_SIZE } else { MAX_FILE_SIZE } {
-                    return Err(Error::Link(format!(
-                        "the data of {} make the program too large",
-                        self.program.objects[id.object].name()
-                    )));
+            let align = match part {
+                Part::Table => PAGE_SIZE,
+                Part::ThreadData => {
+                    self.thread_data_align =
+                        members.clone().map(|(_, section)| extent(section).1).fold(CAP_SIZE, u64::max);
+                    self.thread_data_align
                 }
+                _ => Section::representable(own_size, CAP_SIZE).1,
+            };
+            let start = end.next_multiple_of(align);
+            end = start + own_size;
+            for (id, section) in members {
+                end = self.place(id, extent(section), end, part)?;
             }
             self.parts[part as usize] = start..end;
+            for group in (0..program.groups.len()).filter(|&group| program.groups[group].part == part) {
+                end = self.lay_out_group(group, end)?;
+            }
+            if part == Part::Data {
+                self.stored_end = end;
+            }
         }
         Ok(())
+    }
+
+    /// Programs walk a group as an array, so it is padded for exact bounds as a whole, and its members are not.
+    fn lay_out_group(&mut self, index: usize, from: u64) -> Result<u64, Error> {
+        let program = self.program;
+        let group = &program.groups[index];
+        let mut size = 0u64;
+        let mut align = 1;
+        for &id in &group.members {
+            let section = program.section(id);
+            size = size.next_multiple_of(section.align) + section.size + self.veneers_size(id);
+            align = align.max(section.align);
+        }
+        let (padded_size, align) = Section::representable(size.max(1), align);
+        let start = from.next_multiple_of(align);
+        let mut end = start;
+        for &id in &group.members {
+            let section = program.section(id);
+            end = self.place(id, (section.size, section.align), end, group.part)?;
+        }
+        self.groups[index] = start..end;
+        Ok(start + padded_size)
+    }
+
+    /// Puts a section at the first suitable address after `from`, and gives its end.
+    fn place(&mut self, id: SectionId, (size, align): (u64, u64), from: u64, part: Part) -> Result<u64, Error> {
+        let address = from.next_multiple_of(align);
+        self.addresses.insert(id, address);
+        let end = address + size + self.veneers_size(id);
+        let limit = if part == Part::Zeroed { MAX_IMAGE_SIZE } else { MAX_FILE_SIZE };
+        if end - self.base > limit {
+            let file = self.program.objects[id.object].name();
+            return Err(Error::Link(format!("the data of {file} make the program too large")));
+        }
+        Ok(end)
+    }
+
+    fn veneers_size(&self, id: SectionId) -> u64 {
+        self.veneers.get(&id).map_or(0, |veneers| veneers.len() as u64 * VENEER_SIZE)
     }
 
     /// Returns whether any more were needed.
     fn add_veneers(&mut self) -> bool {
         let mut added = false;
-        for (id, relocation, target) in self
+        for (id, relocation, referent) in self
             .references()
-            .filter(|reference| reference.1.kind == RelocationKind::Call && reference.2 != Target::Null)
+            .filter(|reference| reference.1.kind == RelocationKind::Call && reference.2 != Referent::Null)
         {
-            let distance = self.address(target) as i64 - (self.addresses[&id] + u64::from(relocation.offset)) as i64;
-            if !isa::jump_reaches(distance) && self.veneer(id, target).is_none() {
-                self.veneers.entry(id).or_default().push(target);
+            let distance = self.address(referent) as i64 - (self.addresses[&id] + u64::from(relocation.offset)) as i64;
+            if !isa::jump_reaches(distance) && self.veneer(id, referent).is_none() {
+                self.veneers.entry(id).or_default().push(referent);
                 added = true;
             }
         }
         added
     }
 
-    fn veneer(&self, id: SectionId, target: Target) -> Option<u64> {
-        let index = self.veneers.get(&id)?.iter().position(|&known| known == target)?;
+    fn veneer(&self, id: SectionId, referent: Referent) -> Option<u64> {
+        let index = self.veneers.get(&id)?.iter().position(|&known| known == referent)?;
         Some(self.addresses[&id] + self.program.section(id).size + index as u64 * VENEER_SIZE)
     }
 
-    fn bounds(&self, target: Target) -> Range<u64> {
-        match target {
-            Target::Null => 0..0,
-            Target::Section(id, _) => self.addresses[&id]..self.addresses[&id] + extent(self.program.section(id)).0,
-            Target::Start(area) | Target::End(area) => match area {
-                Area::Image => self.base..self.part(Part::Zeroed).end,
-                Area::Relocations => self.part(Part::Relocations),
-                Area::Constructors => self.part(Part::Constructors),
-                Area::Destructors => self.part(Part::Destructors),
-            },
+    fn area(&self, area: Area) -> Range<u64> {
+        match area {
+            Area::Image => self.base..self.part(Part::Zeroed).end,
+            Area::Relocations => self.part(Part::Relocations),
+            Area::Constructors => self.part(Part::Constructors),
+            Area::Destructors => self.part(Part::Destructors),
+            Area::Group(group) => self.groups[group].clone(),
         }
     }
 
-    pub fn address(&self, target: Target) -> u64 {
-        match target {
-            Target::Section(_, offset) => self.bounds(target).start + u64::from(offset),
-            Target::End(_) => self.bounds(target).end,
-            _ => self.bounds(target).start,
+    fn bounds(&self, referent: Referent) -> Range<u64> {
+        let whole_group = |group: usize| {
+            let Range { start, end } = self.groups[group];
+            start..end.max(start + 1)
+        };
+        match referent {
+            Referent::Null => 0..0,
+            Referent::Section(id, _) => {
+                let start = self.addresses[&id];
+                let section = self.program.section(id);
+                match self.program.group_of(id) {
+                    None => start..start + extent(section).0,
+                    // An empty member can only be meant to mark a place among the others.
+                    Some(group) if section.size == 0 => whole_group(group),
+                    Some(_) => start..start + section.size,
+                }
+            }
+            Referent::Start(Area::Group(group)) | Referent::End(Area::Group(group)) => whole_group(group),
+            Referent::Start(area) | Referent::End(area) => self.area(area),
         }
     }
 
-    fn kind(&self, target: Target) -> Option<SectionKind> {
-        if let Target::Section(id, _) = target { Some(self.program.section(id).kind) } else { None }
+    pub fn address(&self, referent: Referent) -> u64 {
+        match referent {
+            Referent::Null => 0,
+            Referent::Section(id, offset) => self.addresses[&id] + u64::from(offset),
+            Referent::Start(area) => self.area(area).start,
+            Referent::End(area) => self.area(area).end,
+        }
+    }
+
+    fn is_writable_group(&self, referent: Referent) -> bool {
+        let (Referent::Start(Area::Group(group)) | Referent::End(Area::Group(group))) = referent else { return false };
+        self.program.groups[group].is_writable
+    }
+
+    fn kind(&self, referent: Referent) -> Option<SectionKind> {
+        if let Referent::Section(id, _) = referent { Some(self.program.section(id).kind) } else { None }
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) {
@@ -247,21 +311,22 @@ impl<'a> Image<'a> {
         Some(())
     }
 
-    /// Has start-up code store a capability to `target` at `location`.
-    fn capability(&mut self, location: u64, target: Target, addend: i64) {
-        if target == Target::Null {
+    /// Has start-up code store a capability to `referent` at `location`.
+    fn capability(&mut self, location: u64, referent: Referent, addend: i64) {
+        if referent == Referent::Null {
             return self.write(location, &addend.to_le_bytes());
         }
-        let bounds = self.bounds(target);
-        let flags = match self.kind(target) {
+        let bounds = self.bounds(referent);
+        let flags = match self.kind(referent) {
             Some(SectionKind::Code) => FUNCTION_FLAG,
             Some(SectionKind::Variable) => 0,
+            _ if self.is_writable_group(referent) => 0,
             _ => CONSTANT_FLAG,
         };
         let entry = [
             location,
             bounds.start,
-            (self.address(target) - bounds.start).wrapping_add_signed(addend),
+            (self.address(referent) - bounds.start).wrapping_add_signed(addend),
             bounds.end - bounds.start,
             flags,
         ];
@@ -272,19 +337,19 @@ impl<'a> Image<'a> {
         self.capabilities_written += 1;
     }
 
-    fn fill(&mut self, table: &[Target]) -> Result<(), Error> {
-        self.bytes = vec![0; (self.part(Part::Data).end - self.base) as usize];
+    fn fill(&mut self, table: &[Referent]) -> Result<(), Error> {
+        self.bytes = vec![0; (self.stored_end - self.base) as usize];
         for &id in self.program.sections.iter().filter(|&&id| !self.program.section(id).bytes.is_empty()) {
             self.write(self.addresses[&id], &self.program.section(id).bytes);
         }
         for part in [Part::Table, Part::Constructors, Part::Destructors] {
-            let targets = if part == Part::Table { table.to_vec() } else { self.hooks(part).collect() };
+            let referents = if part == Part::Table { table.to_vec() } else { self.hooks(part).collect() };
             self.part(part)
                 .step_by(CAP_SIZE as usize)
-                .zip(targets)
-                .for_each(|(location, target)| self.capability(location, target, 0));
+                .zip(referents)
+                .for_each(|(location, referent)| self.capability(location, referent, 0));
         }
-        for (id, relocation, target) in self.references() {
+        for (id, relocation, referent) in self.references() {
             let object = self.program.objects[id.object];
             let refuse = |problem| {
                 Error::Link(format!(
@@ -294,24 +359,24 @@ impl<'a> Image<'a> {
                 ))
             };
             let wants_thread_local = matches!(relocation.kind, RelocationKind::ThreadOffset | RelocationKind::Size);
-            if wants_thread_local != (self.kind(target) == Some(SectionKind::ThreadLocal)) {
+            if wants_thread_local != (self.kind(referent) == Some(SectionKind::ThreadLocal)) {
                 return Err(refuse("is declared thread-local in some places but not in all"));
             }
-            self.apply(id, relocation, target).ok_or_else(|| refuse("is too far away"))?;
+            self.apply(id, relocation, referent).ok_or_else(|| refuse("is too far away"))?;
         }
         Ok(())
     }
 
-    /// Fails if the target is out of reach.
-    fn apply(&mut self, id: SectionId, relocation: Relocation, target: Target) -> Option<()> {
-        let (place, address) = (self.addresses[&id] + u64::from(relocation.offset), self.address(target));
+    /// Fails if the referent is out of reach.
+    fn apply(&mut self, id: SectionId, relocation: Relocation, referent: Referent) -> Option<()> {
+        let (place, address) = (self.addresses[&id] + u64::from(relocation.offset), self.address(referent));
         let from = |origin: u64, destination: u64| destination as i64 - origin as i64;
         match relocation.kind {
-            RelocationKind::Call if target == Target::Null => {
+            RelocationKind::Call if referent == Referent::Null => {
                 self.write(place, &isa::encode(isa::CJALR, Reg::RA, Reg::ZERO, Reg::ZERO).to_le_bytes())
             }
             RelocationKind::Call => {
-                let veneer = self.veneer(id, target);
+                let veneer = self.veneer(id, referent);
                 if let Some(veneer) = veneer {
                     self.patch(veneer, isa::encode(isa::AUIPCC, Reg::T6, Reg::ZERO, Reg::ZERO));
                     self.patch(veneer + 4, isa::encode(isa::CJALR, Reg::ZERO, Reg::T6, Reg::ZERO));
@@ -322,12 +387,12 @@ impl<'a> Image<'a> {
                 self.patch(place, isa::jump(distance));
             }
             RelocationKind::CapabilityTable => {
-                self.patch_pair(place, from(place, self.part(Part::Table).start + self.table[&target] * CAP_SIZE))?
+                self.patch_pair(place, from(place, self.part(Part::Table).start + self.table[&referent] * CAP_SIZE))?
             }
             RelocationKind::PccRelative => self.patch_pair(place, from(place, address))?,
             RelocationKind::ThreadOffset => self.patch_pair(place, from(self.part(Part::ThreadData).start, address))?,
-            RelocationKind::Size => self.patch_pair(place, from(address, self.bounds(target).end))?,
-            RelocationKind::Capability => self.capability(place, target, relocation.addend),
+            RelocationKind::Size => self.patch_pair(place, from(address, self.bounds(referent).end))?,
+            RelocationKind::Capability => self.capability(place, referent, relocation.addend),
             RelocationKind::Address => self.write(place, &address.wrapping_add_signed(relocation.addend).to_le_bytes()),
         }
         Some(())

@@ -1,6 +1,8 @@
 //! The static linker. It keeps only what the entry point can reach.
 
+mod dwarf;
 mod elf;
+mod groups;
 mod image;
 mod resolve;
 
@@ -20,5 +22,10 @@ pub struct Inputs<'a> {
 pub fn link(inputs: &Inputs, options: &LinkOptions, exports_all: bool) -> Result<Vec<u8>, Error> {
     let program = resolve::Program::resolve(inputs, options, exports_all)?;
     let image = image::Image::build(&program, options.base)?;
-    Ok(elf::write(&program, image))
+    elf::write(&program, &image)
+}
+
+/// A name as ELF and DWARF can hold it: up to its first zero byte.
+fn c_string(name: &str) -> &[u8] {
+    name.split('\0').next().unwrap_or_default().as_bytes()
 }

@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Inputs;
-use crate::object::{Binding, Hook, Object, Section, SymbolId};
+use super::groups::{self, Group};
+use crate::object::{Binding, Hook, Object, Section, Stage, SymbolId};
 use crate::{Error, LinkOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,10 +22,12 @@ pub enum Area {
     Relocations,
     Constructors,
     Destructors,
+    /// An index into [`Program::groups`].
+    Group(usize),
 }
 
-/// The names of the start and the end of each area.
-pub const AREAS: [(Area, &str, &str); 4] = [
+/// The names of the start and the end of each area that every image has.
+const AREAS: [(Area, &str, &str); 4] = [
     (Area::Image, "__ehdr_start", "_end"),
     (Area::Relocations, "__start___cap_relocs", "__stop___cap_relocs"),
     (Area::Constructors, "__init_array_start", "__init_array_end"),
@@ -41,7 +44,7 @@ const REPLACEABLE: &[&str] = &[
 
 /// What a symbol refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum Referent {
     Section(SectionId, u32),
     Start(Area),
     End(Area),
@@ -51,7 +54,7 @@ pub enum Target {
 
 #[derive(Clone, Copy)]
 struct Definition {
-    target: Target,
+    referent: Referent,
     /// Whether it is the program's and not the library's, and its binding. The greater wins.
     strength: (bool, Binding),
 }
@@ -66,14 +69,18 @@ pub struct Program<'a> {
     pub objects: Vec<&'a Object>,
     /// The needed sections, in order.
     pub sections: Vec<SectionId>,
-    pub entry: Target,
+    pub entry: Referent,
     /// Constructors and destructors, in order of priority.
-    pub hooks: Vec<(Hook, Target)>,
+    pub hooks: Vec<(Hook, Referent)>,
+    pub groups: Vec<Group<'a>>,
+    /// The names that the linker defines, for the starts and ends of areas.
+    pub edges: Vec<(&'a str, Referent)>,
+    group_indices: FxHashMap<&'a str, usize>,
     definitions: FxHashMap<&'a str, Definition>,
     /// How many of the objects are the program's. The library's follow.
     own_count: usize,
     /// The library's definitions that the program's have displaced for the program alone.
-    shadowed: FxHashMap<&'a str, Target>,
+    shadowed: FxHashMap<&'a str, Referent>,
 }
 
 fn exports(object: &Object) -> impl Iterator<Item = &crate::object::Symbol> {
@@ -114,19 +121,23 @@ impl<'a> Program<'a> {
         let mut objects = with_needed_members(inputs, named_roots().chain(["main"]));
         let own_count = objects.len();
         objects.extend(inputs.library);
+        let groups = groups::gather(&objects)?;
         let mut program = Program {
             objects,
+            group_indices: groups.iter().enumerate().map(|(index, group)| (group.name, index)).collect(),
+            groups,
+            edges: Vec::new(),
             sections: Vec::new(),
-            entry: Target::Null,
+            entry: Referent::Null,
             hooks: Vec::new(),
             definitions: FxHashMap::default(),
             own_count,
             shadowed: FxHashMap::default(),
         };
-        let fallbacks =
-            AREAS.into_iter().flat_map(|(area, start, end)| [(start, Target::Start(area)), (end, Target::End(area))]);
-        for (name, target) in fallbacks.chain(exports_all.then_some(("main", Target::Null))) {
-            program.definitions.insert(name, Definition { target, strength: (false, Binding::Local) });
+        program.edges = program.find_edges();
+        let absent_main = exports_all.then_some(("main", Referent::Null));
+        for (name, referent) in program.edges.iter().copied().chain(absent_main) {
+            program.definitions.insert(name, Definition { referent, strength: (false, Binding::Local) });
         }
         (0..program.objects.len()).try_for_each(|object| program.define_exports(object, object < own_count))?;
 
@@ -134,43 +145,73 @@ impl<'a> Program<'a> {
         for name in named_roots() {
             let definition =
                 program.definitions.get(name).ok_or_else(|| Error::Link(format!("'{name}' is not defined")))?;
-            roots.push(definition.target);
+            roots.push(definition.referent);
         }
         program.entry = roots[roots.len() - 1];
         for (index, object) in program.objects.iter().enumerate() {
             let hooks: Vec<_> =
-                object.hooks.iter().filter_map(|&hook| Some((hook, program.target(index, hook.function)?))).collect();
+                object.hooks.iter().filter_map(|&hook| Some((hook, program.referent(index, hook.function)?))).collect();
             program.hooks.extend(hooks);
         }
-        program.hooks.sort_by_key(|(hook, _)| hook.priority);
+        program.hooks.sort_by_key(|(hook, _)| (hook.stage != Stage::Early, hook.priority));
         roots.extend(program.hooks.iter().map(|hook| hook.1));
+        roots.extend(program.retained_sections());
         let is_exported = |definition: &&Definition| exports_all || (options.keep_globals && definition.is_own());
-        roots.extend(program.definitions.values().filter(is_exported).map(|definition| definition.target));
+        roots.extend(program.definitions.values().filter(is_exported).map(|definition| definition.referent));
         program.keep_reachable(roots)?;
         Ok(program)
+    }
+
+    /// The edges of the areas that every image has, and those of groups that an object asks for.
+    fn find_edges(&self) -> Vec<(&'a str, Referent)> {
+        let mut edges = Vec::new();
+        for (area, start, end) in AREAS {
+            edges.extend([(start, Referent::Start(area)), (end, Referent::End(area))]);
+        }
+        let group = |name| self.group_indices.get(name).copied().map(Area::Group);
+        let mut seen = FxHashSet::default();
+        for symbol in self.objects[..self.own_count].iter().flat_map(|object| &object.symbols) {
+            let name = symbol.name.as_str();
+            let start = name.strip_prefix("__start_").and_then(group).map(Referent::Start);
+            let stop = name.strip_prefix("__stop_").and_then(group).map(Referent::End);
+            if let Some(edge) = start.or(stop)
+                && symbol.definition.is_none()
+                && seen.insert(name)
+            {
+                edges.push((name, edge));
+            }
+        }
+        edges
+    }
+
+    fn retained_sections(&self) -> impl Iterator<Item = Referent> {
+        self.objects.iter().enumerate().flat_map(|(object, contents)| {
+            let retained = (0..).zip(&contents.sections).filter(|(_, section)| section.is_retained());
+            retained.map(move |(index, _)| Referent::Section(SectionId { object, index }, 0))
+        })
     }
 
     fn define_exports(&mut self, object: usize, is_own: bool) -> Result<(), Error> {
         for symbol in exports(self.objects[object]) {
             let Some((index, offset)) = symbol.definition else { continue };
             let id = SectionId { object, index };
-            let new = Definition { target: Target::Section(id, offset), strength: (is_own, symbol.binding) };
+            let new = Definition { referent: Referent::Section(id, offset), strength: (is_own, symbol.binding) };
             let mut old = match self.definitions.entry(&symbol.name) {
                 Entry::Occupied(old) => old,
                 Entry::Vacant(vacant) => vacant.insert_entry(Definition { strength: (false, Binding::Local), ..new }),
             };
             let size = |id: SectionId| self.objects[id.object].sections[id.index as usize].size;
-            match old.get().target {
+            match old.get().referent {
                 _ if new.strength > old.get().strength => _ = old.insert(new),
                 _ if !is_own && old.get().is_own() && !REPLACEABLE.contains(&&*symbol.name) => {
-                    self.shadowed.insert(&symbol.name, new.target);
+                    self.shadowed.insert(&symbol.name, new.referent);
                 }
                 _ if new.strength < old.get().strength => {}
-                Target::Section(other, _) if symbol.binding == Binding::Global => {
+                Referent::Section(other, _) if symbol.binding == Binding::Global => {
                     let (first, second) = (self.objects[other.object].name(), self.objects[object].name());
                     return Err(Error::Link(format!("'{}' is defined in both {first} and {second}", symbol.name)));
                 }
-                Target::Section(other, _) if symbol.binding == Binding::Tentative && size(id) > size(other) => {
+                Referent::Section(other, _) if symbol.binding == Binding::Tentative && size(id) > size(other) => {
                     _ = old.insert(new)
                 }
                 _ => {}
@@ -179,19 +220,19 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    fn keep_reachable(&mut self, mut pending: Vec<Target>) -> Result<(), Error> {
+    fn keep_reachable(&mut self, mut pending: Vec<Referent>) -> Result<(), Error> {
         let mut kept = FxHashSet::default();
         let mut missing = Vec::new();
-        while let Some(target) = pending.pop() {
-            let Target::Section(id, _) = target else { continue };
-            for relocation in self.section(id).relocations.iter().take(if kept.insert(id) { usize::MAX } else { 0 }) {
-                match self.target(id.object, relocation.symbol) {
-                    Some(target) => pending.push(target),
-                    None => missing.push((
-                        &self.objects[id.object].symbols[relocation.symbol.index()].name,
-                        id,
-                        relocation.offset,
-                    )),
+        while let Some(referent) = pending.pop() {
+            let Referent::Section(id, _) = referent else { continue };
+            if !kept.insert(id) {
+                continue;
+            }
+            for relocation in &self.section(id).relocations {
+                let symbol = &self.objects[id.object].symbols[relocation.symbol.index()];
+                match self.referent(id.object, relocation.symbol) {
+                    Some(referent) => pending.push(referent),
+                    None => missing.push((&symbol.name, id, relocation.offset)),
                 }
             }
         }
@@ -219,12 +260,17 @@ impl<'a> Program<'a> {
         &self.objects[id.object].sections[id.index as usize]
     }
 
+    /// The index of the group that a section belongs to.
+    pub fn group_of(&self, id: SectionId) -> Option<usize> {
+        self.section(id).group.as_deref().map(|name| self.group_indices[name])
+    }
+
     /// What a symbol of an object refers to, unless it is undefined.
-    pub fn target(&self, object: usize, symbol: SymbolId) -> Option<Target> {
+    pub fn referent(&self, object: usize, symbol: SymbolId) -> Option<Referent> {
         let symbol = &self.objects[object].symbols[symbol.index()];
         match symbol.binding {
             Binding::Local => {
-                symbol.definition.map(|(index, offset)| Target::Section(SectionId { object, index }, offset))
+                symbol.definition.map(|(index, offset)| Referent::Section(SectionId { object, index }, offset))
             }
             _ if object >= self.own_count && self.shadowed.contains_key(&*symbol.name) => {
                 self.shadowed.get(&*symbol.name).copied()
@@ -232,8 +278,8 @@ impl<'a> Program<'a> {
             binding => self
                 .definitions
                 .get(&*symbol.name)
-                .map(|found| found.target)
-                .or((binding == Binding::Weak).then_some(Target::Null)),
+                .map(|found| found.referent)
+                .or((binding == Binding::Weak).then_some(Referent::Null)),
         }
     }
 }

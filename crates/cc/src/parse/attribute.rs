@@ -1,13 +1,13 @@
 //! GNU attributes.
 
-use super::{Name, Parser};
+use super::{Name, Parser, section};
 use crate::diagnostic::{Result, bail};
 use crate::object::SymbolId;
 use crate::syntax::ast::Returns;
 use crate::syntax::lexer::TokenKind;
 use crate::unit::Inlining;
 
-const DEFAULT_PRIORITY: u32 = 65_535;
+pub const DEFAULT_PRIORITY: u32 = 65_535;
 const MAX_ALIGNMENT: i128 = 1 << 28;
 
 #[derive(Clone, Default)]
@@ -15,6 +15,8 @@ pub struct Attributes {
     pub align: Option<u64>,
     pub packed: bool,
     pub weak: bool,
+    pub used: bool,
+    pub section: Option<String>,
     pub gnu_inline: bool,
     pub returns: Returns,
     pub inlining: Inlining,
@@ -59,6 +61,11 @@ impl Parser<'_> {
             }
             "packed" => attributes.packed = true,
             "weak" => attributes.weak = true,
+            "used" | "retain" => attributes.used = true,
+            "section" => {
+                let name = self.parenthesised(Self::text)?;
+                section::choose(&mut attributes.section, name, token.loc)?;
+            }
             "gnu_inline" => attributes.gnu_inline = true,
             "noreturn" => attributes.returns = Returns::Never,
             "returns_twice" => attributes.returns = Returns::Twice,

@@ -4,10 +4,10 @@ use std::mem::take;
 
 use super::declarator::{Declarator, Parameters, Specifiers, Storage};
 use super::statement::Body;
-use super::{Global, Name, Parser};
+use super::{Global, Name, Parser, section};
 use crate::diagnostic::{Loc, Result, bail};
 use crate::lower;
-use crate::object::{Binding, Hook, SymbolId};
+use crate::object::{Binding, Hook, Stage, SymbolId};
 use crate::syntax::ast::{Function, LocalId, Returns, Stmt};
 use crate::syntax::constant::evaluate;
 use crate::syntax::lexer::TokenKind;
@@ -51,6 +51,15 @@ impl<'a> Parser<'a> {
             let mut declarator = self.declarator(&specifiers)?;
             let name = declarator.name.ok_or_else(|| self.expected("a declaration"))?;
             code.extend(self.pending_lengths.drain(..).map(Stmt::Expr));
+            let is_automatic = !self.at_file_scope()
+                && specifiers.storage == Storage::Automatic
+                && declarator.ty.signature().is_none();
+            if declarator.attributes.section.is_some() && (is_automatic || specifiers.storage == Storage::Typedef) {
+                bail!(
+                    declarator.loc,
+                    "'{name}' cannot have a section, since it is not a function or a static variable"
+                );
+            }
             if specifiers.storage == Storage::Typedef {
                 let align_override =
                     declarator.attributes.align.map(|align| align as u32).or(declarator.ty.align_override);
@@ -62,10 +71,10 @@ impl<'a> Parser<'a> {
                 if let Some(parameters) = declarator.parameters.take().filter(has_body) {
                     return self.function_definition(name, symbol, &declarator, parameters);
                 }
-            } else if self.at_file_scope() || specifiers.storage != Storage::Automatic {
-                self.static_variable(name, &specifiers, declarator)?;
-            } else {
+            } else if is_automatic {
                 self.automatic_variable(name, &specifiers, declarator, code)?;
+            } else {
+                self.static_variable(name, &specifiers, declarator)?;
             }
             if !self.eat(",") {
                 return self.expect(";");
@@ -102,6 +111,9 @@ impl<'a> Parser<'a> {
         global.align = global.align.max(attributes.align.unwrap_or(1));
         global.thread_local |= specifiers.thread_local;
         global.weak |= attributes.weak;
+        if let Some(name) = &attributes.section {
+            section::choose(&mut global.section, name.clone(), *loc)?;
+        }
         global.inline_only = (is_new || global.inline_only)
             && specifiers.inline
             && (specifiers.storage == Storage::Extern) == attributes.gnu_inline;
@@ -113,6 +125,7 @@ impl<'a> Parser<'a> {
         let requested = if specifiers.inline { Inlining::Requested } else { Inlining::Allowed };
         let entry = &mut self.unit[symbol];
         entry.inlining = entry.inlining.max(requested).max(attributes.inlining);
+        entry.is_used |= attributes.used;
         if is_static {
             entry.binding = Binding::Local;
         }
@@ -122,12 +135,12 @@ impl<'a> Parser<'a> {
 
     fn apply_defining_attributes(&mut self, symbol: SymbolId, declarator: &Declarator) -> Result<()> {
         let Declarator { loc, ty, attributes, .. } = declarator;
-        for (priority, at_exit) in [(attributes.constructor, false), (attributes.destructor, true)] {
-            let is_known = self.unit.hooks.iter().any(|hook| hook.function == symbol && hook.at_exit == at_exit);
+        for (priority, stage) in [(attributes.constructor, Stage::Start), (attributes.destructor, Stage::Exit)] {
+            let is_known = self.unit.hooks.iter().any(|hook| hook.function == symbol && hook.stage == stage);
             self.unit.hooks.extend(priority.filter(|_| !is_known).map(|priority| Hook {
                 function: symbol,
                 priority,
-                at_exit,
+                stage,
             }));
         }
         if let Some(target) = &attributes.alias {
@@ -306,8 +319,11 @@ impl<'a> Parser<'a> {
                     *length = Length::Fixed(1);
                 }
                 self.unit[symbol].definition = Some(Definition::Data(self.static_data(&global, &[])?));
-                binding = binding.min(Binding::Tentative);
+                if global.section.is_none() {
+                    binding = binding.min(Binding::Tentative);
+                }
             }
+            section::place(&mut self.unit, symbol, &global)?;
             if let Some(Definition::Alias(target)) = self.unit[symbol].definition
                 && self.unit[target].definition.is_none()
                 && !self.globals.get(&target).is_some_and(|target| target.tentative)
@@ -333,6 +349,7 @@ impl Global {
             returns: Returns::Once,
             thread_local: false,
             weak: false,
+            section: None,
             tentative: false,
             inline_only: false,
             value: None,

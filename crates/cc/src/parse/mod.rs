@@ -10,6 +10,7 @@ mod initialiser;
 mod literal;
 mod operator;
 mod record;
+mod section;
 mod statement;
 
 use std::rc::Rc;
@@ -52,6 +53,8 @@ struct Global {
     returns: Returns,
     thread_local: bool,
     weak: bool,
+    /// The name in its `section` attribute.
+    section: Option<String>,
     /// Declared without `extern`, so it is defined as zero unless an initialiser follows.
     tentative: bool,
     /// Every declaration is `inline`, so another file may have the definition that counts.

@@ -1,12 +1,15 @@
 //! Object files. Each function and variable is a section of its own, so the linker can drop what is unused.
 
+mod version_1;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::diagnostic::Loc;
+use crate::syntax::types::MAX_OBJECT_SIZE;
 
 const MAGIC: &[u8] = b"\x7fcapsweep object\n";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// An index into an object's symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,11 +96,31 @@ pub(crate) struct Section {
     pub relocations: Vec<Relocation>,
     /// The source line of the code from each offset on.
     pub lines: Vec<(u32, Loc)>,
-    /// DWARF call frame instructions.
-    pub unwind: Vec<u8>,
+    /// How the way to the caller's registers changes at each offset.
+    pub unwind: Vec<(u32, UnwindRule)>,
+    /// The name that a `section` attribute gave. The linker puts sections of one name side by side.
+    pub group: Option<String>,
+    /// Whether it has the `used` attribute.
+    pub is_used: bool,
+}
+
+/// A fact about a function's frame. Registers have their DWARF numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum UnwindRule {
+    /// The caller's stack pointer is this far above `base`.
+    FrameAddress { base: u8, offset: u64 },
+    /// The caller's value is saved this far below the frame address.
+    Saved { register: u8, depth: u64 },
+    /// The register holds the caller's value again.
+    Restored { register: u8 },
 }
 
 impl Section {
+    /// Whether the linker keeps it though nothing refers to it.
+    pub fn is_retained(&self) -> bool {
+        self.is_used || self.group.is_some()
+    }
+
     /// The size and alignment that an object needs for a capability to have exactly its bounds.
     pub fn representable(size: u64, align: u64) -> (u64, u64) {
         (capsweep_cap::representable_length(size), align.max(capsweep_cap::alignment_mask(size).wrapping_neg()))
@@ -109,7 +132,16 @@ impl Section {
 pub(crate) struct Hook {
     pub function: SymbolId,
     pub priority: u32,
-    pub at_exit: bool,
+    pub stage: Stage,
+}
+
+/// When a hook runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    /// Before every constructor, as the entries of `.preinit_array` do.
+    Early,
+    Start,
+    Exit,
 }
 
 /// One compiled C file.
@@ -143,17 +175,16 @@ impl Object {
     /// As [`Object::from_bytes`], with a name for errors.
     pub(crate) fn read(bytes: &[u8], name: &str) -> Result<Object, Error> {
         let refuse = |reason| Error::BadObject { name: name.to_owned(), reason };
-        match bytes.strip_prefix(MAGIC) {
-            Some([VERSION, body @ ..]) => postcard::from_bytes(body)
-                .ok()
-                .filter(Object::is_consistent)
-                .ok_or_else(|| refuse("the file is damaged")),
-            Some(_) => Err(refuse("it was made by another version of capsweep; compile it again")),
-            None if bytes.starts_with(b"\x7fELF") => {
-                Err(refuse("it was made by another compiler; compile it with `capsweep cc`"))
+        let object = match bytes.strip_prefix(MAGIC) {
+            Some([VERSION, body @ ..]) => postcard::from_bytes(body).ok(),
+            Some([1, body @ ..]) => version_1::read(body),
+            Some(_) => return Err(refuse("it was made by another version of capsweep; compile it again")),
+            None if bytes.starts_with(&object::elf::ELFMAG) => {
+                return Err(refuse("it was made by another compiler; compile it with `capsweep cc`"));
             }
-            None => Err(refuse("it is not C source, an object or an archive")),
-        }
+            None => return Err(refuse("it is not C source, an object or an archive")),
+        };
+        object.filter(Object::is_consistent).ok_or_else(|| refuse("the file is damaged"))
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -162,31 +193,29 @@ impl Object {
 
     /// Whether every index and offset is in range, as the linker assumes.
     fn is_consistent(&self) -> bool {
-        let known = |symbol: SymbolId| symbol.index() < self.symbols.len();
-        let section_is_consistent = |section: &Section| {
-            section.align.is_power_of_two()
-                && section.align <= crate::syntax::types::MAX_OBJECT_SIZE
-                && (section.bytes.len() as u64..=crate::syntax::types::MAX_OBJECT_SIZE).contains(&section.size)
-                && section
-                    .relocations
-                    .iter()
-                    .all(|r| known(r.symbol) && r.offset as usize + r.kind.size() <= section.bytes.len())
-                && section.lines.is_sorted_by_key(|line| line.0)
-                && section
-                    .lines
-                    .iter()
-                    .all(|&(offset, loc)| u64::from(offset) <= section.size && (loc.file as usize) < self.files.len())
-        };
-        let is_within_section = |(section, offset)| {
-            self.sections.get(section as usize).is_some_and(|section: &Section| u64::from(offset) <= section.size)
+        let is_within_section = |(section, offset): (u32, u32)| {
+            self.sections.get(section as usize).is_some_and(|section| u64::from(offset) <= section.size)
         };
         !self.files.is_empty()
-            && self.sections.iter().all(section_is_consistent)
-            && self
-                .symbols
-                .iter()
-                .filter_map(|symbol| symbol.definition)
-                .all(|place: (u32, u32)| is_within_section(place))
-            && self.hooks.iter().all(|hook| known(hook.function))
+            && self.sections.iter().all(|section| self.is_consistent_section(section))
+            && self.symbols.iter().filter_map(|symbol| symbol.definition).all(is_within_section)
+            && self.hooks.iter().all(|hook| hook.function.index() < self.symbols.len())
+    }
+
+    fn is_consistent_section(&self, section: &Section) -> bool {
+        let is_valid_relocation = |relocation: &Relocation| {
+            relocation.symbol.index() < self.symbols.len()
+                && relocation.offset as usize + relocation.kind.size() <= section.bytes.len()
+        };
+        let is_valid_line =
+            |&(offset, loc): &(u32, Loc)| u64::from(offset) <= section.size && (loc.file as usize) < self.files.len();
+        section.align.is_power_of_two()
+            && section.align <= MAX_OBJECT_SIZE
+            && (section.bytes.len() as u64..=MAX_OBJECT_SIZE).contains(&section.size)
+            && section.relocations.iter().all(is_valid_relocation)
+            && section.lines.is_sorted_by_key(|line| line.0)
+            && section.lines.iter().all(is_valid_line)
+            && section.unwind.is_sorted_by_key(|rule| rule.0)
+            && (section.group.is_none() || section.kind != SectionKind::ThreadLocal)
     }
 }
