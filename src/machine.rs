@@ -6,6 +6,7 @@ mod gdb;
 mod inspect;
 mod measure;
 
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -125,6 +126,13 @@ impl Machine {
     /// Standard output as text, with anything that is not UTF-8 replaced.
     pub fn stdout_text(&self) -> String {
         String::from_utf8_lossy(&self.stdout()).into_owned()
+    }
+
+    /// The host folder with what the guest has left in its private `/tmp`, if it has left anything.
+    ///
+    /// Such a folder outlives the machine, and is yours to remove. An empty one goes with the machine.
+    pub fn kept_files(&self) -> Option<&Path> {
+        self.system.io().files().kept_files()
     }
 
     /// How many instructions it has run.

@@ -33,7 +33,10 @@ pub fn on_both_engines(strategies: &[&str]) -> Vec<Settings> {
 }
 
 pub fn run(program: &Program, settings: Settings, arguments: &[&str]) -> (Stop, Machine) {
-    let mut machine = Machine::builder(program).settings(settings).args(arguments).build().unwrap();
+    // A guest without a folder works in its private /tmp, which would be kept.
+    let scratch = settings.dirs.is_empty();
+    let builder = Machine::builder(program).settings(settings).args(arguments);
+    let mut machine = builder.io(|io| io.scratch = scratch).build().unwrap();
     (machine.run(), machine)
 }
 

@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
     /// Write the pauses, sweeps and load faults as a trace for Perfetto
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
-    /// Print no summary
+    /// Print no summary, and no advice on granting folders or sockets
     #[arg(long, short)]
     quiet: bool,
     #[command(flatten)]
@@ -63,6 +63,7 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
         .args(&arguments.arguments)
         .inherit_stdio()
         .dir(working_directory)
+        .io(|io| io.quiet = arguments.quiet)
         .on_warning(|warning| say(format_args!("warning: {warning}")))
         .build()?;
     let report_file = arguments.report.as_deref().map(|path| create(path, &arguments.program)).transpose()?;
@@ -73,6 +74,9 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
     let report = machine.report();
     if !matches!(stop, Stop::Exited(_) | Stop::Killed(Signal::PIPE)) {
         say(format_args!("{stop}"));
+    }
+    if let Some(folder) = machine.kept_files() {
+        say(format_args!("the files that the program left in /tmp are kept in {}", folder.display()));
     }
     if !arguments.quiet && stop.fault().is_none() {
         summary::lines(&report, &program, &profile).iter().for_each(|line| say(format_args!("{line}")));

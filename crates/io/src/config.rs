@@ -17,12 +17,14 @@ pub struct IoConfig {
     pub folders: Vec<PathBuf>,
     /// Where the guest starts. The default is the first of `folders`, or else the temporary folder.
     pub working_directory: Option<PathBuf>,
-    /// Whether changes to `folders` go to a private copy, which is dropped with the machine.
+    /// Whether changes to `folders` go to a private copy, which is dropped with the machine, as `/tmp` then is.
     pub scratch: bool,
     /// Where to note what the guest looks at in `folders`.
     pub access_log: Option<AccessLog>,
     /// Whether the guest may use loopback sockets.
     pub network: bool,
+    /// Whether to leave out the warnings that say how to grant what the guest was refused.
+    pub quiet: bool,
     /// Standard input.
     pub stdin: Input,
     /// Standard output.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::fs::Directory;
+use crate::fs::{Directory, HeldFolder};
 use crate::{Errno, Io, LockOwner, OpenFile, OpenFlags};
 
 /// A file descriptor's number.
@@ -42,7 +42,7 @@ impl Slot {
 #[derive(Debug)]
 struct State {
     slots: Vec<Option<Slot>>,
-    working_directory: PathBuf,
+    working_directory: HeldFolder,
     umask: u32,
 }
 
@@ -81,7 +81,7 @@ impl Descriptors {
     /// The table of a machine's first process, which holds the standard streams.
     pub fn new(io: &Io) -> Self {
         let slots = io.standard_streams().map(|file| Some(Slot::new(file, false))).into();
-        Self::with_state(io, State { slots, working_directory: io.files().start().to_owned(), umask: 0o022 })
+        Self::with_state(io, State { slots, working_directory: io.files().start(), umask: 0o022 })
     }
 
     fn with_state(io: &Io, state: State) -> Self {
@@ -202,7 +202,7 @@ impl Descriptors {
             _ if path.as_os_str().is_empty() => Err(Errno::ENOENT),
             _ if path.is_absolute() => Ok(path.to_owned()),
             Some(fd) => Ok(self.get(fd)?.downcast::<Directory>().ok_or(Errno::ENOTDIR)?.path().join(path)),
-            None => Ok(self.state.lock().working_directory.join(path)),
+            None => Ok(self.state.lock().working_directory.path().join(path)),
         }
     }
 
@@ -219,12 +219,12 @@ impl Descriptors {
 
     /// The working directory.
     pub fn working_directory(&self) -> PathBuf {
-        self.state.lock().working_directory.clone()
+        self.state.lock().working_directory.path()
     }
 
     /// Changes the working directory to an absolute path.
     pub fn change_directory(&self, path: &Path) -> Result<(), Errno> {
-        let folder = self.io.files().canonical_folder(path)?;
+        let folder = self.io.files().hold_folder(path)?;
         self.state.lock().working_directory = folder;
         Ok(())
     }

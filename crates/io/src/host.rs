@@ -250,6 +250,10 @@ impl<F: AsFd + Send + Sync + 'static> Object for HostStream<F> {
         self.readiness.as_ref().map_or(0, |readiness| readiness.changes(self.fd.as_fd(), direction))
     }
 
+    fn host_descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.fd.as_fd())
+    }
+
     fn terminal_size(&self) -> Option<(u16, u16)> {
         rustix::termios::tcgetwinsize(&self.fd).ok().map(|size| (size.ws_row, size.ws_col))
     }

@@ -18,7 +18,7 @@
 //!
 //! // No folder was granted.
 //! let path = descriptors.locate(None, b"/etc/passwd")?;
-//! assert_eq!(io.files().open(&path, OpenFlags::READ, 0).err(), Some(Errno::EACCES));
+//! assert_eq!(io.files().open(&path, OpenFlags::READ, 0).err(), Some(Errno::ENOENT));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -40,7 +40,10 @@ pub use channel::pipe;
 pub use config::{Captured, Input, IoConfig, Output};
 pub use descriptors::{Descriptor, Descriptors, Fd};
 pub use errno::Errno;
-pub use fs::{Access, AccessLog, Entry, FileSystem, Follow, GrantError, Lock, LockOwner, Refusal, TimeChange};
+pub use fs::{
+    Access, AccessLog, Backing, Entry, FileSystem, Follow, Follower, GrantError, HostFile, Lock, LockOwner,
+    LockRequest, LockRules, LockStyle, Refusal, TimeChange,
+};
 pub use kqueue::{Event, Filter, Kqueue, Source, Trigger};
 pub use machine::Io;
 pub use net::{Address, Domain, Socket, SocketKind, socket_pair};

@@ -13,7 +13,8 @@ use crate::{Domain, Errno, FileSystem, GrantError, Input, IoConfig, OpenFile, Op
 /// A machine's folders, standard streams and network. Clones share them.
 ///
 /// Making one touches the host only to open the granted folders. The temporary folder and the thread that watches
-/// host descriptors come into being on first use, and go when the last clone does.
+/// host descriptors come into being on first use, and go when the last clone does, unless the folder has
+/// [files to keep](FileSystem::kept_files).
 #[derive(Clone, Debug)]
 pub struct Io(Arc<Shared>);
 
@@ -48,7 +49,7 @@ impl Io {
     /// machine's own processes, which keeps the run repeatable.
     pub fn socket(&self, domain: Domain, kind: SocketKind) -> Result<Arc<OpenFile>, Errno> {
         if domain != Domain::Unix && !self.0.config.network {
-            self.files().refusals().note(Refusal::Network);
+            self.files().refusals().note(Refusal::Network, || true);
             return Err(Errno::EACCES);
         }
         if kind != SocketKind::Stream {

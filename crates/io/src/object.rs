@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::io::SeekFrom;
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use crate::{Errno, Socket, Watch};
@@ -141,6 +142,11 @@ pub trait Object: Any + Send + Sync {
 
     /// The rows and columns of the terminal, if this is one.
     fn terminal_size(&self) -> Option<(u16, u16)> {
+        None
+    }
+
+    /// The host's descriptor, if this is an inherited stream or a named pipe.
+    fn host_descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
     }
 

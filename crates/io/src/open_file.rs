@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::fmt;
 use std::io::SeekFrom;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use capsweep_engine::Engine;
 
-use crate::fs::{Directory, RegularFile};
+use crate::fs::{Backing, Directory, RegularFile};
 use crate::{Direction, Entry, Errno, Object, Ready, Socket, Stat, Watch};
 
 bitflags::bitflags! {
@@ -35,6 +35,8 @@ bitflags::bitflags! {
         const NO_FOLLOW = 1 << 8;
         /// The guest wants `EPIPE` without a signal.
         const NO_SIGPIPE = 1 << 9;
+        /// A write returns once it is on the disk.
+        const SYNC = 1 << 10;
         /// For reading and writing.
         const READ_WRITE = Self::READ.bits() | Self::WRITE.bits();
     }
@@ -44,16 +46,21 @@ bitflags::bitflags! {
 pub struct OpenFile {
     object: Box<dyn Object>,
     flags: AtomicU16,
+    pub(crate) backing: OnceLock<Backing>,
 }
 
 impl OpenFile {
     /// Opens `object` for the access that `flags` name.
     pub fn new(object: impl Object, flags: OpenFlags) -> Arc<Self> {
-        let lasting = OpenFlags::READ_WRITE | OpenFlags::APPEND | OpenFlags::NONBLOCK;
-        Arc::new(Self { object: Box::new(object), flags: AtomicU16::new((flags & lasting).bits()) })
+        let lasting = OpenFlags::READ_WRITE | OpenFlags::APPEND | OpenFlags::NONBLOCK | OpenFlags::SYNC;
+        Arc::new(Self {
+            object: Box::new(object),
+            flags: AtomicU16::new((flags & lasting).bits()),
+            backing: OnceLock::new(),
+        })
     }
 
-    /// The access mode, `APPEND`, `NONBLOCK` and `NO_SIGPIPE`.
+    /// The access mode, `APPEND`, `NONBLOCK`, `SYNC` and `NO_SIGPIPE`.
     pub fn flags(&self) -> OpenFlags {
         OpenFlags::from_bits_retain(self.flags.load(Ordering::Relaxed))
     }
@@ -162,12 +169,12 @@ impl OpenFile {
         self.downcast::<RegularFile>().ok_or(Errno::EINVAL)?.truncate(length)
     }
 
-    /// Waits for the host to put a regular file on disk.
+    /// Waits for the host to put a regular file or a folder on disk.
     pub fn sync(&self) -> Result<(), Errno> {
         match (self.downcast::<RegularFile>(), self.downcast::<Directory>()) {
             (Some(file), _) => file.sync(),
-            (_, Some(_)) => Ok(()),
-            _ => Err(Errno::EINVAL),
+            (_, Some(directory)) => directory.sync(),
+            _ => Ok(rustix::fs::fsync(self.object.host_descriptor().ok_or(Errno::EINVAL)?)?),
         }
     }
 

@@ -3,9 +3,12 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use capsweep_engine::{Engine, SimConfig};
-use capsweep_io::{Descriptors, Errno, FileKind, Follow, Io, IoConfig, Lock, OpenFlags, Refusal, Watch};
+use capsweep_io::{
+    Descriptors, Errno, FileKind, Follow, Io, IoConfig, Lock, LockRules, LockStyle, OpenFile, OpenFlags, Refusal,
+};
 use tempfile::TempDir;
 
 /// A granted folder that holds `data` and `sub/deep`, beside a file `secret` that is not granted.
@@ -45,6 +48,14 @@ impl Guest {
     fn append(&self, path: &str, text: &str) -> Result<usize, Errno> {
         let flags = OpenFlags::WRITE | OpenFlags::CREATE | OpenFlags::APPEND;
         self.descriptors.open(&self.at(path), flags, 0o666)?.write(text.as_bytes())
+    }
+
+    fn open(&self, path: &str, flags: OpenFlags) -> Arc<OpenFile> {
+        self.descriptors.open(&self.at(path), flags, 0).unwrap()
+    }
+
+    fn lock(&self, file: &OpenFile, wanted: Lock) -> Result<(), Errno> {
+        self.io.files().request_lock(file, wanted, LockRules::Linux)?.attempt(None)
     }
 
     fn list(&self, path: &str) -> Vec<String> {
@@ -119,25 +130,67 @@ fn paths_may_wander_if_they_end_inside() {
 }
 
 #[test]
-fn the_first_refused_path_gets_the_only_hint() {
+fn no_error_tells_whether_the_host_has_a_path_and_only_one_that_it_has_gets_a_hint() {
     let guest = Guest::new(false);
     assert_eq!(guest.read("/etc/localtime"), Err(Errno::ENOENT));
+    assert_eq!(guest.read("../missing"), Err(Errno::ENOENT));
+    assert_eq!(guest.append("../missing/new", ""), Err(Errno::ENOENT));
     assert_eq!(guest.io.take_refusal(), None);
-    assert_eq!(guest.read("/not-granted/a"), Err(Errno::EACCES));
-    assert_eq!(guest.read("/not-granted/b"), Err(Errno::EACCES));
+
+    assert_eq!(guest.read("../secret"), Err(Errno::ENOENT));
+    fs::create_dir(guest.host.path().join("folder")).unwrap();
+    assert_eq!(guest.append("../folder/new", ""), Err(Errno::ENOENT));
+    assert_eq!(["../secret", "../missing"].map(|path| guest.append(path, "")), [Err(Errno::EACCES); 2]);
     let refusal = guest.io.take_refusal().unwrap();
-    assert_eq!(refusal, Refusal::Path("/not-granted/a".into()));
-    assert!(refusal.to_string().ends_with(r#"--dir "/not-granted""#), "{refusal}");
+    let outside = guest.granted.parent().unwrap();
+    assert_eq!(refusal, Refusal::Path(outside.join("secret")));
+    assert!(refusal.to_string().ends_with(&format!("--dir {outside:?}")), "{refusal}");
     assert_eq!(guest.io.take_refusal(), None);
 }
 
 #[test]
-fn each_machine_has_a_temporary_folder_of_its_own() {
+fn each_machine_has_a_temporary_folder_of_its_own_which_is_kept_unless_it_is_empty() {
     let (first, second) = (Guest::new(false), Guest::new(false));
     first.append("/tmp/capsweep-private-note", "mine").unwrap();
     assert_eq!(first.read("/var/tmp/capsweep-private-note").unwrap(), "mine");
     assert_eq!(second.read("/tmp/capsweep-private-note"), Err(Errno::ENOENT));
     assert!(!Path::new("/tmp/capsweep-private-note").exists());
+
+    second.append("/tmp/passing", "").unwrap();
+    let [kept, emptied] = [&first, &second].map(|guest| guest.io.files().kept_files().unwrap().to_owned());
+    second.io.files().remove_file(Path::new("/tmp/passing")).unwrap();
+    assert_eq!(second.io.files().kept_files(), None);
+    drop((first, second));
+    assert!(!emptied.exists());
+    assert_eq!(fs::read_to_string(kept.join("capsweep-private-note")).unwrap(), "mine");
+    fs::remove_dir_all(kept).unwrap();
+}
+
+#[test]
+fn a_scratch_copy_is_the_same_file_through_every_name_and_descriptor() {
+    for scratch in [false, true] {
+        let guest = Guest::new(scratch);
+        let files = guest.io.files();
+        fs::hard_link(guest.granted.join("data"), guest.granted.join("sub/twin")).unwrap();
+        let reader = guest.open("data", OpenFlags::READ);
+        let mut text = [0; 16];
+        assert_eq!(reader.read(&mut text[..4]), Ok(4));
+        let before = reader.stat().unwrap();
+
+        files.rename(&guest.at("data"), &guest.at("moved")).unwrap();
+        assert_eq!(files.stat(&guest.at("moved"), Follow::No), Ok(before));
+        guest.append("moved", "+more").unwrap();
+        assert_eq!(reader.read(&mut text[4..]), Ok(9));
+        assert_eq!(&text[..13], b"original+more");
+        assert_eq!(guest.read("sub/twin").unwrap(), "original+more");
+        files.remove_file(&guest.at("sub/twin")).unwrap();
+        let after = reader.stat().unwrap();
+        assert_eq!((after.inode, after.links), (before.inode, 1));
+
+        let orphan = guest.open("sub/deep", OpenFlags::READ);
+        files.remove_file(&guest.at("sub/deep")).unwrap();
+        assert_eq!((orphan.read(&mut text), orphan.stat().unwrap().links), (Ok(4), 0));
+    }
 }
 
 #[test]
@@ -165,22 +218,58 @@ fn a_repeatable_run_sees_neither_the_hosts_clock_nor_its_inode_numbers() {
     assert_eq!(first, second);
 }
 
+fn record(table: &Descriptors, range: std::ops::Range<u64>) -> Lock {
+    Lock { owner: table.lock_owner(), pid: Some(0), style: LockStyle::Record, range, exclusive: true }
+}
+
 #[test]
 fn record_locks_split_and_go_with_the_descriptor() {
     let guest = Guest::new(false);
-    let file = guest.descriptors.open(&guest.at("data"), OpenFlags::READ_WRITE, 0).unwrap();
+    let file = guest.open("data", OpenFlags::READ_WRITE);
     let fd = guest.descriptors.insert(file.clone(), false).unwrap();
     let child = guest.descriptors.fork();
-    let lock = |table: &Descriptors, range| {
-        let wanted = Lock { owner: table.lock_owner(), pid: 0, range, exclusive: true };
-        guest.io.files().lock(&file, wanted, &mut Watch::default())
-    };
+    let lock = |table, range| guest.lock(&file, record(table, range));
     lock(&guest.descriptors, 0..100).unwrap();
-    guest.io.files().unlock(&file, guest.descriptors.lock_owner(), 40..60).unwrap();
+    guest.io.files().unlock(&file, &record(&guest.descriptors, 40..60)).unwrap();
     assert_eq!([lock(&child, 39..41), lock(&child, 59..61)], [Err(Errno::EAGAIN); 2]);
     assert_eq!(lock(&child, 40..60), Ok(()));
     guest.descriptors.close(fd).unwrap();
     assert_eq!(lock(&child, 0..100), Ok(()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_host_holds_what_the_machines_processes_hold_between_them() {
+    let (guest, other) = (Guest::new(false), Guest::new(false));
+    fs::hard_link(guest.granted.join("data"), other.granted.join("same")).unwrap();
+    let (reader, writer) = (guest.open("data", OpenFlags::READ), guest.open("data", OpenFlags::WRITE));
+    let child = guest.descriptors.fork();
+    guest.lock(&reader, Lock { exclusive: false, ..record(&guest.descriptors, 0..20) }).unwrap();
+    guest.lock(&reader, Lock { exclusive: false, ..record(&child, 10..30) }).unwrap();
+    guest.lock(&writer, record(&child, 50..Lock::WHOLE_FILE.end)).unwrap();
+    guest.io.files().unlock(&reader, &record(&guest.descriptors, Lock::WHOLE_FILE)).unwrap();
+
+    let outsider = other.open("same", OpenFlags::READ_WRITE);
+    let is_free = |byte| other.lock(&outsider, record(&other.descriptors, byte..byte + 1)).is_ok();
+    assert_eq!([9, 10, 29, 30, i64::MAX as u64].map(is_free), [true, false, false, true, false]);
+}
+
+#[test]
+fn a_flock_excludes_the_host_unless_the_folder_is_a_scratch_copy() {
+    for scratch in [false, true] {
+        let guest = Guest::new(scratch);
+        let file = guest.open("data", OpenFlags::READ);
+        let owner = guest.io.files().backing(&file).unwrap().lock_owner;
+        let wanted = Lock { owner, pid: None, style: LockStyle::Whole, range: Lock::WHOLE_FILE, exclusive: true };
+        let host = fs::File::open(guest.granted.join("data")).unwrap();
+        host.lock_shared().unwrap();
+        assert_eq!(guest.lock(&file, wanted.clone()).is_ok(), scratch);
+        host.unlock().unwrap();
+        guest.lock(&file, wanted).unwrap();
+        assert_eq!(host.try_lock_shared().is_ok(), scratch);
+        drop(file);
+        host.try_lock().unwrap();
+    }
 }
 
 #[test]

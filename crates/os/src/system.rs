@@ -215,6 +215,11 @@ impl System {
         &self.program
     }
 
+    /// Its files, standard streams and network.
+    pub fn io(&self) -> &Io {
+        &self.io
+    }
+
     /// Its physical memory.
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory

@@ -69,7 +69,7 @@ fn a_guest_reaches_nothing_that_was_not_granted_and_each_kind_gets_one_hint() {
         int main(int argc, char **argv) {
             FILE *temporary = tmpfile();
             if (!temporary || fputs("private", temporary) < 0 || fflush(temporary)) return 1;
-            if (fopen(argv[1], "r") || fopen(argv[2], "w") || fopen("/not-granted/file", "r") || errno != EACCES) return 2;
+            if (fopen(argv[1], "r") || fopen(argv[2], "w") || fopen("/not-granted/file", "r") || errno != ENOENT) return 2;
             return socket(AF_INET, SOCK_STREAM, 0) != -1 || socket(AF_INET, SOCK_STREAM, 0) != -1;
         }"#,
     );

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -118,6 +119,72 @@ static void record_locks_keep_other_processes_out(void) {
     if (waiter == 0) _exit(fcntl(fd, F_SETLKW, &lock));
     usleep(2000);
     CHECK(close(fd) == 0 && status_of(waiter) == 0);
+}
+
+static int lock_bytes(int fd, int command, off_t start, off_t length) {
+    return fcntl(fd, command, &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length});
+}
+
+static void a_lock_to_the_end_covers_the_last_byte(void) {
+    int fd = create("file", "");
+    CHECK(lock_bytes(fd, F_SETLK, 0, 0) == 0);
+    IN_CHILD(FAILS(lock_bytes(fd, F_SETLK, INT64_MAX, 1), EAGAIN));
+    FAILS(lock_bytes(fd, F_SETLK, INT64_MAX, 2), EOVERFLOW);
+}
+
+static void one_of_two_crossed_waits_is_refused(void) {
+    int fd = create("file", "");
+    CHECK(pipe(channel) == 0 && lock_bytes(fd, F_SETLK, 0, 1) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(lock_bytes(fd, F_SETLK, 1, 1) == 0 && write(channel[1], "", 1) == 1);
+        _exit(lock_bytes(fd, F_SETLKW, 0, 1) && errno == EDEADLK);
+    }
+    CHECK(read(channel[0], &(char){0}, 1) == 1);
+    int is_refused = lock_bytes(fd, F_SETLKW, 1, 1) && errno == EDEADLK;
+    CHECK(close(fd) == 0 && is_refused + WEXITSTATUS(status_of(child)) == 1);
+}
+
+static void a_flock_belongs_to_the_open_file(void) {
+    close(create("file", ""));
+    for (const char **path = (const char *[]){"file", ".", NULL}; *path; path++) {
+        int fd = open(*path, O_RDONLY), copy = dup(fd), other = open(*path, O_RDONLY);
+        CHECK(flock(fd, LOCK_EX) == 0 && close(fd) == 0 && close(open(*path, O_RDONLY)) == 0);
+        IN_CHILD(CHECK(flock(copy, LOCK_EX | LOCK_NB) == 0));
+        FAILS(flock(other, LOCK_SH | LOCK_NB), EWOULDBLOCK);
+        IN_CHILD(CHECK(flock(copy, LOCK_UN) == 0));
+        CHECK(flock(other, LOCK_SH | LOCK_NB) == 0 && close(other) == 0 && flock(copy, LOCK_EX | LOCK_NB) == 0);
+    }
+}
+
+static void each_system_has_locks_of_its_own(void) {
+    int fd = create("file", "text"), other = open("file", O_RDWR);
+#ifdef __linux__
+    CHECK(flock(fd, LOCK_EX) == 0 && lock_bytes(other, F_OFD_SETLK, 0, 1) == 0);
+    FAILS(lock_bytes(fd, F_OFD_SETLK, 0, 1), EAGAIN);
+    CHECK(close(other) == 0 && lock_bytes(fd, F_OFD_SETLK, 0, 1) == 0);
+#else
+    CHECK(open("file", O_RDONLY | O_SHLOCK) >= 0);
+    IN_CHILD(FAILS(lock_bytes(other, F_SETLK, 0, 1), EAGAIN));
+    FAILS(open("file", O_RDWR | O_TRUNC | O_EXLOCK | O_NONBLOCK), EWOULDBLOCK);
+    expect_contents(fd, "text", 4);
+#endif
+}
+
+static void a_folder_in_use_can_be_renamed(void) {
+    CHECK(mkdir("old", 0777) == 0 && mkdir("old/inner", 0777) == 0);
+    int top = open(".", O_RDONLY), folder = open("old", O_RDONLY);
+    CHECK(chdir("old/inner") == 0 && renameat(top, "old", top, "new") == 0 && mkdirat(top, "old", 0777) == 0);
+    create("file", "text");
+    expect_contents(openat(folder, "inner/file", O_RDONLY), "text", 4);
+    CHECK(faccessat(top, "new/inner/file", F_OK, 0) == 0 && fsync(folder) == 0);
+}
+
+static void a_link_has_times_of_its_own(void) {
+    struct stat link, target;
+    CHECK(close(create("file", "")) == 0 && symlink("file", "link") == 0);
+    CHECK(utimensat(AT_FDCWD, "link", (struct timespec[]){{5}, {5}}, AT_SYMLINK_NOFOLLOW) == 0);
+    CHECK(lstat("link", &link) == 0 && stat("link", &target) == 0 && link.st_mtime == 5 && target.st_mtime != 5);
 }
 
 static void *write_a_large_pattern(void *unused) {
@@ -236,4 +303,7 @@ CASES(CASE(files_are_read_written_and_cut), CASE(descriptors_take_the_lowest_fre
       CASE(record_locks_keep_other_processes_out), CASE(a_write_larger_than_the_buffer_arrives_in_order),
       CASE(a_nonblocking_pipe_fills_and_drains), CASE(a_closed_pipe_signals_and_a_full_disk_fails),
       CASE(select_times_out_and_wakes), CASE(loopback_sockets_connect), CASE(sleeps_last_until_their_time_or_a_signal),
+      CASE(a_lock_to_the_end_covers_the_last_byte), CASE(one_of_two_crossed_waits_is_refused),
+      CASE(a_flock_belongs_to_the_open_file), CASE(each_system_has_locks_of_its_own),
+      CASE(a_folder_in_use_can_be_renamed), CASE(a_link_has_times_of_its_own),
       CASE(a_timer_carries_its_value))

@@ -8,6 +8,8 @@
 #define O_NONBLOCK 0x4
 #define O_NDELAY O_NONBLOCK
 #define O_APPEND 0x8
+#define O_SHLOCK 0x10
+#define O_EXLOCK 0x20
 #define O_SYNC 0x80
 #define O_NOFOLLOW 0x100
 #define O_CREAT 0x200

@@ -82,7 +82,7 @@ fn a_pause_does_not_wait_for_a_thread_that_reads_the_hosts_input() {
 }
 
 #[test]
-fn temporary_files_and_scratch_copies_go_when_the_guest_faults() {
+fn run_keeps_temporary_files_and_compare_keeps_nothing_when_the_guest_faults() {
     let project = Project::new(
         r#"#include <stdio.h>
         #include <sys/stat.h>
@@ -92,10 +92,23 @@ fn temporary_files_and_scratch_copies_go_when_the_guest_faults() {
         }"#,
     );
     fs::create_dir(project.path("private")).unwrap();
-    for (line, status) in [(&["compare", "--no-cache", "main.c"][..], 0), (&["run", "main.c"], 162)] {
-        let output = project.command(line).env("TMPDIR", project.path("private")).output().unwrap();
-        assert_eq!(output.status.code(), Some(status));
-        assert_eq!(fs::read_dir(project.path("private")).unwrap().count(), 0);
-        assert_eq!(project.path("new").exists(), line[0] == "run");
-    }
+    let run = |line: &[&str]| project.command(line).env("TMPDIR", project.path("private")).output().unwrap();
+    let left = || fs::read_dir(project.path("private")).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+
+    assert!(run(&["compare", "--no-cache", "main.c"]).status.success());
+    assert!(left().is_empty() && !project.path("new").exists());
+
+    let output = run(&["run", "--quiet", "main.c"]);
+    assert_eq!(output.status.code(), Some(162));
+    let [kept] = &left()[..] else { panic!("{:?}", left()) };
+    assert!(kept.join("kept/file").exists() && project.path("new").exists());
+    assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("kept in {}", kept.display())));
+}
+
+#[test]
+fn quiet_drops_the_advice_to_grant_a_folder() {
+    let project = Project::new("#include <unistd.h>\nint main(void) { return access(\"/etc/passwd\", F_OK) != -1; }");
+    let errors = |line: &[&str]| String::from_utf8(project.command(line).output().unwrap().stderr).unwrap();
+    assert!(errors(&["run", "main.c"]).contains(r#"--dir "/etc""#));
+    assert_eq!(errors(&["run", "--quiet", "main.c"]), "");
 }

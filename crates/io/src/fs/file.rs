@@ -1,68 +1,69 @@
 //! Open files and folders.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use cap_std::fs::Metadata;
 use parking_lot::Mutex;
 use rustix::fs::OFlags;
 
 use super::inodes::Use;
-use super::{FileSystem, Follow};
+use super::{FileSystem, Follow, HeldFolder, HostFile};
 use crate::{Direction, Errno, FileKind, Object, Ready, Stat};
 
 pub(crate) struct RegularFile {
-    pub(super) host: File,
+    pub(super) host: Arc<HostFile>,
     pub(super) inode: u64,
-    /// Whether it lies in a scratch folder and has not been copied.
-    pub(super) is_original: bool,
     pub(super) files: FileSystem,
 }
 
 impl RegularFile {
     pub fn truncate(&self, length: u64) -> Result<(), Errno> {
-        Ok(self.host.set_len(length)?)
+        Ok(self.host.with(|file| file.set_len(length))?)
     }
 
     pub fn sync(&self) -> Result<(), Errno> {
-        Ok(self.host.sync_data()?)
+        Ok(self.host.sync()?)
     }
 }
 
 impl Object for RegularFile {
     fn stat(&self) -> Result<Stat, Errno> {
-        Ok(self.files.0.inodes.stat(&Metadata::from_file(&self.host)?, Use::Looked))
+        Ok(self.files.0.inodes.stat(&self.host.with(Metadata::from_file)?, Use::Looked))
     }
 
     fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
-        Ok((&self.host).read(buffer)?)
+        Ok(self.host.with(|mut file| file.read(buffer))?)
     }
 
     fn write(&self, data: &[u8]) -> Result<usize, Errno> {
-        Ok((&self.host).write(data)?)
+        Ok(self.host.with(|mut file| file.write(data))?)
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize, Errno> {
-        Ok(self.host.read_at(buffer, offset)?)
+        Ok(self.host.with(|file| file.read_at(buffer, offset))?)
     }
 
     fn write_at(&self, data: &[u8], offset: u64) -> Result<usize, Errno> {
-        Ok(self.host.write_at(data, offset)?)
+        Ok(self.host.with(|file| file.write_at(data, offset))?)
     }
 
     fn seek(&self, to: SeekFrom) -> Result<u64, Errno> {
-        Ok((&self.host).seek(to)?)
+        Ok(self.host.with(|mut file| file.seek(to))?)
     }
 
     fn set_append(&self, append: bool) -> Result<(), Errno> {
-        Ok(rustix::fs::fcntl_setfl(&self.host, if append { OFlags::APPEND } else { OFlags::empty() })?)
+        let flags = if append { OFlags::APPEND } else { OFlags::empty() };
+        Ok(self.host.with(|file| rustix::fs::fcntl_setfl(file, flags))?)
     }
 
     fn poll(&self, direction: Direction) -> Option<Ready> {
-        let unread = || Some(self.host.metadata().ok()?.len().saturating_sub((&self.host).stream_position().ok()?));
+        let unread = || {
+            self.host.with(|mut file| Some(file.metadata().ok()?.len().saturating_sub(file.stream_position().ok()?)))
+        };
         Some(Ready { amount: if direction == Direction::Read { unread().unwrap_or(0) } else { 0 }, ended: false })
     }
 }
@@ -80,7 +81,7 @@ pub struct Entry {
 }
 
 pub(crate) struct Directory {
-    path: PathBuf,
+    folder: HeldFolder,
     files: FileSystem,
     /// The entries as they were when the guest began to read them, and how many it has had.
     listing: Mutex<(Option<Vec<Entry>>, usize)>,
@@ -88,18 +89,22 @@ pub(crate) struct Directory {
 
 impl Directory {
     pub(super) fn new(path: PathBuf, files: FileSystem) -> Self {
-        Self { path, files, listing: Mutex::default() }
+        Self { folder: files.0.held.hold(path), files, listing: Mutex::default() }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    pub fn path(&self) -> PathBuf {
+        self.folder.path()
+    }
+
+    pub fn sync(&self) -> Result<(), Errno> {
+        Ok(self.files.open_host_folder(&self.path())?.sync_all()?)
     }
 
     pub fn read_entries(&self, mut take: impl FnMut(&Entry, u64) -> bool) -> Result<(), Errno> {
         let (entries, position) = &mut *self.listing.lock();
         let entries = match entries {
             Some(entries) => entries,
-            None => entries.insert(self.files.list(&self.path)?),
+            None => entries.insert(self.files.list(&self.path())?),
         };
         while entries.get(*position).is_some_and(|entry| take(entry, *position as u64 + 1)) {
             *position += 1;
@@ -110,7 +115,7 @@ impl Directory {
 
 impl Object for Directory {
     fn stat(&self) -> Result<Stat, Errno> {
-        self.files.stat(&self.path, Follow::No)
+        self.files.stat(&self.path(), Follow::No)
     }
 
     fn read(&self, _buffer: &mut [u8]) -> Result<usize, Errno> {

@@ -1,6 +1,7 @@
 //! The identity and the times of files, as the guest sees them.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::time::Duration;
 
 use cap_std::fs::{FileTypeExt, Metadata, MetadataExt};
@@ -18,7 +19,7 @@ pub(super) struct Inodes {
 
 #[derive(Debug, Default)]
 struct Known {
-    by_host_identity: HashMap<(u64, u64), Inode>,
+    by_host_identity: HashMap<Identity, Inode>,
     count: u64,
 }
 
@@ -26,6 +27,27 @@ struct Known {
 struct Inode {
     number: u64,
     has_fixed_time: bool,
+    /// What to add to the host's count of the names of a scratch copy.
+    uncounted_links: i64,
+}
+
+/// What tells one of the host's files from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.device, self.inode)
+    }
 }
 
 /// What the guest has just done to a file.
@@ -59,23 +81,34 @@ impl Inodes {
             kind,
             permissions,
             inode: inode.number,
-            links: metadata.nlink(),
+            links: metadata.nlink().saturating_add_signed(inode.uncounted_links),
             size: metadata.len(),
             accessed,
             modified,
         }
     }
 
+    /// Makes a scratch copy the same file as its original, and changes the count of its names by `links`.
+    pub fn note_copy(&self, original: &Metadata, copy: &Metadata, links: i64) {
+        let mut inode = self.inode(original, Use::Looked);
+        let known = &mut self.known.lock().by_host_identity;
+        if let Some(earlier) = known.get(&Identity::of(copy)).filter(|earlier| earlier.number == inode.number) {
+            inode = *earlier;
+        }
+        inode.uncounted_links += links;
+        known.insert(Identity::of(copy), inode);
+    }
+
     fn inode(&self, metadata: &Metadata, last_use: Use) -> Inode {
         let Known { by_host_identity, count } = &mut *self.known.lock();
-        let identity = (metadata.dev(), metadata.ino());
+        let identity = Identity::of(metadata);
         // Whether the host reuses the number of a deleted file is a matter of chance.
         if last_use == Use::Created {
             by_host_identity.remove(&identity);
         }
         let inode = by_host_identity.entry(identity).or_insert_with(|| {
             *count += 1;
-            Inode { number: *count, has_fixed_time: !metadata.is_file() }
+            Inode { number: *count, has_fixed_time: !metadata.is_file(), uncounted_links: 0 }
         });
         if last_use != Use::Looked {
             inode.has_fixed_time = last_use != Use::SetTimes;

@@ -1,40 +1,48 @@
 //! The guest's file system: the granted folders at their host paths, a private `/tmp`, and a few devices.
 
 mod access;
+mod attributes;
+mod backing;
 mod file;
 mod folder;
+mod held;
+mod host_file;
 mod inodes;
 mod locks;
+mod open;
 mod refusal;
 mod sandbox;
+mod scratch;
 
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, Metadata, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, Metadata};
 use capsweep_engine::Engine;
-use rustix::fs::OFlags;
 
 pub use access::{Access, AccessLog};
+pub use attributes::TimeChange;
+pub use backing::Backing;
 pub use file::Entry;
 pub(crate) use file::{Directory, RegularFile};
 use folder::{Folder, Needs, or_dot};
+pub(crate) use held::HeldFolder;
+use held::HeldFolders;
+pub use host_file::{Follower, HostFile};
 use inodes::{Inodes, Use};
 use locks::Locks;
-pub use locks::{Lock, LockOwner};
+pub use locks::{Lock, LockOwner, LockRequest, LockRules, LockStyle};
 pub use refusal::Refusal;
 use refusal::Refusals;
 pub use sandbox::{Follow, GrantError};
 use sandbox::{Place, Sandbox, TEMPORARY};
 
 use crate::device::Device;
-use crate::host::{HostStream, Reactor};
-use crate::{Errno, FileKind, IoConfig, OpenFile, OpenFlags, Stat, Watch};
+use crate::host::Reactor;
+use crate::{Errno, FileKind, IoConfig, Stat};
 
-/// What C libraries look for unasked. These simply do not exist, and earn no hint.
+/// What C libraries look for unasked. These earn no hint.
 const PROBED: [&str; 9] = [
     "/dev",
     "/proc",
@@ -47,17 +55,6 @@ const PROBED: [&str; 9] = [
     "/usr/share/zoneinfo",
 ];
 
-/// What to do with one of a file's times.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeChange {
-    /// Leave it.
-    Keep,
-    /// Set it to the guest's present.
-    Now,
-    /// Set it to this long after the Unix epoch.
-    To(Duration),
-}
-
 /// A machine's files. Paths are absolute; [`Descriptors::locate`](crate::Descriptors::locate) makes them so.
 #[derive(Clone, Debug)]
 pub struct FileSystem(Arc<Shared>);
@@ -67,7 +64,8 @@ struct Shared {
     engine: Engine,
     sandbox: Sandbox,
     start: PathBuf,
-    inodes: Inodes,
+    inodes: Arc<Inodes>,
+    held: HeldFolders,
     locks: Locks,
     refusals: Refusals,
     reactor: Option<Arc<Reactor>>,
@@ -75,18 +73,25 @@ struct Shared {
 
 impl FileSystem {
     pub(crate) fn new(engine: Engine, config: &IoConfig, reactor: Option<Arc<Reactor>>) -> Result<Self, GrantError> {
-        let sandbox = Sandbox::new(config)?;
+        let inodes = Arc::new(Inodes::new((!engine.is_parallel()).then(|| engine.wall_clock())));
+        let sandbox = Sandbox::new(config, &inodes)?;
         let start = match config.working_directory.as_ref().or(config.folders.first()) {
             Some(path) => path.canonicalize().map_err(|cause| GrantError::new(path, cause))?,
             None => TEMPORARY.into(),
         };
-        let inodes = Inodes::new((!engine.is_parallel()).then(|| engine.wall_clock()));
-        let (locks, refusals) = Default::default();
-        Ok(Self(Arc::new(Shared { engine, sandbox, start, inodes, locks, refusals, reactor })))
+        let locks = Locks::new(!config.scratch);
+        let refusals = Refusals::new(config.quiet);
+        let held = HeldFolders::default();
+        Ok(Self(Arc::new(Shared { engine, sandbox, start, inodes, held, locks, refusals, reactor })))
     }
 
-    pub(crate) fn start(&self) -> &Path {
-        &self.0.start
+    pub(crate) fn start(&self) -> HeldFolder {
+        self.0.held.hold(self.0.start.clone())
+    }
+
+    /// The host folder behind the guest's private `/tmp`, if there is anything in it. It outlives the machine then.
+    pub fn kept_files(&self) -> Option<&Path> {
+        self.0.sandbox.kept_files()
     }
 
     pub(crate) fn refusals(&self) -> &Refusals {
@@ -112,14 +117,31 @@ impl FileSystem {
     }
 
     /// The folder that holds a resolved path, and the path within it.
+    ///
+    /// Nothing else exists for the guest, whatever the host has there, so that no error tells it of the host's files.
     fn inside<'a>(&'a self, resolved: &'a Path) -> Result<(&'a Folder, &'a Path), Errno> {
-        match self.0.sandbox.place(resolved) {
-            Place::Inside(folder, inner) => Ok((folder, inner)),
-            _ if PROBED.iter().any(|probed| resolved.starts_with(probed)) => Err(Errno::ENOENT),
-            _ => {
-                self.0.refusals.note(Refusal::Path(resolved.to_owned()));
-                Err(Errno::EACCES)
-            }
+        let errno = match self.0.sandbox.place(resolved) {
+            Place::Inside(folder, inner) => return Ok((folder, inner)),
+            Place::Above => Errno::EACCES,
+            Place::Outside => Errno::ENOENT,
+        };
+        self.advise(resolved, resolved);
+        Err(errno)
+    }
+
+    /// The same, for a path that is to be made.
+    fn inside_for_creating<'a>(&'a self, resolved: &'a Path) -> Result<(&'a Folder, &'a Path), Errno> {
+        let parent = resolved.parent().unwrap_or(resolved);
+        self.inside(resolved).map_err(|errno| {
+            self.advise(resolved, parent);
+            if matches!(self.0.sandbox.place(parent), Place::Above) { Errno::EACCES } else { errno }
+        })
+    }
+
+    /// Tells the user how to grant a path, if the host has what the guest `needed`.
+    fn advise(&self, resolved: &Path, needed: &Path) {
+        if !PROBED.iter().any(|probed| resolved.starts_with(probed)) {
+            self.0.refusals.note(Refusal::Path(resolved.to_owned()), || needed.exists());
         }
     }
 
@@ -127,8 +149,8 @@ impl FileSystem {
     fn existing(&self, resolved: &Path) -> Result<Metadata, Errno> {
         self.inside(resolved)?;
         self.metadata(resolved).inspect_err(|_| {
-            if self.0.sandbox.is_temporary(resolved) && resolved.exists() {
-                self.0.refusals.note(Refusal::Path(resolved.to_owned()));
+            if self.0.sandbox.is_temporary(resolved) {
+                self.advise(resolved, resolved);
             }
         })
     }
@@ -142,58 +164,15 @@ impl FileSystem {
     fn vacant(&self, path: &Path) -> Result<PathBuf, Errno> {
         let resolved = self.resolve(path, Follow::No)?;
         let taken = matches!(self.0.sandbox.place(&resolved), Place::Above) || self.metadata(&resolved).is_ok();
-        if taken { Err(Errno::EEXIST) } else { Ok(resolved) }
+        if taken {
+            return Err(Errno::EEXIST);
+        }
+        self.inside_for_creating(&resolved)?;
+        Ok(resolved)
     }
 
     fn record(&self, resolved: &Path, last_use: Use) -> Result<Stat, Errno> {
         Ok(self.0.inodes.stat(&self.existing(resolved)?, last_use))
-    }
-
-    /// Opens a file, folder or device. A new file gets `permissions`.
-    pub fn open(&self, path: &Path, flags: OpenFlags, permissions: u32) -> Result<Arc<OpenFile>, Errno> {
-        let (creates, writes) = (flags.contains(OpenFlags::CREATE), flags.contains(OpenFlags::WRITE));
-        let resolved = match flags {
-            _ if flags.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => self.vacant(path)?,
-            _ if flags.contains(OpenFlags::NO_FOLLOW) => self.resolve(path, Follow::No)?,
-            _ => self.resolve(path, Follow::Yes)?,
-        };
-        if let Some(device) = Device::named(&resolved, &self.0.engine) {
-            return Ok(OpenFile::new(device, flags));
-        }
-        let found = if creates { self.metadata(&resolved).ok() } else { Some(self.existing(&resolved)?) };
-        match &found {
-            Some(found) if found.is_symlink() => return Err(Errno::ELOOP),
-            Some(found) if found.is_dir() && (writes || creates) => return Err(Errno::EISDIR),
-            Some(found) if found.is_dir() => return Ok(OpenFile::new(Directory::new(resolved, self.clone()), flags)),
-            _ if flags.contains(OpenFlags::DIRECTORY) => return Err(Errno::ENOTDIR),
-            _ => {}
-        }
-
-        let truncates = writes && flags.contains(OpenFlags::TRUNCATE);
-        let (folder, inner) = self.inside(&resolved)?;
-        let (dir, last_use) = match found {
-            None => (folder.changing(inner, Needs::Name)?, Use::Created),
-            Some(_) if truncates => (folder.changing(inner, Needs::Name)?, Use::Wrote),
-            Some(_) if writes => (folder.changing(inner, Needs::Contents)?, Use::Wrote),
-            Some(_) => (folder.reading(inner)?, Use::Looked),
-        };
-        let mut options = OpenOptions::new();
-        options.read(flags.contains(OpenFlags::READ) || !writes).write(writes || found.is_none());
-        options.create(found.is_none()).create_new(creates && flags.contains(OpenFlags::EXCLUSIVE)).truncate(truncates);
-        // Without this flag, opening a named pipe would hold up the whole machine.
-        options.mode(permissions & 0o777).custom_flags(OFlags::NONBLOCK.bits() as i32);
-        let host = dir.open_with(inner, &options)?.into_std();
-
-        let stat = self.0.inodes.stat(&Metadata::from_file(&host)?, last_use);
-        if stat.kind != FileKind::Regular {
-            return Ok(OpenFile::new(HostStream::new(host, self.0.reactor.clone()), flags));
-        }
-        let is_original = matches!(folder, Folder::Scratch { original, .. } if std::ptr::eq(original, dir));
-        let file = OpenFile::new(RegularFile { host, inode: stat.inode, is_original, files: self.clone() }, flags);
-        if flags.contains(OpenFlags::APPEND) {
-            file.set_append(true)?;
-        }
-        Ok(file)
     }
 
     /// The status of a file.
@@ -216,9 +195,9 @@ impl FileSystem {
         self.resolve(path, Follow::Yes)
     }
 
-    pub(crate) fn canonical_folder(&self, path: &Path) -> Result<PathBuf, Errno> {
+    pub(crate) fn hold_folder(&self, path: &Path) -> Result<HeldFolder, Errno> {
         match self.stat(path, Follow::Yes)?.kind {
-            FileKind::Directory => self.resolve(path, Follow::Yes),
+            FileKind::Directory => Ok(self.0.held.hold(self.resolve(path, Follow::Yes)?)),
             _ => Err(Errno::ENOTDIR),
         }
     }
@@ -278,12 +257,18 @@ impl FileSystem {
 
     /// Renames a file or folder.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<(), Errno> {
-        let (from, to) = (self.removable(from)?.0, self.resolve(to, Follow::No)?);
+        let (from, metadata) = self.removable(from)?;
+        let to = self.resolve(to, Follow::No)?;
+        self.inside_for_creating(&to)?;
         self.0.sandbox.log(&from, Access::Tree);
         self.0.sandbox.log(&to, Access::Listing);
-        let ((source, from), (target, to)) =
-            (self.changing(&from, Needs::Contents)?, self.changing(&to, Needs::Contents)?);
-        Ok(source.rename(from, target, to)?)
+        let (source, old_name) = self.changing(&from, Needs::Contents)?;
+        let (target, new_name) = self.changing(&to, Needs::Contents)?;
+        source.rename(old_name, target, new_name)?;
+        if metadata.is_dir() {
+            self.0.held.note_rename(&from, &to);
+        }
+        Ok(())
     }
 
     /// Gives a file another name.
@@ -310,95 +295,4 @@ impl FileSystem {
         let (folder, inner) = self.inside(&resolved)?;
         Ok(folder.reading(inner)?.read_link_contents(inner)?)
     }
-
-    /// Sets the permission bits of a file or folder. The set-id and sticky bits are dropped.
-    pub fn set_permissions(&self, path: &Path, permissions: u32) -> Result<(), Errno> {
-        let resolved = self.resolve(path, Follow::Yes)?;
-        let permissions = match self.existing(&resolved)?.is_dir() {
-            true => self.inside(&resolved)?.0.folder_permissions(permissions),
-            false => permissions,
-        };
-        let (dir, inner) = self.changing(&resolved, Needs::Contents)?;
-        Ok(dir.set_permissions(inner, Permissions::from_mode(permissions & 0o777))?)
-    }
-
-    /// As [`set_permissions`](Self::set_permissions), for an open file.
-    pub fn set_open_permissions(&self, file: &OpenFile, permissions: u32) -> Result<(), Errno> {
-        if let Some(directory) = file.downcast::<Directory>() {
-            return self.set_permissions(directory.path(), permissions);
-        }
-        Ok(rustix::fs::fchmod(
-            self.changeable(file)?,
-            rustix::fs::Mode::from_bits_truncate((permissions & 0o777) as _),
-        )?)
-    }
-
-    /// Sets when a file was last read and last written.
-    pub fn set_times(&self, path: &Path, times: [TimeChange; 2]) -> Result<(), Errno> {
-        let resolved = self.resolve(path, Follow::Yes)?;
-        let (dir, inner) = self.changing(&resolved, Needs::Contents)?;
-        let host = dir.open_with(inner, OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32))?;
-        self.set_host_times(&host.into_std(), times)
-    }
-
-    /// As [`set_times`](Self::set_times), for an open file.
-    pub fn set_open_times(&self, file: &OpenFile, times: [TimeChange; 2]) -> Result<(), Errno> {
-        match file.downcast::<Directory>() {
-            Some(directory) => self.set_times(directory.path(), times),
-            None => self.set_host_times(self.changeable(file)?, times),
-        }
-    }
-
-    /// The host's file, unless it is an original that a scratch folder has to leave alone.
-    fn changeable<'a>(&self, file: &'a OpenFile) -> Result<&'a std::fs::File, Errno> {
-        let file = file.downcast::<RegularFile>().ok_or(Errno::EINVAL)?;
-        if file.is_original { Err(Errno::EROFS) } else { Ok(&file.host) }
-    }
-
-    fn set_host_times(&self, host: &std::fs::File, [accessed, modified]: [TimeChange; 2]) -> Result<(), Errno> {
-        let instant = |change| {
-            let since_epoch = match change {
-                TimeChange::Keep => return Ok(None),
-                TimeChange::Now => self.0.engine.wall_clock(),
-                TimeChange::To(time) => time,
-            };
-            SystemTime::UNIX_EPOCH.checked_add(since_epoch).map(Some).ok_or(Errno::EINVAL)
-        };
-        let times = std::fs::FileTimes::new();
-        let times = instant(accessed)?.map_or(times, |time| times.set_accessed(time));
-        host.set_times(instant(modified)?.map_or(times, |time| times.set_modified(time)))?;
-        if modified != TimeChange::Keep {
-            self.0.inodes.stat(&Metadata::from_file(host)?, Use::SetTimes);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn new_lock_owner(&self) -> LockOwner {
-        self.0.locks.new_owner()
-    }
-
-    /// Another process's lock that stands in the way of `wanted`.
-    pub fn conflicting_lock(&self, file: &OpenFile, wanted: &Lock) -> Result<Option<Lock>, Errno> {
-        Ok(self.0.locks.conflict(lockable(file)?, wanted))
-    }
-
-    /// Takes a record lock. On `EAGAIN`, `watch` ends when it is worth trying again.
-    pub fn lock(&self, file: &OpenFile, wanted: Lock, watch: &mut Watch) -> Result<(), Errno> {
-        watch.listen(&self.0.locks.released);
-        self.0.locks.lock(lockable(file)?, wanted)
-    }
-
-    /// Releases `owner`'s locks on `range`.
-    pub fn unlock(&self, file: &OpenFile, owner: LockOwner, range: Range<u64>) -> Result<(), Errno> {
-        self.0.locks.unlock(lockable(file)?, owner, &range)
-    }
-
-    pub(crate) fn unlock_all(&self, file: &OpenFile, owner: LockOwner) {
-        // This fails only for a file that cannot have locks.
-        let _ = self.unlock(file, owner, 0..u64::MAX);
-    }
-}
-
-fn lockable(file: &OpenFile) -> Result<u64, Errno> {
-    file.downcast::<RegularFile>().map(|file| file.inode).ok_or(Errno::EINVAL)
 }

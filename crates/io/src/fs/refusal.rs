@@ -1,6 +1,7 @@
 //! Telling the user, once, what the guest was not allowed to reach.
 
 use std::fmt;
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -28,8 +29,11 @@ impl fmt::Display for Refusal {
     }
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Refusals(Mutex<Log>);
+#[derive(Debug)]
+pub(crate) struct Refusals {
+    log: Mutex<Log>,
+    is_quiet: bool,
+}
 
 #[derive(Debug, Default)]
 struct Log {
@@ -39,15 +43,21 @@ struct Log {
 }
 
 impl Refusals {
-    pub fn note(&self, refusal: Refusal) {
-        let mut log = self.0.lock();
-        if log.noted.iter().all(|noted| std::mem::discriminant(noted) != std::mem::discriminant(&refusal)) {
+    pub fn new(is_quiet: bool) -> Self {
+        Self { log: Mutex::default(), is_quiet }
+    }
+
+    /// Notes `refusal` if it is the first of its kind, and `would_help` says that a grant would have changed anything.
+    pub fn note(&self, refusal: Refusal, would_help: impl FnOnce() -> bool) {
+        let mut log = self.log.lock();
+        let is_first = log.noted.iter().all(|noted| discriminant(noted) != discriminant(&refusal));
+        if is_first && !self.is_quiet && would_help() {
             log.noted.push(refusal);
         }
     }
 
     pub fn take(&self) -> Option<Refusal> {
-        let mut log = self.0.lock();
+        let mut log = self.log.lock();
         let next = log.noted.get(log.taken)?.clone();
         log.taken += 1;
         Some(next)

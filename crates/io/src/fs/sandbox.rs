@@ -2,8 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 
 use super::folder::{Folder, Private};
+use super::inodes::Inodes;
+use super::scratch::Scratch;
 use crate::{Access, AccessLog, Errno, IoConfig};
 
 /// Where the guest finds its private temporary folder.
@@ -52,19 +58,33 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(config: &IoConfig) -> Result<Self, GrantError> {
+    pub fn new(config: &IoConfig, inodes: &Arc<Inodes>) -> Result<Self, GrantError> {
         let mut aliases = vec![("/var/tmp".into(), TEMPORARY.into()), ("/usr/tmp".into(), TEMPORARY.into())];
         let mut grant = |path: &Path| {
             let (canonical, given) = (path.canonicalize()?, std::path::absolute(path)?);
             if given != canonical {
                 aliases.push((given, canonical.clone()));
             }
-            Ok((canonical, Folder::open(path, config.scratch)?))
+            let dir = Dir::open_ambient_dir(path, ambient_authority())?;
+            let folder = match config.scratch {
+                true => Folder::Scratch(Box::new(Scratch::new(dir, inodes.clone()))),
+                false => Folder::Direct(dir),
+            };
+            Ok((canonical, folder))
         };
         let granted = config.folders.iter().map(|path| grant(path).map_err(|cause| GrantError::new(path, cause)));
         let mut granted = granted.collect::<Result<Vec<_>, _>>()?;
         granted.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Self { granted, aliases, temporary: Folder::Private(Private::default()), log: config.access_log.clone() })
+        let temporary = Folder::Private(if config.scratch { Private::default() } else { Private::keeping_files() });
+        Ok(Self { granted, aliases, temporary, log: config.access_log.clone() })
+    }
+
+    /// Where the private folder is on the host, if it holds anything that will be kept.
+    pub fn kept_files(&self) -> Option<&Path> {
+        match &self.temporary {
+            Folder::Private(private) => private.kept(),
+            _ => None,
+        }
     }
 
     pub fn log(&self, path: &Path, access: Access) {

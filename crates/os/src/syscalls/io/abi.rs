@@ -57,9 +57,11 @@ impl Precision {
 }
 
 /// Each flag of `open` that matters here, with FreeBSD's bit and Linux's.
-const OPEN_FLAGS: [(OpenFlags, u32, u32); 7] = [
+const OPEN_FLAGS: [(OpenFlags, u32, u32); 8] = [
     (OpenFlags::NONBLOCK, 0x4, 0x800),
     (OpenFlags::APPEND, 0x8, 0x400),
+    // `O_SYNC`. Linux's includes this bit, which alone is `O_DSYNC`.
+    (OpenFlags::SYNC, 0x80, 0x1000),
     (OpenFlags::NO_FOLLOW, 0x100, 0x2_0000),
     (OpenFlags::CREATE, 0x200, 0x40),
     (OpenFlags::TRUNCATE, 0x400, 0x200),

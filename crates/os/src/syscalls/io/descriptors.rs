@@ -1,14 +1,14 @@
 //! Calls on descriptors, other than reading and writing.
 
 use std::io::SeekFrom;
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use capsweep_cap::Perms;
-use capsweep_io::{Descriptors, Direction, Entry, Errno, Fd, Lock, OpenFile, OpenFlags, Watch, pipe};
+use capsweep_io::{Descriptors, Direction, Entry, Errno, Fd, OpenFile, OpenFlags, pipe};
 
 use super::abi::{Record, keep_owner};
+use super::locks::{self, Holder};
 use crate::{Return, Thread};
 
 /// The most bytes of folder entries that one call returns.
@@ -189,8 +189,8 @@ enum Command {
     SetDescriptorFlags,
     GetFlags,
     SetFlags,
-    GetLock,
-    SetLock { waits: bool },
+    GetLock(Holder),
+    SetLock { holder: Holder, waits: bool },
     IsUnionStack,
 }
 
@@ -202,9 +202,12 @@ impl Command {
             (2, _) => Self::SetDescriptorFlags,
             (3, _) => Self::GetFlags,
             (4, _) => Self::SetFlags,
-            (11, true) | (5, false) => Self::GetLock,
-            (12, true) | (6, false) => Self::SetLock { waits: false },
-            (13, true) | (7, false) => Self::SetLock { waits: true },
+            (11, true) | (5, false) => Self::GetLock(Holder::Process),
+            (12, true) | (6, false) => Self::SetLock { holder: Holder::Process, waits: false },
+            (13, true) | (7, false) => Self::SetLock { holder: Holder::Process, waits: true },
+            (36, false) => Self::GetLock(Holder::OpenFile),
+            (37, false) => Self::SetLock { holder: Holder::OpenFile, waits: false },
+            (38, false) => Self::SetLock { holder: Holder::OpenFile, waits: true },
             (17, true) | (1030, false) => Self::Duplicate { close_on_exec: true },
             (10 | 18, true) => Self::DuplicateTo { close_on_exec: number == 18 },
             (21, true) => Self::IsUnionStack,
@@ -225,107 +228,8 @@ pub(super) async fn fcntl(thread: &mut Thread) -> Result<Return, Errno> {
             file.set_nonblocking(thread.open_flags(2).contains(OpenFlags::NONBLOCK));
             file.set_append(thread.open_flags(2).contains(OpenFlags::APPEND)).map(done)
         }
-        Command::GetLock => get_lock(thread, &file).map(done),
-        Command::SetLock { waits } => {
-            let (kind, range) = FlockLayout::of(thread).read(thread, &file)?;
-            match kind {
-                LockKind::Shared => file.object_for(Direction::Read).map(drop)?,
-                LockKind::Exclusive => file.object_for(Direction::Write).map(drop)?,
-                LockKind::Unlocked => {}
-            }
-            set_lock(thread, &file, kind, range, waits).await
-        }
+        Command::GetLock(holder) => locks::get_record_lock(thread, &file, holder).map(done),
+        Command::SetLock { holder, waits } => locks::set_record_lock(thread, &file, holder, waits).await.map(done),
         Command::IsUnionStack => Ok(Return::ZERO),
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum LockKind {
-    Shared,
-    Exclusive,
-    Unlocked,
-}
-
-/// The offsets in a `struct flock`, and the `l_type` of each [`LockKind`]. `l_whence` follows `l_type`, and `l_len`
-/// follows `l_start`.
-struct FlockLayout {
-    kind: usize,
-    start: usize,
-    pid: usize,
-    numbers: [u16; 3],
-}
-
-impl FlockLayout {
-    fn of(thread: &Thread) -> Self {
-        let freebsd = Self { kind: 20, start: 0, pid: 16, numbers: [1, 3, 2] };
-        thread.by_abi(freebsd, Self { kind: 0, start: 8, pid: 24, numbers: [0, 1, 2] })
-    }
-
-    fn read(&self, thread: &mut Thread, file: &OpenFile) -> Result<(LockKind, Range<u64>), Errno> {
-        let record = Record::<28>(thread.read_array(thread.pointer(2))?);
-        let number = u16::from_le_bytes(record.field(self.kind));
-        let kinds = [LockKind::Shared, LockKind::Exclusive, LockKind::Unlocked];
-        let kind = kinds.into_iter().find(|kind| self.numbers[*kind as usize] == number).ok_or(Errno::EINVAL)?;
-        let origin = match u16::from_le_bytes(record.field(self.kind + 2)) {
-            0 => 0,
-            1 => file.seek(SeekFrom::Current(0))?,
-            2 => file.stat()?.size,
-            _ => return Err(Errno::EINVAL),
-        };
-        let [start, len] = [self.start, self.start + 8].map(|offset| i64::from_le_bytes(record.field(offset)));
-        let start = origin.checked_add_signed(start).ok_or(Errno::EINVAL)?;
-        let end = if len == 0 { u64::MAX } else { start.checked_add_signed(len).ok_or(Errno::EINVAL)? };
-        Ok((kind, start.min(end)..start.max(end)))
-    }
-}
-
-fn lock_for(thread: &Thread, kind: LockKind, range: Range<u64>) -> Lock {
-    let (owner, pid) = (thread.process.descriptors.lock_owner(), thread.process.id as i32);
-    Lock { owner, pid, range, exclusive: kind == LockKind::Exclusive }
-}
-
-fn get_lock(thread: &mut Thread, file: &OpenFile) -> Result<(), Errno> {
-    let (layout, pointer) = (FlockLayout::of(thread), thread.pointer(2));
-    let (kind, range) = layout.read(thread, file)?;
-    let number = |kind: LockKind| layout.numbers[kind as usize].to_le_bytes();
-    let Some(held) = thread.files().conflicting_lock(file, &lock_for(thread, kind, range))? else {
-        return thread.write_bytes(pointer.offset_by(layout.kind as i64), &number(LockKind::Unlocked));
-    };
-    let len = if held.range.end == u64::MAX { 0 } else { held.range.end - held.range.start };
-    let kind = if held.exclusive { LockKind::Exclusive } else { LockKind::Shared };
-    let record = Record::<28>::zeroed().with(layout.kind, number(kind)).with(layout.pid, held.pid.to_le_bytes());
-    let record = record.with(layout.start, held.range.start.to_le_bytes()).with(layout.start + 8, len.to_le_bytes());
-    thread.write_bytes(pointer, &record.0)
-}
-
-async fn set_lock(
-    thread: &mut Thread,
-    file: &OpenFile,
-    kind: LockKind,
-    range: Range<u64>,
-    waits: bool,
-) -> Result<Return, Errno> {
-    let (wanted, engine) = (lock_for(thread, kind, range), thread.engine().clone());
-    if kind == LockKind::Unlocked {
-        return thread.files().unlock(file, wanted.owner, wanted.range).map(done);
-    }
-    loop {
-        let mut watch = Watch::default();
-        match thread.files().lock(file, wanted.clone(), &mut watch) {
-            Err(Errno::EAGAIN) if waits => thread.block("a file lock", watch.wait(&engine)).await?,
-            outcome => return outcome.map(done),
-        }
-    }
-}
-
-pub(super) async fn flock(thread: &mut Thread) -> Result<Return, Errno> {
-    const LOCK_NB: i32 = 4;
-    let kind = match thread.int(1) & !LOCK_NB {
-        1 => LockKind::Shared,
-        2 => LockKind::Exclusive,
-        8 => LockKind::Unlocked,
-        _ => return Err(Errno::EINVAL),
-    };
-    let (file, waits) = (thread.file(0)?, thread.int(1) & LOCK_NB == 0);
-    set_lock(thread, &file, kind, 0..u64::MAX, waits).await
 }

@@ -9,6 +9,7 @@ mod buffers;
 mod clocks;
 mod descriptors;
 mod kqueue;
+mod locks;
 mod marks;
 mod notification;
 mod paths;
@@ -63,7 +64,7 @@ pub(super) const CHERIBSD: &[Call] = calls! {
     123 fchown => descriptors::fchown,
     124 fchmod => descriptors::fchmod,
     128 rename => paths::rename::<PLAIN>,
-    131 flock => descriptors::flock,
+    131 flock => locks::flock,
     133 sendto => sockets::sendto,
     134 shutdown => sockets::shutdown,
     135 socketpair => sockets::socketpair,
@@ -128,7 +129,7 @@ pub(super) const LINUX: &[Call] = calls! {
     24 dup3 => descriptors::dup3,
     25 fcntl => descriptors::fcntl,
     29 ioctl => descriptors::ioctl,
-    32 flock => descriptors::flock,
+    32 flock => locks::flock,
     34 mkdirat => paths::mkdir::<AT>,
     35 unlinkat => paths::unlink::<AT>,
     36 symlinkat => paths::symlink::<AT>,

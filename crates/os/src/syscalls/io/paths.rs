@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use capsweep_io::{Errno, FileSystem, Follow, OpenFlags, Stat, TimeChange};
+use capsweep_io::{Errno, FileKind, FileSystem, Follow, OpenFlags, Stat, TimeChange};
 
 use super::abi::{BLOCK_SIZE, Precision, Record, keep_owner};
 use super::descriptors::{descriptor, done};
+use super::locks;
 use crate::identity::{GROUP_ID, USER_ID};
 use crate::{Return, Thread};
 
@@ -76,9 +77,19 @@ impl Thread {
 }
 
 pub(super) async fn open<const FROM: u32>(thread: &mut Thread) -> Result<Return, Errno> {
-    let (path, table) = (thread.path::<FROM>(0)?, &thread.process.descriptors);
-    let file = table.open(&path, thread.open_flags(FROM), thread.argument(FROM + 1) as u32)?;
-    table.insert(file, thread.has_close_on_exec(FROM)).map(descriptor)
+    let path = thread.path::<FROM>(0)?;
+    let flags = thread.open_flags(FROM);
+    let lock = locks::asked_of_open(thread, FROM);
+    // A file is emptied only once its lock is held.
+    let postponed = if lock.is_some() { flags & OpenFlags::TRUNCATE } else { OpenFlags::empty() };
+    let file = thread.process.descriptors.open(&path, flags - postponed, thread.argument(FROM + 1) as u32)?;
+    if let Some(kind) = lock {
+        locks::set_whole_lock(thread, &file, kind, !flags.contains(OpenFlags::NONBLOCK)).await?;
+    }
+    if !postponed.is_empty() && flags.contains(OpenFlags::WRITE) {
+        file.truncate(0)?;
+    }
+    thread.process.descriptors.insert(file, thread.has_close_on_exec(FROM)).map(descriptor)
 }
 
 pub(super) async fn fstatat(thread: &mut Thread) -> Result<Return, Errno> {
@@ -168,6 +179,11 @@ pub(super) async fn realpathat(thread: &mut Thread) -> Result<Return, Errno> {
 
 pub(super) async fn chmod<const FROM: u32>(thread: &mut Thread) -> Result<Return, Errno> {
     let path = thread.path::<FROM>(0)?;
+    // Linux's `fchmodat` has no flags.
+    let follow = if FROM == AT && thread.process.is_pure_capability() { thread.follow(3) } else { Follow::Yes };
+    if thread.files().stat(&path, follow)?.kind == FileKind::Symlink {
+        return Err(Errno::ENOTSUP);
+    }
     thread.files().set_permissions(&path, thread.argument(FROM) as u32).map(done)
 }
 
@@ -184,7 +200,7 @@ pub(super) async fn truncate(thread: &mut Thread) -> Result<Return, Errno> {
 
 pub(super) async fn utimes(thread: &mut Thread) -> Result<Return, Errno> {
     let (path, times) = (thread.path::<PLAIN>(0)?, thread.time_changes(1, Precision::Microseconds)?);
-    thread.files().set_times(&path, times).map(done)
+    thread.files().set_times(&path, Follow::Yes, times).map(done)
 }
 
 pub(super) async fn utimensat(thread: &mut Thread) -> Result<Return, Errno> {
@@ -194,7 +210,7 @@ pub(super) async fn utimensat(thread: &mut Thread) -> Result<Return, Errno> {
         return thread.files().set_open_times(&*thread.file(0)?, times).map(done);
     }
     let path = thread.path::<AT>(0)?;
-    thread.files().set_times(&path, times).map(done)
+    thread.files().set_times(&path, thread.follow(3), times).map(done)
 }
 
 pub(super) async fn futimens(thread: &mut Thread) -> Result<Return, Errno> {
