@@ -7,7 +7,7 @@ typedef struct _jmp_buf {
     int __has_mask;
 } jmp_buf[1], sigjmp_buf[1];
 
-/* Only sigsetjmp saves the signal mask. */
+/* As on FreeBSD, setjmp and longjmp save and restore the signal mask, and _setjmp and _longjmp do not. */
 int setjmp(jmp_buf) __attribute__((__returns_twice__));
 int _setjmp(jmp_buf) __attribute__((__returns_twice__));
 int sigsetjmp(sigjmp_buf, int) __attribute__((__returns_twice__));

@@ -53,13 +53,17 @@ int pause(void) {
     return sigsuspend(&blocked);
 }
 
-/* The compiler's sigsetjmp calls this before it saves the registers. */
+/* A compartment may be refused the call, and then has no mask to restore. It must not lose `errno` over that. */
+static int change_mask(int how, const unsigned *mask, unsigned *previous) SYSCALL_RETURNING_ERROR(340);
+
+/* The compiler's setjmp, _setjmp and sigsetjmp call this before they save the registers. */
 void __sigsetjmp_save(sigjmp_buf buffer, int save_mask) {
-    buffer->__has_mask = save_mask;
-    if (save_mask) sigprocmask(SIG_BLOCK, NULL, (sigset_t *)buffer->__mask);
+    buffer->__has_mask = save_mask && change_mask(SIG_BLOCK, NULL, buffer->__mask) == 0;
 }
 
 void siglongjmp(sigjmp_buf buffer, int value) {
-    if (buffer->__has_mask) sigprocmask(SIG_SETMASK, (sigset_t *)buffer->__mask, NULL);
+    if (buffer->__has_mask) change_mask(SIG_SETMASK, buffer->__mask, NULL);
     _longjmp(buffer, value);
 }
+
+void longjmp(jmp_buf, int) __attribute__((alias("siglongjmp")));

@@ -46,8 +46,12 @@ fn long_jump() -> Section {
     out.finish()
 }
 
-fn set_jump_with_mask(save_mask: SymbolId) -> Section {
+/// `sigsetjmp`, or a variant of it whose second argument is always `saves_mask`.
+fn set_jump_with_mask(save_mask: SymbolId, saves_mask: Option<bool>) -> Section {
     let mut out = Assembler::default();
+    if let Some(saves_mask) = saves_mask {
+        out.constant(Reg::A1, saves_mask.into());
+    }
     let kept = [(Reg::RA, (Reg::SP, 0)), (Reg::A0, (Reg::SP, 16))];
     out.immediate(cheri::INCREMENT_IMMEDIATE, Reg::SP, Reg::SP, -32);
     kept.into_iter().for_each(|(register, address)| out.store(Access::Cap, register, address));
@@ -58,21 +62,21 @@ fn set_jump_with_mask(save_mask: SymbolId) -> Section {
     set_jump(out)
 }
 
-/// `setjmp`, `longjmp` and their variants, as a member of the library.
+/// `_longjmp`, `setjmp` and its variants, as a member of the library.
 pub fn jump_buffer_functions() -> Object {
     let names = [
         ("__sigsetjmp_save", None),
         ("setjmp", Some(0)),
-        ("_setjmp", Some(0)),
-        ("longjmp", Some(1)),
-        ("_longjmp", Some(1)),
+        ("_setjmp", Some(1)),
         ("sigsetjmp", Some(2)),
+        ("_longjmp", Some(3)),
     ];
     let symbol = |(name, section): (&str, Option<u32>)| Symbol {
         name: name.to_owned(),
         binding: Binding::Global,
         definition: section.map(|index| (index, 0)),
     };
-    let sections = vec![set_jump(Assembler::default()), long_jump(), set_jump_with_mask(SymbolId(0))];
+    let variant = |saves_mask| set_jump_with_mask(SymbolId(0), saves_mask);
+    let sections = vec![variant(Some(true)), variant(Some(false)), variant(None), long_jump()];
     Object { files: vec!["setjmp".to_owned()], symbols: names.map(symbol).into(), sections, ..Object::default() }
 }
