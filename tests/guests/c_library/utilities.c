@@ -51,6 +51,48 @@ static void options(void) {
     SHOW(optind);
 }
 
+static void parse_and_show(int count, char **arguments, const char *letters) {
+    static const struct option long_options[] = {
+        {"verbose", no_argument, NULL, 'v'}, {"verbosely", no_argument, NULL, 'v'}, {"size", required_argument, NULL, 's'}, {0}};
+    optind = 0;
+    for (int option; (option = getopt_long(count, arguments, letters, long_options, NULL)) != -1;) {
+        printf("%d=%s ", option, optarg ? optarg : "");
+    }
+    printf("%d:", optind);
+    for (int i = 0; i < count; i++) printf(" %s", arguments[i]);
+    puts("");
+}
+
+static void operands_among_options(void) {
+    static char *const words[] = {"one", "two", "three", "-", "-a", "-ab", "-b", "-c", "--verb", "--size", "--size=1"};
+    static const char *const letters[] = {":ab:c::", ":ab:c::", "-:ab:c::", "+:ab:c::"};
+    for (int round = 0; round < 200; round++) {
+        char *arguments[64] = {"program"};
+        int count = 1 + round % 60;
+        for (int i = 1; i < count; i++) arguments[i] = random_bits() % 80 ? words[random_bits() % COUNT(words)] : "--";
+        parse_and_show(count, arguments, letters[round % COUNT(letters)]);
+    }
+    setenv("POSIXLY_CORRECT", "1", 1);
+    parse_and_show(3, (char *[]){"program", "file", "-a", NULL}, "a");
+}
+
+static void changing_environment(void) {
+    extern char **environ;
+    environ = (char *[]){"V1=first", "V2=kept", "V1=second", NULL};
+    SHOW(unsetenv("V1"));
+    for (int i = 0; i < 2000; i++) {
+        char name[8], value[8];
+        sprintf(name, "V%d", (int)(random_bits() % 150));
+        sprintf(value, "%d", i);
+        printf("%s ", getenv(name) ? getenv(name) : "-");
+        if (i % 3) setenv(name, value, i % 2);
+        else unsetenv(name);
+    }
+    int count = 0;
+    while (environ[count]) count++;
+    SHOW(count);
+}
+
 static void environment(void) {
     for (int i = 0; i < 20; i++) setenv((char[]){'V', 'A' + i, 0}, "first", 0);
     SHOW(setenv("VA", "second", 0) | setenv("VB", "third", 1) | unsetenv("VC") | putenv("VD=fourth"));
@@ -93,7 +135,9 @@ int main(void) {
     dates();
     generators();
     options();
+    operands_among_options();
     environment();
+    changing_environment();
     addresses();
     jumps();
     for (int i = 0; i < 70; i++) atexit(count_down);

@@ -8,13 +8,15 @@ static struct {
     void (*destructor)(void *);
 } keys[PTHREAD_KEYS_MAX];
 static pthread_mutex_t keys_lock;
+/* Every key below this exists. */
+static pthread_key_t search_from;
 
 static bool exists(pthread_key_t key) { return (unsigned)key < PTHREAD_KEYS_MAX && keys[key].generation % 2; }
 
 int pthread_key_create(pthread_key_t *result, void (*destructor)(void *)) {
     pthread_mutex_lock(&keys_lock);
-    pthread_key_t key = 0;
-    while (exists(key)) key++;
+    while (exists(search_from)) search_from++;
+    pthread_key_t key = search_from;
     if (key < PTHREAD_KEYS_MAX) {
         keys[key].destructor = destructor;
         keys[key].generation++;
@@ -27,7 +29,10 @@ int pthread_key_create(pthread_key_t *result, void (*destructor)(void *)) {
 int pthread_key_delete(pthread_key_t key) {
     pthread_mutex_lock(&keys_lock);
     bool existed = exists(key);
-    if (existed) keys[key].generation++;
+    if (existed) {
+        keys[key].generation++;
+        search_from = min_size(search_from, key);
+    }
     pthread_mutex_unlock(&keys_lock);
     return existed ? 0 : EINVAL;
 }
