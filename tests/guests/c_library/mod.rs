@@ -79,11 +79,32 @@ fn threads_agree_with_glibc() {
 }
 
 #[test]
-fn long_double_agrees_with_riscv_glibc() {
-    match output_of_reference(&source("long_double"), "riscv64-linux-gnu-gcc", "qemu-riscv64", &[]) {
-        Some(expected) => assert_prints("long_double", EngineKind::Threads, &expected),
+fn conversions_follow_the_rounding_mode_as_glibc_s_do() {
+    agrees_with_glibc("rounding", &[EngineKind::Threads]);
+}
+
+/// The host's `long double` may not be binary128.
+fn agrees_with_riscv_glibc(name: &str) {
+    match output_of_reference(&source(name), "riscv64-linux-gnu-gcc", "qemu-riscv64", &[]) {
+        Some(expected) => assert_prints(name, EngineKind::Threads, &expected),
         None => skip_without("riscv64-linux-gnu-gcc or qemu-riscv64"),
     }
+}
+
+#[test]
+fn long_double_agrees_with_riscv_glibc() {
+    agrees_with_riscv_glibc("long_double");
+}
+
+#[test]
+fn long_double_maths_agrees_with_riscv_glibc() {
+    agrees_with_riscv_glibc("long_double_maths");
+}
+
+#[test]
+fn jumps_restore_the_signal_mask_as_freebsd_s_do() {
+    let program = Program::open(source("jumps")).unwrap();
+    ENGINES.into_iter().for_each(|engine| _ = succeed(&program, checked("reloaded", engine), &[]));
 }
 
 #[test]

@@ -59,9 +59,29 @@ static void others(void) {
     SHOW(swprintf(wide, 3, L"%d", 1234));
 }
 
+static void numbered_arguments(void) {
+    int written;
+    char text[64];
+    wchar_t wide[32];
+    printf("%2$s %1$s %2$s costs $%3$d%%\n", "world", "hello", 5);
+    printf("%5$s %4$.2Lf %3$c %2$g %1$hhd %6$ld%7$n\n", 257, 1.5, 'c', 2.25L, "text", LONG_MIN, &written);
+    printf("[%1$*2$.*3$f] [%4$-*2$s] [%4$*5$s] [%2$05d]\n", 3.14159, 8, 2, "ab", -4);
+    printf("$%d 1$ %s\n", written, "unnumbered");
+    SHOW(snprintf(text, sizeof text, "%10$d%9$d%8$d%7$d%6$d%5$d%4$d%3$d%2$d%1$d", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+    SHOW(swprintf(wide, COUNT(wide), L"%2$ls %1$s", text, L"wide"));
+    printf("%ls\n", wide);
+
+    double real;
+    SHOW(sscanf("12 skipped word 2.5", "%3$d %*s %1$9s %2$lf", text, &real, &written));
+    printf("%s %g %d\n", text, real, written);
+    SHOW(swscanf(L"\x3b1\x3b2 34", L"%2$ls %1$d", &written, wide));
+    printf("%x %x %d\n", wide[0], wide[1], written);
+}
+
 int main(void) {
     integers();
     reals();
     others();
+    numbered_arguments();
     return 0;
 }

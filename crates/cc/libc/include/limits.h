@@ -31,3 +31,4 @@
 #define NAME_MAX 255
 #define PATH_MAX 1024
 #define PIPE_BUF 512
+#define NL_ARGMAX 4096

@@ -1,9 +1,6 @@
 /* The floating-point environment, which is the fcsr register. */
-#include <fenv.h>
+#include "rounding.h"
 #include <float.h>
-
-#define FCSR 0x003
-#define ROUNDING_MODE (7 << 5)
 
 const fenv_t __fe_dfl_env = FE_TONEAREST;
 
@@ -17,7 +14,7 @@ int feclearexcept(int flags) { return replace_bits(flags & FE_ALL_EXCEPT, 0); }
 int feraiseexcept(int flags) { return replace_bits(flags & FE_ALL_EXCEPT, flags); }
 int fegetexceptflag(fexcept_t *saved, int flags) { return *saved = fetestexcept(flags), 0; }
 int fesetexceptflag(const fexcept_t *saved, int flags) { return replace_bits(flags & FE_ALL_EXCEPT, *saved); }
-int fegetround(void) { return __builtin_csr_read(FCSR) & ROUNDING_MODE; }
+int fegetround(void) { return rounding_mode(); }
 int fesetround(int mode) { return mode & ~FE_UPWARD ? -1 : replace_bits(ROUNDING_MODE, mode); }
 int fegetenv(fenv_t *saved) { return *saved = __builtin_csr_read(FCSR), 0; }
 int fesetenv(const fenv_t *saved) { return replace_bits(ROUNDING_MODE | FE_ALL_EXCEPT, *saved); }

@@ -1,6 +1,7 @@
 /* What printf's conversions share with each other and with scanf. */
 #pragma once
 #include "stream.h"
+#include <wchar.h>
 
 /* Collects output in memory. When the memory is full it is written to `stream`, or else the rest is only counted. */
 struct sink {
@@ -31,8 +32,15 @@ char *__digits_before(char *end, unsigned long value, unsigned base, bool upper_
 void __format_double(struct sink *sink, struct conversion *conversion, double value);
 void __format_long_double(struct sink *sink, struct conversion *conversion, const long double *value);
 
+/* Reads the `2$` that numbers an argument. Gives 0 if there is none. */
+int __parse_position(const char **format);
 enum length __parse_length(const char **format);
+/* Reads decimal digits, whose value stops at INT_MAX. */
+int __parse_count(const char **format);
 void __store_integer(void *destination, enum length length, unsigned long value);
+
+/* vsscanf, for wide text. */
+int __scan_wide_text(const wchar_t *text, const char *format, va_list arguments);
 
 #define FORWARD_ARGUMENTS(last, call) \
     va_list arguments;                \

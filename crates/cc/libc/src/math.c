@@ -1,4 +1,4 @@
-/* <math.h>. The host computes what is not simple. Float, and long double where it rounds, go through double. */
+/* <math.h>. The host computes what is not simple. Float goes through double. */
 #include <fenv.h>
 #include <float.h>
 #include <limits.h>
@@ -6,8 +6,13 @@
 #include <stdint.h>
 
 /* The numbers are positions in the host's tables. */
-#define HOST1(name, index) double name(double) __attribute__((syscall(0x11000 + index)))
-#define HOST2(name, index) double name(double, double) __attribute__((syscall(0x11100 + index)))
+#define HOST(number) __attribute__((syscall(number)))
+#define HOST1(name, index)                      \
+    double name(double) HOST(0x11000 + index); \
+    long double name##l(long double) HOST(0x11200 + index)
+#define HOST2(name, index)                              \
+    double name(double, double) HOST(0x11100 + index); \
+    long double name##l(long double, long double) HOST(0x11300 + index)
 
 HOST1(sin, 0);
 HOST1(cos, 1);
@@ -38,6 +43,8 @@ HOST2(pow, 1);
 HOST2(hypot, 2);
 HOST2(fmod, 3);
 HOST2(remainder, 4);
+long double sqrtl(long double) HOST(0x11400);
+long double fmal(long double, long double, long double) HOST(0x11401);
 
 /* Every double of at least this magnitude is an integer. */
 #define ALL_INTEGERS 0x1p52
@@ -129,14 +136,21 @@ int ilogb(double x) {
 
 double logb(double x) { return x == 0 ? -1 / fabs(x) : isfinite(x) ? ilogb(x) : x * x; }
 
-double remquo(double x, double y, int *quotient) {
-    double rest = remainder(x, y), divisor = fabs(y);
-    /* The quotient's low three bits are all that the standard asks for. */
-    double reduced = isfinite(8 * divisor) ? fmod(fabs(x), 8 * divisor) : fabs(x);
-    int magnitude = isnan(rest) ? 0 : (int)round(reduced / divisor - (signbit(x) ? -rest : rest) / divisor) & 7;
-    *quotient = !signbit(x) == !signbit(y) ? magnitude : -magnitude;
-    return rest;
-}
+/* The quotient's low three bits are all that the standard asks for. */
+#define REMAINDER_AND_QUOTIENT(type, suffix, largest)                                                    \
+    type remquo##suffix(type x, type y, int *quotient) {                                                 \
+        type rest = remainder##suffix(x, y);                                                             \
+        *quotient = 0;                                                                                   \
+        if (isnan(rest)) return rest;                                                                    \
+        type divisor = fabs##suffix(y);                                                                  \
+        type reduced = fabs##suffix(divisor <= largest / 8 ? fmod##suffix(x, 8 * divisor) : x);          \
+        int low = (int)round##suffix(reduced / divisor - (signbit(x) ? -rest : rest) / divisor) & 7;     \
+        *quotient = !signbit(x) == !signbit(y) ? low : -low;                                             \
+        return rest;                                                                                     \
+    }
+
+REMAINDER_AND_QUOTIENT(double, , DBL_MAX)
+REMAINDER_AND_QUOTIENT(long double, l, LDBL_MAX)
 
 #define NEXT_AFTER(name, type, integer, least)      \
     type name(type x, type y) {                     \
@@ -177,17 +191,12 @@ int __signbitf(float x) { return signbit(x); }
     float name##f(float x, second y) { return name(x, y); }
 #define FLOAT_TO(type, name) \
     type name##f(float x) { return name(x); }
-#define BOTH1(name) \
-    FLOAT1(name) long double name##l(long double x) { return name(x); }
-#define BOTH2(name)     \
-    FLOAT2(name, float) \
-    long double name##l(long double x, long double y) { return name(x, y); }
 
-__MATH_ROUNDED(BOTH1)
-BOTH2(atan2)
-BOTH2(pow)
-BOTH2(hypot)
-BOTH2(remainder)
+__MATH_ROUNDED(FLOAT1)
+FLOAT2(atan2, float)
+FLOAT2(pow, float)
+FLOAT2(hypot, float)
+FLOAT2(remainder, float)
 __MATH_EXACT(FLOAT1)
 FLOAT2(fmod, float)
 FLOAT2(copysign, float)
@@ -207,8 +216,6 @@ FLOAT_TO(long long, llround)
 float nanf(const char *payload) { return nan(payload); }
 long double nanl(const char *payload) { return nan(payload); }
 float remquof(float x, float y, int *quotient) { return remquo(x, y, quotient); }
-long double remquol(long double x, long double y, int *quotient) { return remquo(x, y, quotient); }
-long double fmal(long double x, long double y, long double z) { return x * y + z; }
 
 float modff(float x, float *whole) {
     double wide, fraction = modf(x, &wide);

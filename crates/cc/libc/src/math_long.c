@@ -1,4 +1,4 @@
-/* Long double functions whose results are exact. Those that round go through double, in math.c. */
+/* Long double functions whose results are exact. The host computes those that round: see math.c. */
 #include <fenv.h>
 #include <float.h>
 #include <limits.h>
@@ -52,16 +52,19 @@ long double roundl(long double x) {
 }
 
 long double rintl(long double x) {
-    switch (fegetround()) {
-    case FE_TOWARDZERO: return truncl(x);
-    case FE_DOWNWARD: return floorl(x);
-    case FE_UPWARD: return ceill(x);
-    }
     if (exponent_of(x) >= FRACTION_BITS) return x;
-    return copysignl(fabsl(x) + power_of_two(FRACTION_BITS) - power_of_two(FRACTION_BITS), x);
+    long double shift = copysignl(power_of_two(FRACTION_BITS), x);
+    return copysignl(x + shift - shift, x);
 }
 
-long double nearbyintl(long double x) { return rintl(x); }
+long double nearbyintl(long double x) {
+    fenv_t saved;
+    fegetenv(&saved);
+    x = rintl(x);
+    fesetenv(&saved);
+    return x;
+}
+
 long lrintl(long double x) { return rintl(x); }
 long long llrintl(long double x) { return rintl(x); }
 long lroundl(long double x) { return roundl(x); }
@@ -96,18 +99,6 @@ int ilogbl(long double x) {
 }
 
 long double logbl(long double x) { return x == 0 ? -HUGE_VALL : isfinite(x) ? ilogbl(x) : x * x; }
-
-/* Each subtraction is of numbers within a factor of two of each other, and so is exact. */
-long double fmodl(long double x, long double y) {
-    if (!isfinite(x) || isnan(y) || y == 0) return NAN;
-    long double rest = fabsl(x), divisor = fabsl(y);
-    while (rest >= divisor) {
-        int shift = ilogbl(rest) - ilogbl(divisor);
-        long double multiple = scalbnl(divisor, shift);
-        rest -= multiple <= rest ? multiple : scalbnl(divisor, shift - 1);
-    }
-    return copysignl(rest, x);
-}
 
 /* A number of a narrower type that lies on the same side of `x` as `y` does. */
 static double direction(long double x, long double y) { return x < y ? HUGE_VAL : x > y ? -HUGE_VAL : (double)y; }

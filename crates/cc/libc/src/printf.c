@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+#include <sys/param.h>
 
 #define MAX_DIGITS 24
 
@@ -149,16 +149,45 @@ static long take_integer(va_list *arguments, enum length length, bool is_signed)
     return is_signed ? (long)raised >> unused_bits : (long)(raised >> unused_bits);
 }
 
-/* Reads a width or a precision. */
-static int parse_amount(const char **format, va_list *arguments) {
-    if (**format == '*') return ++*format, va_arg(*arguments, int);
-    long amount = 0;
-    for (; digit_value(**format) < 10; ++*format) amount = min_size(10 * amount + (**format - '0'), INT_MAX);
-    return amount;
+int __parse_count(const char **format) {
+    long count = 0;
+    for (; digit_value(**format) < 10; ++*format) count = min_size(10 * count + (**format - '0'), INT_MAX);
+    return count;
 }
 
-static const char *parse_conversion(const char *format, struct conversion *conversion, va_list *arguments) {
+int __parse_position(const char **format) {
+    const char *after = *format;
+    int position = __parse_count(&after);
+    if (*after != '$' || position == 0) return 0;
+    *format = after + 1;
+    return position;
+}
+
+/* The arguments that one conversion takes. They count from 1, and 0 means none. */
+struct positions {
+    int width, precision, value;
+    /* As on FreeBSD, an argument without a number is the one after the last that was used. */
+    int last;
+    bool any_numbered;
+};
+
+static int use_position(struct positions *positions, int number) {
+    positions->any_numbered |= number != 0;
+    return positions->last = number ? number : min_size(positions->last + 1UL, INT_MAX);
+}
+
+/* Reads a width or a precision. If an argument holds it, `position` is set. */
+static int parse_amount(const char **format, struct positions *positions, int *position) {
+    if (**format != '*') return __parse_count(format);
+    ++*format;
+    *position = use_position(positions, __parse_position(format));
+    return 0;
+}
+
+static const char *parse_conversion(const char *format, struct conversion *conversion, struct positions *positions) {
     *conversion = (struct conversion){.precision = -1};
+    positions->width = positions->precision = positions->value = 0;
+    int number = __parse_position(&format);
     for (;; format++) {
         if (*format == '-') conversion->left = true;
         else if (*format == '0') conversion->zero_padded = true;
@@ -167,15 +196,14 @@ static const char *parse_conversion(const char *format, struct conversion *conve
         else if (*format == ' ') conversion->sign = conversion->sign ? conversion->sign : ' ';
         else if (*format != '\'') break;
     }
-    conversion->width = parse_amount(&format, arguments);
-    if (conversion->width < 0) conversion->left = true, conversion->width = -conversion->width;
+    conversion->width = parse_amount(&format, positions, &positions->width);
     if (*format == '.') {
         format++;
-        int precision = parse_amount(&format, arguments);
-        conversion->precision = precision < 0 ? -1 : precision;
+        conversion->precision = parse_amount(&format, positions, &positions->precision);
     }
     conversion->length = __parse_length(&format);
     conversion->letter = *format;
+    if (*format != '%' && *format != 'm') positions->value = use_position(positions, number);
     return *format ? format + 1 : format;
 }
 
@@ -240,21 +268,96 @@ static void convert(struct sink *sink, struct conversion *conversion, va_list *a
     }
 }
 
-static int format_all(struct sink *sink, const char *format, va_list arguments) {
-    va_list rest;
-    va_copy(rest, arguments);
+/* The arguments, which are taken in turn unless there is a table of where each one starts. */
+struct arguments {
+    va_list next;
+    va_list *table;
+};
+
+static va_list *argument_at(struct arguments *arguments, int position) {
+    if (arguments->table && position) va_copy(arguments->next, arguments->table[position]);
+    return &arguments->next;
+}
+
+static void take_amounts(struct conversion *conversion, const struct positions *positions, struct arguments *arguments) {
+    if (positions->width) {
+        int width = va_arg(*argument_at(arguments, positions->width), int);
+        conversion->left |= width < 0;
+        conversion->width = min_size(labs(width), INT_MAX);
+    }
+    if (positions->precision) {
+        int precision = va_arg(*argument_at(arguments, positions->precision), int);
+        conversion->precision = precision < 0 ? -1 : precision;
+    }
+}
+
+static void format_with(struct sink *sink, const char *format, va_list list, va_list *table) {
+    struct arguments arguments = {.table = table};
+    struct positions positions = {0};
+    va_copy(arguments.next, list);
     while (*format && !sink->failed) {
         if (*format == '%') {
             struct conversion conversion;
-            format = parse_conversion(format + 1, &conversion, &rest);
-            convert(sink, &conversion, &rest);
+            format = parse_conversion(format + 1, &conversion, &positions);
+            take_amounts(&conversion, &positions, &arguments);
+            convert(sink, &conversion, argument_at(&arguments, positions.value));
         } else {
             const char *end = strchrnul(format, '%');
             __emit(sink, format, end - format);
             format = end;
         }
     }
-    va_end(rest);
+    va_end(arguments.next);
+}
+
+/* The highest argument that a format uses, or 0 if it numbers none. */
+static int highest_position(const char *format) {
+    struct positions positions = {0};
+    struct conversion conversion;
+    int highest = 0;
+    while ((format = strchr(format, '%'))) {
+        format = parse_conversion(format + 1, &conversion, &positions);
+        highest = MAX(highest, MAX(positions.value, MAX(positions.width, positions.precision)));
+    }
+    return positions.any_numbered ? highest : 0;
+}
+
+/* How an argument is passed. Narrower numbers, and doubles, take the room of a long. */
+enum slot { SLOT_LONG, SLOT_POINTER, SLOT_LONG_DOUBLE };
+
+static enum slot slot_of(const struct conversion *conversion) {
+    if (strchr("spn", conversion->letter) || conversion->length == LENGTH_INTPTR) return SLOT_POINTER;
+    bool is_real = strchr("aefgAEFG", conversion->letter);
+    return is_real && conversion->length == LENGTH_LONG_DOUBLE ? SLOT_LONG_DOUBLE : SLOT_LONG;
+}
+
+/* Where an argument starts depends on the types of those before it, so the whole format is read first. */
+static void format_numbered(struct sink *sink, const char *format, va_list list, int highest) {
+    unsigned char slots[highest + 1];
+    memset(slots, SLOT_LONG, sizeof slots);
+    struct positions positions = {0};
+    for (const char *rest = format; (rest = strchr(rest, '%'));) {
+        struct conversion conversion;
+        rest = parse_conversion(rest + 1, &conversion, &positions);
+        slots[positions.value] = slot_of(&conversion);
+    }
+    va_list table[highest + 1];
+    va_copy(table[1], list);
+    for (int position = 1; position < highest; position++) {
+        va_list *next = &table[position + 1];
+        va_copy(*next, table[position]);
+        if (slots[position] == SLOT_POINTER) (void)va_arg(*next, void *);
+        else if (slots[position] == SLOT_LONG_DOUBLE) (void)va_arg(*next, long double);
+        else (void)va_arg(*next, long);
+    }
+    format_with(sink, format, list, table);
+}
+
+static int format_all(struct sink *sink, const char *format, va_list list) {
+    int highest = strchr(format, '$') ? highest_position(format) : 0;
+    if (highest > NL_ARGMAX) return __fail(EINVAL);
+    if (highest) format_numbered(sink, format, list, highest);
+    else format_with(sink, format, list, NULL);
     if (sink->stream) drain(sink);
     return sink->failed ? -1 : sink->total > INT_MAX ? __fail(EOVERFLOW) : (long)sink->total;
 }

@@ -1,5 +1,6 @@
-/* printf's floating-point conversions. They round the exact expansion of the value, to nearest and ties to even. */
+/* printf's floating-point conversions. They round the exact expansion of the value, in the current rounding mode. */
 #include "format.h"
+#include "rounding.h"
 #include <string.h>
 
 #define LIMB_BASE 1000000000
@@ -18,6 +19,7 @@ struct binary {
 struct expansion {
     unsigned char *digits;
     long count, point;
+    bool negative;
 };
 
 /* Sets a number in base LIMB_BASE to `number * factor + addend`, and returns how many limbs it now has. */
@@ -77,16 +79,22 @@ static void expand_hexadecimal(struct expansion *number, const struct binary *va
     trim(number);
 }
 
+static enum dropped dropped_after(const struct expansion *number, long kept, int base) {
+    if (kept < 0 || number->digits[kept] < base / 2) return UNDER_HALF;
+    return number->digits[kept] == base / 2 && kept + 1 == number->count ? HALF : OVER_HALF;
+}
+
+/* Keeps `kept` digits. That is negative if the number lies far below the last place that is shown. */
 static void round_to(struct expansion *number, long kept, int base) {
-    if (kept >= number->count) return;
-    bool up = false;
-    if (kept >= 0) {
-        int dropped = number->digits[kept];
-        bool breaks_tie = kept + 1 < number->count || (kept && number->digits[kept - 1] & 1);
-        up = dropped > base / 2 || (dropped == base / 2 && breaks_tie);
+    if (kept >= number->count || number->count == 0) return;
+    bool odd = kept > 0 && number->digits[kept - 1] & 1;
+    bool away = rounds_away(number->negative, odd, dropped_after(number, kept, base));
+    if (kept < 0) {
+        number->point -= kept;
+        kept = 0;
     }
-    number->count = kept < 0 ? 0 : kept;
-    if (up) {
+    number->count = kept;
+    if (away) {
         while (number->count && number->digits[number->count - 1] == base - 1) number->count--;
         if (number->count) number->digits[number->count - 1]++;
         else number->digits[0] = 1, number->count = 1, number->point++;
@@ -143,7 +151,7 @@ static void format_binary(struct sink *sink, struct conversion *conversion, cons
     }
 
     unsigned char digits[most_digits(value) + LIMB_DIGITS];
-    struct expansion number = {digits};
+    struct expansion number = {.digits = digits, .negative = value->negative};
     long precision = conversion->precision;
     if (style == 'a') {
         expand_hexadecimal(&number, value);

@@ -8,8 +8,14 @@
 /* The longest number that a conversion reads, as on FreeBSD. */
 #define MAX_TOKEN 512
 
+/* A set of characters has one more entry, for all the wide ones that are not bytes. */
+#define BEYOND_BYTES (UCHAR_MAX + 1)
+
 struct scanner {
+    /* The input is one of these three. A text is never measured, so that a scan costs only what it reads. */
     FILE *stream;
+    const unsigned char *text;
+    const wchar_t *wide_text;
     long consumed;
     /* How many more bytes the current field may take. */
     long width;
@@ -17,12 +23,19 @@ struct scanner {
     int token_length;
 };
 
-static int peek(struct scanner *scanner) { return scanner->width > 0 ? peek_byte(scanner->stream) : EOF; }
+static int next_character(struct scanner *scanner) {
+    if (scanner->stream) return peek_byte(scanner->stream);
+    int c = scanner->text ? scanner->text[scanner->consumed] : scanner->wide_text[scanner->consumed];
+    return c ? c : EOF;
+}
+
+static int peek(struct scanner *scanner) { return scanner->width > 0 ? next_character(scanner) : EOF; }
 
 static int take(struct scanner *scanner) {
+    int c = scanner->stream ? getc_unlocked(scanner->stream) : next_character(scanner);
     scanner->consumed++;
     scanner->width--;
-    return getc_unlocked(scanner->stream);
+    return c;
 }
 
 static void skip_space(struct scanner *scanner) {
@@ -33,7 +46,7 @@ static void skip_space(struct scanner *scanner) {
 /* Adds the next byte to the token if it is one of `choices`, in either case. */
 static bool accept(struct scanner *scanner, const char *choices) {
     int c = peek(scanner);
-    if (c <= 0 || !strchr(choices, tolower(c))) return false;
+    if (c <= 0 || c > UCHAR_MAX || !strchr(choices, tolower(c))) return false;
     scanner->token[scanner->token_length++] = take(scanner);
     return true;
 }
@@ -98,7 +111,7 @@ static bool scan_real(struct scanner *scanner, enum length length, void *result)
 /* Parses what follows "%[" and returns the rest of the format. */
 static const char *parse_set(const char *format, bool *members) {
     bool included = *format != '^';
-    memset(members, !included, UCHAR_MAX + 1);
+    memset(members, !included, BEYOND_BYTES + 1);
     const unsigned char *at = (const unsigned char *)format + !included;
     for (bool first = true; *at && (first || *at != ']'); first = false, at++) {
         if (*at == '-' && !first && at[1] && at[1] != ']' && at[-1] <= at[1])
@@ -108,9 +121,15 @@ static const char *parse_set(const char *format, bool *members) {
     return (const char *)at + (*at == ']');
 }
 
+static bool belongs(int c, char letter, const bool *members) {
+    if (c == EOF) return false;
+    return letter == 'c' || (letter == 's' ? !isspace(c) : members[min_size(c, BEYOND_BYTES)]);
+}
+
 static bool scan_text(struct scanner *scanner, char letter, const bool *members, enum length length, void *result) {
     size_t count = 0;
-    for (int c; (c = peek(scanner)) != EOF && (letter == 'c' || (letter == 's' ? !isspace(c) : members[c])); count++) {
+    for (int c; belongs(c = peek(scanner), letter, members); count++) {
+        if (result && length != LENGTH_LONG && wctob(c) == EOF) return errno = EILSEQ, false;
         take(scanner);
         if (result && length == LENGTH_LONG) ((wchar_t *)result)[count] = c;
         else if (result) ((char *)result)[count] = c;
@@ -134,44 +153,54 @@ static bool convert(struct scanner *scanner, char letter, const bool *members, e
     case 'c':
     case 's':
     case '[': return scan_text(scanner, letter, members, length, result);
-    default: return letter && strchr("aefgAEFG", letter) && scan_real(scanner, length, result);
     }
+    if (!letter || !strchr("aefgAEFG", letter)) return errno = EINVAL, false;
+    return scan_real(scanner, length, result);
 }
 
-static int scan(FILE *stream, const char *format, va_list arguments) {
-    struct scanner scanner;
-    scanner.stream = stream;
-    scanner.consumed = 0;
+/* Every argument is a pointer, so one can be found by counting. */
+static void *numbered_argument(va_list arguments, int position) {
+    while (--position) (void)va_arg(arguments, void *);
+    return va_arg(arguments, void *);
+}
+
+static int scan(struct scanner *scanner, const char *format, va_list arguments) {
+    va_list first;
+    va_copy(first, arguments);
     int assigned = 0;
     while (*format) {
         if (isspace(*format)) {
-            skip_space(&scanner);
+            skip_space(scanner);
             format++;
             continue;
         }
         if (*format != '%' || format[1] == '%') {
-            if (*format == '%') skip_space(&scanner), format++;
-            int c = peek_byte(stream);
+            if (*format == '%') skip_space(scanner), format++;
+            int c = next_character(scanner);
             if (c != (unsigned char)*format++) return c == EOF && assigned == 0 ? EOF : assigned;
-            take(&scanner);
+            take(scanner);
             continue;
         }
 
-        void *result = *++format == '*' ? (format++, NULL) : va_arg(arguments, void *);
-        long width = 0;
-        for (; isdigit(*format); format++) width = min_size(10 * width + (*format - '0'), INT_MAX);
+        format++;
+        int position = __parse_position(&format);
+        if (position > NL_ARGMAX) return __fail(EINVAL);
+        void *result = NULL;
+        if (*format == '*') format++;
+        else result = position ? numbered_argument(first, position) : va_arg(arguments, void *);
+        int width = __parse_count(&format);
         enum length length = __parse_length(&format);
         char letter = *format++;
         if (letter == 'n') {
-            if (result) __store_integer(result, length, scanner.consumed);
+            if (result) __store_integer(result, length, scanner->consumed);
             continue;
         }
-        bool members[UCHAR_MAX + 1];
+        bool members[BEYOND_BYTES + 1];
         if (letter == '[') format = parse_set(format, members);
-        else if (letter != 'c') skip_space(&scanner);
-        if (peek_byte(stream) == EOF) return assigned ? assigned : EOF;
-        scanner.width = width ? width : letter == 'c' ? 1 : LONG_MAX;
-        if (!convert(&scanner, letter, members, length, result)) break;
+        else if (letter != 'c') skip_space(scanner);
+        if (next_character(scanner) == EOF) return assigned ? assigned : EOF;
+        scanner->width = width ? width : letter == 'c' ? 1 : LONG_MAX;
+        if (!convert(scanner, letter, members, length, result)) break;
         assigned += result != NULL;
     }
     return assigned;
@@ -179,14 +208,17 @@ static int scan(FILE *stream, const char *format, va_list arguments) {
 
 int vfscanf(FILE *stream, const char *format, va_list arguments) {
     lock_stream(stream);
-    int result = scan(stream, format, arguments);
+    int result = scan(&(struct scanner){.stream = stream}, format, arguments);
     unlock_stream(stream);
     return result;
 }
 
 int vsscanf(const char *text, const char *format, va_list arguments) {
-    FILE stream = {.next = (unsigned char *)text, .readable = strnlen(text, INT_MAX), .flags = READING | AT_END};
-    return scan(&stream, format, arguments);
+    return scan(&(struct scanner){.text = (const unsigned char *)text}, format, arguments);
+}
+
+int __scan_wide_text(const wchar_t *text, const char *format, va_list arguments) {
+    return scan(&(struct scanner){.wide_text = text}, format, arguments);
 }
 
 int vscanf(const char *format, va_list arguments) { return vfscanf(stdin, format, arguments); }

@@ -1,5 +1,6 @@
-/* Text to floating point, correctly rounded to nearest by exact division. */
+/* Text to floating point, by exact division, correctly rounded in the current mode. */
 #include "internal.h"
+#include "rounding.h"
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct numeral {
     const char *digits;
     long count, exponent;
     unsigned base;
+    bool negative;
 };
 
 /* An unsigned integer in base 2^32, least significant limb first, without leading zeros. */
@@ -78,20 +80,31 @@ static struct encoding infinity(const struct format *format) {
     return encoding;
 }
 
+static struct encoding overflow(bool negative, const struct format *format) {
+    struct encoding encoding = infinity(format);
+    errno = ERANGE;
+    /* The largest finite number comes just before infinity. */
+    if (!overflows_to_infinity(negative)) encoding.high -= __builtin_sub_overflow(encoding.low, 1, &encoding.low);
+    return encoding;
+}
+
 /* Rounds rest / divisor * 2^exponent, where the quotient is in [1, 2). */
-static struct encoding round_quotient(struct big *rest, const struct big *divisor, long exponent,
+static struct encoding round_quotient(struct big *rest, const struct big *divisor, long exponent, bool negative,
                                       const struct format *format) {
-    struct encoding result = {0, 0}, overflowed = infinity(format);
-    if (exponent > format->bias) return errno = ERANGE, overflowed;
-    long biased = exponent + format->bias, bits = format->precision + (biased < 1 ? biased - 1 : 0);
+    if (exponent > format->bias) return overflow(negative, format);
+    struct encoding result = {0, 0};
+    long biased = exponent + format->bias;
+    long bits = format->precision + (biased < 1 ? biased - 1 : 0);
     for (long i = 0; i < bits; i++) {
         result.high = result.high << 1 | result.low >> 63;
         result.low = result.low << 1 | next_bit(rest, divisor);
     }
     if (biased < 1 && rest->count) errno = ERANGE;
-    if (bits >= 0 && next_bit(rest, divisor) && (rest->count || result.low & 1)) add_at_bit(&result, 1, 0);
+    bool half = bits >= 0 && next_bit(rest, divisor);
+    if (rounds_away(negative, result.low & 1, dropped_bits(half, rest->count))) add_at_bit(&result, 1, 0);
     /* The implicit bit, and a carry out of the rounding, both add to the exponent field. */
     if (biased > 1) add_at_bit(&result, biased - 1, format->precision - 1);
+    struct encoding overflowed = infinity(format);
     if (result.low == overflowed.low && result.high == overflowed.high) errno = ERANGE;
     return result;
 }
@@ -100,9 +113,10 @@ static struct encoding encode(struct numeral numeral, const struct format *forma
     if (numeral.count == 0) return (struct encoding){0, 0};
     bool decimal = numeral.base == 10;
     long least_magnitude = decimal ? 3 * (numeral.count - 1 + numeral.exponent) : 0;
-    if (least_magnitude > format->bias) return errno = ERANGE, infinity(format);
+    if (least_magnitude > format->bias) return overflow(numeral.negative, format);
     if (decimal && 3 * (numeral.count + numeral.exponent) < -format->bias - format->precision) {
-        return errno = ERANGE, (struct encoding){0, 0};
+        errno = ERANGE;
+        return (struct encoding){rounds_away(numeral.negative, false, UNDER_HALF), 0};
     }
 
     /* No tie between two numbers has this many digits, so the rest, whose last is not zero, act as one. */
@@ -124,7 +138,7 @@ static struct encoding encode(struct numeral numeral, const struct format *forma
     long excess = bit_length(&rest) - bit_length(&divisor);
     shift_left(excess > 0 ? &divisor : &rest, labs(excess));
     if (is_less(&rest, &divisor)) multiply_add(&rest, 2, 0), excess--;
-    return round_quotient(&rest, &divisor, numeral.exponent + excess, format);
+    return round_quotient(&rest, &divisor, numeral.exponent + excess, numeral.negative, format);
 }
 
 /* When the digits and the power of ten are both exact doubles, one operation rounds correctly. */
@@ -138,7 +152,10 @@ static bool encode_short_double(const struct numeral *numeral, struct encoding *
         digit += *digit == '.';
         integer = 10 * integer + (*digit - '0');
     }
+    /* The direction of rounding depends on the sign, which the caller adds to the encoding. */
+    if (numeral->negative) integer = -integer;
     double value = numeral->exponent < 0 ? integer / powers[-numeral->exponent] : integer * powers[numeral->exponent];
+    value = __builtin_fabs(value);
     memcpy(&encoding->low, &value, sizeof value);
     return true;
 }
@@ -194,6 +211,7 @@ static void parse(const char *text, char **end, const struct format *format, voi
     struct encoding encoding = {0, 0};
     if (at[0] == '0' && (at[1] | 0x20) == 'x') after = parse_numeral(at + 2, 16, &numeral);
     if (after || (after = parse_numeral(at, 10, &numeral))) {
+        numeral.negative = negative;
         if (format != &binary64 || !encode_short_double(&numeral, &encoding)) encoding = encode(numeral, format);
     } else if (strncasecmp(at, "inf", 3) == 0) {
         after = at + (strncasecmp(at, "infinity", 8) == 0 ? 8 : 3);

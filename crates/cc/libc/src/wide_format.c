@@ -3,12 +3,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <wchar.h>
+#include <wctype.h>
 
-/* Declares `name`, the bytes of `wide` up to the first character that is not one. */
-#define NARROW(name, wide)                 \
-    char name[narrow_length(wide) + 1];    \
+/* Declares `name`, the first `length` characters of `wide` as bytes. */
+#define NARROW_PART(name, wide, length)    \
+    char name[(length) + 1];               \
     wcstombs(name, wide, sizeof name - 1); \
     name[sizeof name - 1] = 0
+
+/* The same for a whole format. The function returns `failure` if a character is not a byte. */
+#define NARROW(name, wide, failure)               \
+    NARROW_PART(name, wide, narrow_length(wide)); \
+    if (wide[sizeof name - 1]) return errno = EILSEQ, failure
 
 static size_t narrow_length(const wchar_t *text) {
     size_t length = 0;
@@ -48,14 +54,14 @@ wchar_t *fgetws(wchar_t *line, int size, FILE *stream) {
 }
 
 int vfwprintf(FILE *stream, const wchar_t *format, va_list arguments) {
-    NARROW(bytes, format);
+    NARROW(bytes, format, EOF);
     fwide(stream, 1);
-    return format[sizeof bytes - 1] ? __fail(EILSEQ) : vfprintf(stream, bytes, arguments);
+    return vfprintf(stream, bytes, arguments);
 }
 
 int vswprintf(wchar_t *text, size_t size, const wchar_t *format, va_list arguments) {
-    NARROW(bytes, format);
-    if (format[sizeof bytes - 1] || size == 0) return __fail(size ? EILSEQ : EOVERFLOW);
+    NARROW(bytes, format, EOF);
+    if (size == 0) return __fail(EOVERFLOW);
     int length = vsnprintf((char *)text, size, bytes, arguments);
     if (length < 0) return -1;
     /* Widening from the end overwrites only bytes that have been read. */
@@ -64,15 +70,14 @@ int vswprintf(wchar_t *text, size_t size, const wchar_t *format, va_list argumen
 }
 
 int vfwscanf(FILE *stream, const wchar_t *format, va_list arguments) {
-    NARROW(bytes, format);
+    NARROW(bytes, format, EOF);
     fwide(stream, 1);
     return vfscanf(stream, bytes, arguments);
 }
 
 int vswscanf(const wchar_t *text, const wchar_t *format, va_list arguments) {
-    NARROW(text_bytes, text);
-    NARROW(format_bytes, format);
-    return vsscanf(text_bytes, format_bytes, arguments);
+    NARROW(bytes, format, EOF);
+    return __scan_wide_text(text, bytes, arguments);
 }
 
 int vwprintf(const wchar_t *format, va_list arguments) { return vfwprintf(stdout, format, arguments); }
@@ -100,14 +105,24 @@ int swscanf(const wchar_t *text, const wchar_t *format, ...) {
 }
 
 size_t wcsftime(wchar_t *text, size_t size, const wchar_t *format, const struct tm *date) {
-    NARROW(bytes, format);
+    NARROW(bytes, format, 0);
     size_t length = strftime((char *)text, size, bytes, date);
     for (size_t i = length ? length + 1 : 0; i--;) text[i] = ((unsigned char *)text)[i];
     return length;
 }
 
+/* As much of `text` as could belong to a number, so that parsing costs nothing for what follows it. */
+static size_t numeral_length(const wchar_t *text) {
+    const wchar_t *end = text;
+    while (iswspace(*end)) end++;
+    for (bool may_be_sign = true; *end; may_be_sign = wcschr(L"eEpP", *end++)) {
+        if (!iswalnum(*end) && !wcschr(may_be_sign ? L"._()+-" : L"._()", *end)) break;
+    }
+    return end - text;
+}
+
 #define PARSE_WIDE(type, call)                        \
-    NARROW(bytes, text);                              \
+    NARROW_PART(bytes, text, numeral_length(text));   \
     char *stop;                                       \
     type value = call;                                \
     if (end) *end = (wchar_t *)text + (stop - bytes); \

@@ -1,7 +1,8 @@
 /*
  * Arithmetic on long double (IEEE binary128), and the conversions that involve it or __int128.
- * Results are rounded to nearest, ties to even, and no exception flags are raised.
+ * It follows the rounding mode and raises exception flags, as the hardware does for the narrower types.
  */
+#include "../rounding.h"
 
 typedef unsigned long word;
 typedef unsigned __int128 bits;
@@ -20,7 +21,6 @@ typedef struct {
 } format;
 
 static const format SINGLE = {8, 23}, DOUBLE = {11, 52}, QUAD = {15, 112};
-static const number INVALID = {NOT_A_NUMBER};
 
 typedef union {
     bits bits;
@@ -34,6 +34,11 @@ static number normalised(int negative, int exponent, bits significand) {
     word high = significand >> 64;
     int zeros = high ? __builtin_clzl(high) : 64 + __builtin_clzl(significand);
     return (number){FINITE, negative, exponent - zeros, significand << zeros};
+}
+
+static number invalid(void) {
+    raise_exceptions(FE_INVALID);
+    return (number){NOT_A_NUMBER};
 }
 
 static bits shifted_right_sticky(bits value, int count) {
@@ -55,12 +60,19 @@ static encoding pack(number n, format f) {
     bits sign = (bits)n.negative << (f.fraction_bits + f.exponent_bits), infinity = (bits)all_ones << f.fraction_bits;
     if (n.kind == ZERO) return (encoding){sign};
     if (n.kind == NOT_A_NUMBER) return (encoding){sign | infinity | (bits)1 << (f.fraction_bits - 1)};
-    if (n.kind == INFINITE || field >= all_ones) return (encoding){sign | infinity};
+    if (n.kind == INFINITE) return (encoding){sign | infinity};
     /* Two more bits are kept: a half, and whether anything lies below that. */
     bits kept = shifted_right_sticky(n.significand, 125 - f.fraction_bits + (field < 1 ? 1 - field : 0));
-    bits rounded = (kept + 1 + ((int)kept >> 2 & 1)) >> 2;
+    enum dropped dropped = dropped_bits(kept & 2, kept & 1);
+    bits rounded = (kept >> 2) + rounds_away(n.negative, kept & 4, dropped);
     /* The leading bit, and any carry from rounding, add themselves to the exponent. */
-    return (encoding){sign | (((bits)(field < 1 ? 0 : field - 1) << f.fraction_bits) + rounded)};
+    bits magnitude = ((bits)(field < 1 ? 0 : field - 1) << f.fraction_bits) + rounded;
+    if (field >= all_ones || magnitude >= infinity) {
+        raise_exceptions(FE_OVERFLOW | FE_INEXACT);
+        return (encoding){sign | (infinity - !overflows_to_infinity(n.negative))};
+    }
+    if (dropped != NOTHING) raise_exceptions(field < 1 ? FE_UNDERFLOW | FE_INEXACT : FE_INEXACT);
+    return (encoding){sign | magnitude};
 }
 
 static number from_sf(float x) { return unpack((encoding){.sf = x}.bits, SINGLE); }
@@ -76,20 +88,24 @@ static int is_smaller(number a, number b) {
     return a.exponent != b.exponent ? a.exponent < b.exponent : a.significand < b.significand;
 }
 
+/* The sum of a number and its opposite. */
+static number cancelled(void) { return (number){ZERO, rounding_mode() == FE_DOWNWARD}; }
+
 static number add(number a, number b) {
     if (is_smaller(a, b)) return add(b, a);
-    if (a.kind == INFINITE && b.kind == INFINITE && a.negative != b.negative) return INVALID;
-    if (a.kind == ZERO) return (number){ZERO, a.negative && b.negative};
+    if (a.kind == INFINITE && b.kind == INFINITE && a.negative != b.negative) return invalid();
+    if (a.kind == ZERO) return a.negative == b.negative ? a : cancelled();
     if (a.kind != FINITE || b.kind == ZERO) return a;
     bits large = a.significand >> 1, small = shifted_right_sticky(b.significand, a.exponent - b.exponent + 1);
     bits sum = a.negative == b.negative ? large + small : large - small;
-    return normalised(a.negative && sum, a.exponent + 1, sum);
+    return sum ? normalised(a.negative, a.exponent + 1, sum) : cancelled();
 }
 
 static number multiply(number a, number b) {
     if (is_smaller(a, b)) return multiply(b, a);
     int negative = a.negative ^ b.negative;
-    if (a.kind == NOT_A_NUMBER || (a.kind == INFINITE && b.kind == ZERO)) return INVALID;
+    if (a.kind == NOT_A_NUMBER) return (number){NOT_A_NUMBER};
+    if (a.kind == INFINITE && b.kind == ZERO) return invalid();
     if (a.kind == INFINITE || b.kind == ZERO) return (number){a.kind == INFINITE ? INFINITE : ZERO, negative};
     bits a_high = a.significand >> 64, a_low = (word)a.significand;
     bits b_high = b.significand >> 64, b_low = (word)b.significand;
@@ -100,7 +116,9 @@ static number multiply(number a, number b) {
 
 static number divide(number a, number b) {
     int negative = a.negative ^ b.negative;
-    if (a.kind == NOT_A_NUMBER || b.kind == NOT_A_NUMBER || (a.kind == b.kind && a.kind != FINITE)) return INVALID;
+    if (a.kind == NOT_A_NUMBER || b.kind == NOT_A_NUMBER) return (number){NOT_A_NUMBER};
+    if (a.kind == b.kind && a.kind != FINITE) return invalid();
+    if (a.kind == FINITE && b.kind == ZERO) raise_exceptions(FE_DIVBYZERO);
     if (a.kind != b.kind) return (number){a.kind > b.kind ? INFINITE : ZERO, negative};
     bits remainder = a.significand >> 1, divisor = b.significand >> 1, quotient = 0;
     for (int bit = 0; bit < 128; bit++) {
