@@ -1,4 +1,4 @@
-//! One-way buffers inside the machine: a pipe is one, and a connected socket has two.
+//! One-way buffers inside the machine, and the pairs of them that make pipes and connected sockets.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -42,7 +42,7 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub fn new(keeps_messages: bool) -> Arc<Self> {
+    fn new(keeps_messages: bool) -> Arc<Self> {
         let buffer = Buffer { messages: keeps_messages.then(VecDeque::new), ..Buffer::default() };
         Arc::new(Self { buffer: Mutex::new(buffer), ..Self::default() })
     }
@@ -124,9 +124,41 @@ impl Channel {
     }
 }
 
+/// One end of a pair of channels. Dropping it closes its side of both.
+pub(crate) struct Duplex {
+    pub incoming: Arc<Channel>,
+    pub outgoing: Arc<Channel>,
+}
+
+impl Duplex {
+    pub fn pair(keeps_messages: bool) -> (Self, Self) {
+        let there = Channel::new(keeps_messages);
+        let back = Channel::new(keeps_messages);
+        let far = Self { incoming: there.clone(), outgoing: back.clone() };
+        (Self { incoming: back, outgoing: there }, far)
+    }
+
+    pub fn channel(&self, direction: Direction) -> &Channel {
+        if direction == Direction::Read { &self.incoming } else { &self.outgoing }
+    }
+}
+
+impl Drop for Duplex {
+    fn drop(&mut self) {
+        self.incoming.close(Direction::Read);
+        self.outgoing.close(Direction::Write);
+    }
+}
+
 struct PipeEnd {
-    channel: Arc<Channel>,
-    direction: Direction,
+    duplex: Duplex,
+    is_writable: bool,
+}
+
+impl PipeEnd {
+    fn open(duplex: Duplex, access: OpenFlags) -> Arc<OpenFile> {
+        OpenFile::new(Self { duplex, is_writable: access.contains(OpenFlags::WRITE) }, access)
+    }
 }
 
 impl Object for PipeEnd {
@@ -135,35 +167,35 @@ impl Object for PipeEnd {
     }
 
     fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
-        self.channel.read(buffer)
+        self.duplex.incoming.read(buffer)
     }
 
     fn write(&self, data: &[u8]) -> Result<usize, Errno> {
-        self.channel.write(data)
+        self.duplex.outgoing.write(data)
     }
 
     fn poll(&self, direction: Direction) -> Option<Ready> {
-        self.channel.poll(self.direction).filter(|ready| direction == self.direction || ready.ended)
+        let is_possible = direction == Direction::Read || self.is_writable;
+        self.duplex.channel(direction).poll(direction).filter(|ready| is_possible || ready.ended)
     }
 
-    fn subscribe(&self, _direction: Direction, watch: &mut Watch) {
-        watch.listen(self.channel.bell(self.direction));
+    fn subscribe(&self, direction: Direction, watch: &mut Watch) {
+        watch.listen(self.duplex.channel(direction).bell(direction));
     }
 
-    fn changes(&self, _direction: Direction) -> u64 {
-        self.channel.bell(self.direction).rings()
-    }
-}
-
-impl Drop for PipeEnd {
-    fn drop(&mut self) {
-        self.channel.close(self.direction);
+    fn changes(&self, direction: Direction) -> u64 {
+        self.duplex.channel(direction).bell(direction).rings()
     }
 }
 
-/// Makes a pipe, and returns its reading and writing ends.
+/// Makes a pipe as Linux does, and returns its reading and writing ends.
 pub fn pipe() -> (Arc<OpenFile>, Arc<OpenFile>) {
-    let channel = Channel::new(false);
-    let end = |direction, flags| OpenFile::new(PipeEnd { channel: channel.clone(), direction }, flags);
-    (end(Direction::Read, OpenFlags::READ), end(Direction::Write, OpenFlags::WRITE))
+    let (reader, writer) = Duplex::pair(false);
+    (PipeEnd::open(reader, OpenFlags::READ), PipeEnd::open(writer, OpenFlags::WRITE))
+}
+
+/// Makes a pipe as FreeBSD does: what is written to either end is read from the other.
+pub fn two_way_pipe() -> (Arc<OpenFile>, Arc<OpenFile>) {
+    let (first, second) = Duplex::pair(false);
+    (PipeEnd::open(first, OpenFlags::READ_WRITE), PipeEnd::open(second, OpenFlags::READ_WRITE))
 }

@@ -1,8 +1,11 @@
 //! Event queues with the semantics of FreeBSD's kqueue.
+//!
+//! A call looks only at *suspects*: the entries that may have fired. One that turns out not to have is put to sleep,
+//! until its descriptor changes, its time comes or it is posted. So idle entries cost nothing.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
+use std::task::{Context, Wake, Waker};
 
 use capsweep_engine::Engine;
 use parking_lot::Mutex;
@@ -12,6 +15,7 @@ use crate::{Descriptor, Direction, Errno, FileKind, Object, Ready, Stat, Watch};
 
 /// Bounds the host memory that a guest can tie up in one queue.
 const MAX_NOTES: usize = 1 << 16;
+const NEVER: u64 = u64::MAX;
 
 /// The kind of an event. With an identifier it names one entry of a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +89,19 @@ struct Note<U> {
     posts: u64,
     /// The descriptor's count of changes when an edge was last reported.
     reported: Option<u64>,
+    /// Its place among the suspects, if it is one.
+    turn: Option<u64>,
+    /// What wakes a descriptor's entry.
+    watch: Watch,
     user: U,
+}
+
+/// Why an entry fires.
+#[derive(Clone, Copy)]
+struct Firing {
+    ready: Ready,
+    /// The descriptor's count of changes.
+    changes: u64,
 }
 
 impl<U> Note<U> {
@@ -93,9 +109,8 @@ impl<U> Note<U> {
         matches!(&self.source, Source::Descriptor(descriptor, _) if descriptor.strong_count() == 0)
     }
 
-    /// Why the entry fires now, with the descriptor's count of changes.
-    fn poll(&self, now: u64) -> Option<(Ready, u64)> {
-        let count = |amount| (Ready { amount, ended: false }, 0);
+    fn poll(&self, now: u64) -> Option<Firing> {
+        let count = |amount| Firing { ready: Ready { amount, ended: false }, changes: 0 };
         match self.source {
             _ if !self.enabled => None,
             Source::Descriptor(ref descriptor, direction) => {
@@ -103,7 +118,7 @@ impl<U> Note<U> {
                 let object = descriptor.file().object();
                 let changes = if self.trigger.edge { object.changes(direction) } else { 0 };
                 let is_news = !self.trigger.edge || self.reported != Some(changes);
-                Some((is_news.then(|| object.poll(direction))??, changes))
+                Some(Firing { ready: is_news.then(|| object.poll(direction))??, changes })
             }
             Source::Timer { due, period } => {
                 let late = now.checked_sub(due)?;
@@ -113,27 +128,138 @@ impl<U> Note<U> {
         }
     }
 
-    fn acknowledge(&mut self, ready: Ready, changes: u64) {
+    fn acknowledge(&mut self, Firing { ready, changes }: Firing) {
         self.reported = Some(changes);
         self.enabled = !self.trigger.dispatch;
         if self.trigger.edge {
             self.posts = 0;
         }
         if let Source::Timer { due, period } = &mut self.source {
-            *due = period.map_or(u64::MAX, |period| due.saturating_add(period.saturating_mul(ready.amount)));
+            *due = period.map_or(NEVER, |period| due.saturating_add(period.saturating_mul(ready.amount)));
         }
+    }
+}
+
+/// How sleeping entries and waiting threads hear of a change. Descriptors ring it without the queue's lock.
+#[derive(Default)]
+struct Inbox {
+    woken: Mutex<BTreeSet<Key>>,
+    changed: Bell,
+}
+
+/// Wakes one entry.
+struct Alarm {
+    key: Key,
+    inbox: Arc<Inbox>,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.inbox.woken.lock().insert(self.key);
+        self.inbox.changed.ring();
     }
 }
 
 struct Notes<U> {
     by_key: BTreeMap<Key, Note<U>>,
-    /// The entry reported last. The next scan starts after it, so that none starves.
-    cursor: Key,
+    /// By their turns. One that is reported goes to the back, so that none starves.
+    suspects: BTreeMap<u64, Key>,
+    next_turn: u64,
+    /// The sleeping timers, by when they are due.
+    timers: BTreeSet<(u64, Key)>,
+    inbox: Arc<Inbox>,
 }
 
 impl<U> Notes<U> {
     fn live(&mut self, key: Key) -> Result<&mut Note<U>, Errno> {
         self.by_key.get_mut(&key).filter(|note| !note.is_orphan()).ok_or(Errno::ENOENT)
+    }
+
+    fn remove(&mut self, key: Key) -> Option<Note<U>> {
+        self.unlist(key);
+        self.by_key.remove(&key)
+    }
+
+    /// Takes an entry from among the suspects and the sleeping timers.
+    fn unlist(&mut self, key: Key) {
+        let Some(note) = self.by_key.get_mut(&key) else { return };
+        if let Some(turn) = note.turn.take() {
+            self.suspects.remove(&turn);
+        }
+        if let Source::Timer { due, .. } = note.source {
+            self.timers.remove(&(due, key));
+        }
+    }
+
+    fn suspect(&mut self, key: Key) {
+        let Some(note) = self.by_key.get_mut(&key).filter(|note| note.turn.is_none()) else { return };
+        note.turn = Some(self.next_turn);
+        self.suspects.insert(self.next_turn, key);
+        self.next_turn += 1;
+    }
+
+    /// Makes suspects of the entries that have been woken, and returns the turn at which a round of them ends.
+    fn begin_round(&mut self, now: u64) -> u64 {
+        let woken = std::mem::take(&mut *self.inbox.woken.lock());
+        woken.into_iter().for_each(|key| self.suspect(key));
+        while let Some(&(due, key)) = self.timers.first()
+            && due <= now
+        {
+            self.timers.pop_first();
+            self.suspect(key);
+        }
+        self.next_turn
+    }
+
+    /// The first suspect of a round that has fired. Those before it are put to sleep.
+    fn next_fired(&mut self, round_end: u64, now: u64) -> Option<(Key, Firing)> {
+        loop {
+            let key = *self.suspects.range(..round_end).next()?.1;
+            if let Some(firing) = self.by_key[&key].poll(now).or_else(|| self.put_to_sleep(key, now)) {
+                return Some((key, firing));
+            }
+        }
+    }
+
+    /// Arranges for a suspect to be woken. If it fires meanwhile, it stays a suspect.
+    fn put_to_sleep(&mut self, key: Key, now: u64) -> Option<Firing> {
+        let note = self.by_key.get_mut(&key)?;
+        let mut can_be_woken = true;
+        if let Source::Descriptor(descriptor, direction) = &note.source {
+            let Some(descriptor) = descriptor.upgrade() else {
+                self.remove(key);
+                return None;
+            };
+            // The last subscription's news is read before it is dropped.
+            let _ = note.watch.poll_change(&mut Context::from_waker(Waker::noop()));
+            note.watch = Watch::default();
+            if note.enabled {
+                descriptor.file().object().subscribe(*direction, &mut note.watch);
+                can_be_woken = !note.watch.is_deaf();
+                let alarm = Waker::from(Arc::new(Alarm { key, inbox: self.inbox.clone() }));
+                if note.watch.poll_change(&mut Context::from_waker(&alarm)).is_ready() {
+                    alarm.wake();
+                }
+            }
+        }
+        if let Some(firing) = note.poll(now) {
+            return Some(firing);
+        }
+        let due = match note.source {
+            Source::Timer { due, .. } if note.enabled && due != NEVER => Some(due),
+            _ => None,
+        };
+        self.unlist(key);
+        self.timers.extend(due.map(|due| (due, key)));
+        if !can_be_woken {
+            self.suspect(key);
+        }
+        None
+    }
+
+    fn any_fired(&mut self, now: u64) -> bool {
+        let round_end = self.begin_round(now);
+        self.next_fired(round_end, now).is_some()
     }
 }
 
@@ -141,14 +267,21 @@ impl<U> Notes<U> {
 pub struct Kqueue<U> {
     engine: Engine,
     notes: Mutex<Notes<U>>,
-    changed: Bell,
+    inbox: Arc<Inbox>,
 }
 
 impl<U: Send + 'static> Kqueue<U> {
     /// An empty queue.
     pub fn new(engine: Engine) -> Self {
-        let notes = Notes { by_key: BTreeMap::new(), cursor: (u64::MAX, Filter::Aio) };
-        Self { engine, notes: Mutex::new(notes), changed: Bell::default() }
+        let inbox = Arc::<Inbox>::default();
+        let notes = Notes {
+            by_key: BTreeMap::new(),
+            suspects: BTreeMap::new(),
+            next_turn: 0,
+            timers: BTreeSet::new(),
+            inbox: inbox.clone(),
+        };
+        Self { engine, notes: Mutex::new(notes), inbox }
     }
 
     /// Adds an entry, in the place of any with the same identifier and filter.
@@ -159,26 +292,25 @@ impl<U: Send + 'static> Kqueue<U> {
         {
             return Err(Errno::EINVAL);
         }
+        let key = (ident, filter);
         let mut notes = self.notes.lock();
+        let posts = notes.remove(key).map_or(0, |old| old.posts);
         if notes.by_key.len() >= MAX_NOTES {
             return Err(Errno::ENOMEM);
         }
-        let posts = notes.live((ident, filter)).map_or(0, |old| old.posts);
-        notes.by_key.insert((ident, filter), Note { source, trigger, enabled: true, posts, reported: None, user });
+        let note =
+            Note { source, trigger, enabled: true, posts, reported: None, turn: None, watch: Watch::default(), user };
+        notes.by_key.insert(key, note);
+        notes.suspect(key);
         drop(notes);
-        self.changed.ring();
+        self.inbox.changed.ring();
         Ok(())
     }
 
     /// Deletes an entry.
     pub fn delete(&self, ident: u64, filter: Filter) -> Result<(), Errno> {
-        self.notes
-            .lock()
-            .by_key
-            .remove(&(ident, filter))
-            .filter(|note| !note.is_orphan())
-            .map(drop)
-            .ok_or(Errno::ENOENT)
+        let removed = self.notes.lock().remove((ident, filter));
+        removed.filter(|note| !note.is_orphan()).map(drop).ok_or(Errno::ENOENT)
     }
 
     /// Lets an entry be reported, or stops that.
@@ -198,8 +330,11 @@ impl<U: Send + 'static> Kqueue<U> {
     }
 
     fn change(&self, ident: u64, filter: Filter, change: impl FnOnce(&mut Note<U>)) -> Result<(), Errno> {
-        change(self.notes.lock().live((ident, filter))?);
-        self.changed.ring();
+        let mut notes = self.notes.lock();
+        change(notes.live((ident, filter))?);
+        notes.suspect((ident, filter));
+        drop(notes);
+        self.inbox.changed.ring();
         Ok(())
     }
 
@@ -207,20 +342,20 @@ impl<U: Send + 'static> Kqueue<U> {
     pub fn collect<T>(&self, limit: usize, mut report: impl FnMut(Event<'_, U>) -> T) -> Vec<T> {
         let now = self.engine.now();
         let mut notes = self.notes.lock();
-        notes.by_key.retain(|_, note| !note.is_orphan());
-        let later = notes.by_key.range((Bound::Excluded(notes.cursor), Bound::Unbounded));
-        let in_turn = later.chain(notes.by_key.range(..=notes.cursor));
-        let fired: Vec<_> = in_turn.filter_map(|(key, note)| Some((*key, note.poll(now)?))).take(limit).collect();
-
-        let mut reports = Vec::with_capacity(fired.len());
-        for (key, (ready, changes)) in fired {
+        let round_end = notes.begin_round(now);
+        let mut reports = Vec::new();
+        while reports.len() < limit
+            && let Some((key, firing)) = notes.next_fired(round_end, now)
+        {
+            notes.unlist(key);
             let Some(note) = notes.by_key.get_mut(&key) else { continue };
-            reports.push(report(Event { filter: key.1, trigger: note.trigger, ready, user: &note.user }));
-            note.acknowledge(ready, changes);
+            reports.push(report(Event { filter: key.1, trigger: note.trigger, ready: firing.ready, user: &note.user }));
+            note.acknowledge(firing);
             if note.trigger.once {
-                notes.by_key.remove(&key);
+                notes.remove(key);
+            } else {
+                notes.suspect(key);
             }
-            notes.cursor = key;
         }
         reports
     }
@@ -232,23 +367,22 @@ impl<U: Send + 'static> Object for Kqueue<U> {
     }
 
     fn poll(&self, direction: Direction) -> Option<Ready> {
-        let now = self.engine.now();
-        let fired = self.notes.lock().by_key.values().filter_map(|note| note.poll(now)).count() as u64;
-        (direction == Direction::Read && fired > 0).then_some(Ready { amount: fired, ended: false })
+        let is_ready = direction == Direction::Read && self.notes.lock().any_fired(self.engine.now());
+        is_ready.then_some(Ready { amount: 1, ended: false })
     }
 
-    fn subscribe(&self, _direction: Direction, watch: &mut Watch) {
-        watch.listen(&self.changed);
-        for note in self.notes.lock().by_key.values().filter(|note| note.enabled) {
-            match note.source {
-                Source::Descriptor(ref descriptor, direction) => {
-                    if let Some(descriptor) = descriptor.upgrade() {
-                        descriptor.file().object().subscribe(direction, watch);
-                    }
-                }
-                Source::Timer { due, .. } if due != u64::MAX => watch.until(due),
-                Source::Timer { .. } | Source::Posted => {}
-            }
+    fn subscribe(&self, direction: Direction, watch: &mut Watch) {
+        if direction != Direction::Read {
+            return;
+        }
+        watch.listen(&self.inbox.changed);
+        let now = self.engine.now();
+        let mut notes = self.notes.lock();
+        // Only when nothing has fired is every timer asleep, and so in the list.
+        if notes.any_fired(now) {
+            watch.until(now);
+        } else if let Some(&(due, _)) = notes.timers.first() {
+            watch.until(due);
         }
     }
 }

@@ -36,7 +36,7 @@ mod object;
 mod open_file;
 mod watch;
 
-pub use channel::pipe;
+pub use channel::{pipe, two_way_pipe};
 pub use config::{Captured, Input, IoConfig, Output};
 pub use descriptors::{Descriptor, Descriptors, Fd};
 pub use errno::Errno;
@@ -46,7 +46,7 @@ pub use fs::{
 };
 pub use kqueue::{Event, Filter, Kqueue, Source, Trigger};
 pub use machine::Io;
-pub use net::{Address, Domain, Socket, SocketKind, socket_pair};
+pub use net::{Address, Domain, Socket, SocketKind, Switches, socket_pair};
 pub use object::{Direction, FileKind, Object, Ready, Stat};
 pub use open_file::{OpenFile, OpenFlags};
 pub use watch::Watch;

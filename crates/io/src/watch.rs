@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::{Poll, Wake};
+use std::task::{Context, Poll, Wake};
 
 use capsweep_engine::Engine;
 use event_listener::{Event, EventListener};
@@ -53,13 +53,23 @@ impl Watch {
         self.deadline = Some(self.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
     }
 
+    /// Whether it has no subscription.
+    pub(crate) fn is_deaf(&self) -> bool {
+        self.listeners.is_empty()
+    }
+
+    /// Whether a subscribed object has changed. If none has, `context` is woken when one does.
+    pub(crate) fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let before = self.listeners.len();
+        // Each is polled, because one that is dropped with its news unread passes that on to a stranger.
+        self.listeners.retain_mut(|listener| Pin::new(listener).poll(context).is_pending());
+        if self.listeners.len() < before { Poll::Ready(()) } else { Poll::Pending }
+    }
+
     /// Waits. With no subscription and no deadline, that is for ever.
-    pub async fn wait(self, engine: &Engine) {
-        let Self { mut listeners, deadline } = self;
-        let changed = poll_fn(|context| {
-            let rung = listeners.iter_mut().any(|listener| Pin::new(listener).poll(context).is_ready());
-            if rung { Poll::Ready(()) } else { Poll::Pending }
-        });
+    pub async fn wait(mut self, engine: &Engine) {
+        let deadline = self.deadline;
+        let changed = poll_fn(|context| self.poll_change(context));
         match deadline {
             Some(deadline) => changed.or(engine.sleep_until(deadline)).await,
             None => changed.await,

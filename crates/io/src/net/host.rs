@@ -5,9 +5,10 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use rustix::net::{self, AddressFamily, RecvFlags, SocketAddrAny, SocketType, sockopt};
 
-use super::{Address, Domain, Socket, SocketKind};
+use super::{Address, Domain, Socket, SocketKind, Switches};
 use crate::host::{Reactor, Readiness};
 use crate::{Direction, Errno, FileKind, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
 
@@ -20,6 +21,7 @@ pub(crate) struct HostSocket {
     dialled: AtomicBool,
     readiness: Readiness,
     reactor: Arc<Reactor>,
+    switches: Mutex<Switches>,
 }
 
 impl HostSocket {
@@ -35,7 +37,15 @@ impl HostSocket {
         sockopt::set_tcp_nodelay(&fd, true)?;
         sockopt::set_socket_reuseaddr(&fd, true)?;
         let readiness = Readiness::new(reactor.clone());
-        Ok(Self { fd, domain, listening: false.into(), dialled: connected.into(), readiness, reactor })
+        Ok(Self {
+            fd,
+            domain,
+            listening: false.into(),
+            dialled: connected.into(),
+            readiness,
+            reactor,
+            switches: Mutex::default(),
+        })
     }
 
     /// The host reports a fresh socket as hung up, which tokio would remember for good: it is not watched until then.
@@ -58,6 +68,10 @@ fn internet(address: SocketAddrAny) -> Result<Address, Errno> {
 impl Socket for HostSocket {
     fn kind(&self) -> SocketKind {
         SocketKind::Stream
+    }
+
+    fn switches(&self) -> &Mutex<Switches> {
+        &self.switches
     }
 
     fn bind(&self, address: &Address) -> Result<(), Errno> {

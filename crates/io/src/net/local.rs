@@ -1,13 +1,13 @@
 //! Sockets whose both ends are inside the machine.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::{Shutdown, SocketAddr};
+use std::net::{IpAddr, Shutdown, SocketAddr};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Address, Domain, Socket, SocketKind};
-use crate::channel::Channel;
+use super::{Address, Domain, Socket, SocketKind, Switches};
+use crate::channel::Duplex;
 use crate::watch::Bell;
 use crate::{Direction, Errno, FileKind, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
 
@@ -16,22 +16,48 @@ const EPHEMERAL_PORTS: std::ops::RangeInclusive<u16> = 49152..=u16::MAX;
 
 /// The names that a machine's sockets are bound to.
 #[derive(Debug, Default)]
-pub(crate) struct Names(Mutex<BTreeMap<Address, Weak<Binding>>>);
+pub(crate) struct Names(Mutex<Table>);
+
+#[derive(Debug, Default)]
+struct Table {
+    bindings: BTreeMap<Address, Weak<Binding>>,
+    /// Names that are no longer in use are cleared out when the table has grown to this size.
+    tidy_at: usize,
+    /// Ephemeral ports are handed out in turn.
+    last_port: Option<u16>,
+}
+
+impl Table {
+    fn is_free(&self, address: &Address) -> bool {
+        self.bindings.get(address).is_none_or(|binding| binding.strong_count() == 0)
+    }
+
+    fn free_port(&mut self, ip: IpAddr) -> Option<Address> {
+        let address = |port| Address::Internet(SocketAddr::new(ip, port));
+        let later = self.last_port.into_iter().flat_map(|last| (last..=*EPHEMERAL_PORTS.end()).skip(1));
+        self.last_port = later.chain(EPHEMERAL_PORTS).find(|port| self.is_free(&address(*port)));
+        self.last_port.map(address)
+    }
+}
 
 impl Names {
     fn bind(&self, address: Address) -> Result<Arc<Binding>, Errno> {
-        let mut names = self.0.lock();
-        names.retain(|_, binding| binding.strong_count() > 0);
-        let is_free = |address: &Address| !names.contains_key(address);
+        let mut table = self.0.lock();
+        if table.bindings.len() >= table.tidy_at {
+            table.bindings.retain(|_, binding| binding.strong_count() > 0);
+            table.tidy_at = 2 * table.bindings.len();
+        }
         let address = match address {
-            Address::Internet(any) if any.port() == 0 => {
-                EPHEMERAL_PORTS.map(|port| Address::Internet(SocketAddr::new(any.ip(), port))).find(is_free)
-            }
-            address => Some(address).filter(is_free),
+            Address::Internet(any) if any.port() == 0 => table.free_port(any.ip()),
+            address => Some(address).filter(|address| table.is_free(address)),
         };
         let binding = Arc::new(Binding::new(address.ok_or(Errno::EADDRINUSE)?));
-        names.insert(binding.address.clone(), Arc::downgrade(&binding));
+        table.bindings.insert(binding.address.clone(), Arc::downgrade(&binding));
         Ok(binding)
+    }
+
+    fn find(&self, address: &Address) -> Option<Arc<Binding>> {
+        self.0.lock().bindings.get(address)?.upgrade()
     }
 }
 
@@ -51,28 +77,15 @@ impl Binding {
 }
 
 struct Connection {
-    incoming: Arc<Channel>,
-    outgoing: Arc<Channel>,
+    duplex: Duplex,
     peer: Address,
 }
 
 impl Connection {
     /// Both ends of a connection between the sockets named `first` and `second`.
     fn pair(kind: SocketKind, first: Address, second: Address) -> (Self, Self) {
-        let [there, back] = [(); 2].map(|()| Channel::new(kind != SocketKind::Stream));
-        let far = Self { incoming: there.clone(), outgoing: back.clone(), peer: first };
-        (Self { incoming: back, outgoing: there, peer: second }, far)
-    }
-
-    fn channel(&self, direction: Direction) -> &Channel {
-        if direction == Direction::Read { &self.incoming } else { &self.outgoing }
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.incoming.close(Direction::Read);
-        self.outgoing.close(Direction::Write);
+        let (near, far) = Duplex::pair(kind != SocketKind::Stream);
+        (Self { duplex: near, peer: second }, Self { duplex: far, peer: first })
     }
 }
 
@@ -84,12 +97,20 @@ pub(crate) struct LocalSocket {
     connection: OnceLock<Connection>,
     /// Rung when the socket starts to listen or is connected, and so has other bells to subscribe to.
     opened: Bell,
+    switches: Mutex<Switches>,
 }
 
 impl LocalSocket {
     pub fn new(domain: Domain, names: Arc<Names>) -> Self {
-        let (binding, connection, opened) = Default::default();
-        Self { domain, kind: SocketKind::Stream, names, binding, connection, opened }
+        Self {
+            domain,
+            kind: SocketKind::Stream,
+            names,
+            binding: OnceLock::new(),
+            connection: OnceLock::new(),
+            opened: Bell::default(),
+            switches: Mutex::default(),
+        }
     }
 
     fn connected(domain: Domain, kind: SocketKind, address: Address, connection: Connection) -> Arc<OpenFile> {
@@ -112,7 +133,7 @@ impl LocalSocket {
 
     fn bell(&self, direction: Direction) -> &Bell {
         match (self.connection.get(), self.binding.get()) {
-            (Some(connection), _) => connection.channel(direction).bell(direction),
+            (Some(connection), _) => connection.duplex.channel(direction).bell(direction),
             (None, Some(binding)) => &binding.arrived,
             (None, None) => &self.opened,
         }
@@ -122,6 +143,10 @@ impl LocalSocket {
 impl Socket for LocalSocket {
     fn kind(&self) -> SocketKind {
         self.kind
+    }
+
+    fn switches(&self) -> &Mutex<Switches> {
+        &self.switches
     }
 
     fn bind(&self, address: &Address) -> Result<(), Errno> {
@@ -153,7 +178,7 @@ impl Socket for LocalSocket {
             return Err(Errno::EISCONN);
         }
         let address = self.domain.confine(address, Errno::ENETUNREACH)?;
-        let listener = self.names.0.lock().get(&address).and_then(Weak::upgrade).ok_or(Errno::ECONNREFUSED)?;
+        let listener = self.names.find(&address).ok_or(Errno::ECONNREFUSED)?;
         self.bind_if_needed()?;
         let (near, far) = Connection::pair(self.kind, self.local_address()?, address.clone());
         {
@@ -168,16 +193,16 @@ impl Socket for LocalSocket {
     }
 
     fn peek(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
-        self.connection()?.incoming.peek(buffer)
+        self.connection()?.duplex.incoming.peek(buffer)
     }
 
     fn shutdown(&self, how: Shutdown) -> Result<(), Errno> {
         let connection = self.connection()?;
         if how != Shutdown::Write {
-            connection.incoming.close(Direction::Read);
+            connection.duplex.incoming.close(Direction::Read);
         }
         if how != Shutdown::Read {
-            connection.outgoing.close(Direction::Write);
+            connection.duplex.outgoing.close(Direction::Write);
         }
         Ok(())
     }
@@ -197,16 +222,16 @@ impl Object for LocalSocket {
     }
 
     fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
-        self.connection()?.incoming.read(buffer)
+        self.connection()?.duplex.incoming.read(buffer)
     }
 
     fn write(&self, data: &[u8]) -> Result<usize, Errno> {
-        self.connection()?.outgoing.write(data)
+        self.connection()?.duplex.outgoing.write(data)
     }
 
     fn poll(&self, direction: Direction) -> Option<Ready> {
         if let Some(connection) = self.connection.get() {
-            return connection.channel(direction).poll(direction);
+            return connection.duplex.channel(direction).poll(direction);
         }
         let waiting = self.binding.get()?.backlog.lock().as_ref()?.len() as u64;
         (direction == Direction::Read && waiting > 0).then_some(Ready { amount: waiting, ended: false })

@@ -6,6 +6,8 @@ mod local;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub(crate) use host::HostSocket;
 pub use local::socket_pair;
 pub(crate) use local::{LocalSocket, Names};
@@ -71,10 +73,27 @@ pub enum Address {
     Internet(SocketAddr),
 }
 
+bitflags::bitflags! {
+    /// Options that are only remembered, because they can make no difference to a socket that stays on one host.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Switches: u8 {
+        /// `SO_REUSEADDR`. No port is ever left waiting.
+        const REUSE_ADDRESS = 1;
+        /// `SO_REUSEPORT`. A second `bind` is still refused.
+        const REUSE_PORT = 1 << 1;
+        /// `SO_KEEPALIVE`. No peer vanishes without a word.
+        const KEEP_ALIVE = 1 << 2;
+        /// `TCP_NODELAY`. Nothing is ever held back.
+        const NO_DELAY = 1 << 3;
+    }
+}
+
 /// What a socket can do beyond reading and writing. No method waits.
 pub trait Socket {
     /// Whether it keeps messages apart.
     fn kind(&self) -> SocketKind;
+    /// The options that have been set.
+    fn switches(&self) -> &Mutex<Switches>;
     /// Gives it a name. Port 0 picks a free port.
     fn bind(&self, address: &Address) -> Result<(), Errno>;
     /// Starts accepting connections.

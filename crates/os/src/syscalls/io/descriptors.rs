@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use capsweep_cap::Perms;
-use capsweep_io::{Descriptors, Direction, Entry, Errno, Fd, OpenFile, OpenFlags, pipe};
+use capsweep_io::{Descriptors, Direction, Entry, Errno, Fd, OpenFile, OpenFlags, pipe, two_way_pipe};
 
 use super::abi::{Record, keep_owner};
 use super::locks::{self, Holder};
@@ -61,7 +61,8 @@ fn duplicate_to(thread: &Thread, target: Fd, close_on_exec: bool) -> Result<Retu
 
 pub(super) async fn pipe2(thread: &mut Thread) -> Result<Return, Errno> {
     let nonblocking = thread.open_flags(1).contains(OpenFlags::NONBLOCK);
-    return_pair(thread, 0, pipe(), nonblocking, thread.has_close_on_exec(1))
+    let ends = if thread.process.is_pure_capability() { two_way_pipe() } else { pipe() };
+    return_pair(thread, 0, ends, nonblocking, thread.has_close_on_exec(1))
 }
 
 /// Gives two files descriptors, and stores those through the `index`th argument.

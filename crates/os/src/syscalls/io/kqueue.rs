@@ -32,6 +32,7 @@ const EV_KEEPUDATA: u16 = 0x200;
 const EV_ERROR: u16 = 0x4000;
 const EV_EOF: u16 = 0x8000;
 
+const NOTE_LOWAT: u32 = 0x1;
 const NOTE_TRIGGER: u32 = 0x0100_0000;
 const NOTE_FFLAGSMASK: u32 = 0x00ff_ffff;
 const NOTE_ABSTIME: u32 = 0x10;
@@ -139,6 +140,8 @@ impl Kevent {
 
     fn source(&self, thread: &Thread, filter: Filter) -> Result<Source, Errno> {
         match filter {
+            // A low-water mark would be ignored.
+            Filter::Descriptor(_) if self.has(EV_ADD) && self.fflags & NOTE_LOWAT != 0 => Err(Errno::EINVAL),
             Filter::Descriptor(direction) => {
                 let fd = Fd::try_from(self.ident.address()).map_err(|_| Errno::EBADF)?;
                 Ok(Source::descriptor(&thread.process.descriptors.descriptor(fd)?, direction))

@@ -7,6 +7,7 @@ use capsweep_cap::Capability;
 use capsweep_io::{Descriptors, Direction, Errno, Fd, OpenFile, Watch};
 
 use super::abi::{Precision, Record};
+use super::kqueue::Queue;
 use crate::signals::SignalSet;
 use crate::{Return, Thread};
 
@@ -52,8 +53,10 @@ struct Interest {
 impl Interest {
     fn subscribe(&self, watch: &mut Watch) {
         let Some(Ok(file)) = &self.file else { return };
-        // A hang-up is reported whatever was asked for.
-        file.object().subscribe(Direction::Read, watch);
+        // A hang-up is reported whatever was asked for. A queue has none.
+        if self.events & READABLE != 0 || file.downcast::<Queue>().is_none() {
+            file.object().subscribe(Direction::Read, watch);
+        }
         if self.events & WRITABLE != 0 {
             file.object().subscribe(Direction::Write, watch);
         }

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Shutdown, SocketAddr};
 
 use capsweep_cap::Capability;
-use capsweep_io::{Address, Direction, Domain, Errno, OpenFile, OpenFlags, SocketKind, socket_pair};
+use capsweep_io::{Address, Direction, Domain, Errno, OpenFile, OpenFlags, SocketKind, Switches, socket_pair};
 
 use super::abi::Record;
 use super::buffers::Buffers;
@@ -48,8 +48,8 @@ impl Thread {
     /// The `MSG_*` flags in an argument.
     fn message_flags(&self, index: u32, file: &OpenFile) -> Result<Manner, Errno> {
         let is_stream = file.socket()?.kind() == SocketKind::Stream;
-        // MSG_OOB
-        if self.has_flag(index, 0x1, 0x1) {
+        // MSG_OOB, MSG_TRUNC and Linux's MSG_ERRQUEUE would each change what a call returns.
+        if self.has_flag(index, 0x1 | 0x10, 0x1 | 0x20 | 0x2000) {
             return Err(Errno::ENOTSUP);
         }
         Ok(Manner {
@@ -187,8 +187,14 @@ async fn exchange(thread: &mut Thread, direction: Direction, buffers: Buffers, f
     Transfer::new(direction, buffers, thread.message_flags(flags, &file)?).run(thread, &file).await
 }
 
-/// Every socket is connected before it carries data, so the address is ignored, as TCP ignores it.
+/// Every socket is connected before it carries data. A stream ignores an address, but a datagram would go astray.
+fn refuse_destination(thread: &Thread, address_length: u32) -> Result<(), Errno> {
+    let is_datagram = thread.file(0)?.socket()?.kind() == SocketKind::Datagram;
+    if is_datagram && address_length != 0 { Err(Errno::EISCONN) } else { Ok(()) }
+}
+
 pub(super) async fn sendto(thread: &mut Thread) -> Result<Return, Errno> {
+    refuse_destination(thread, thread.optional(4).map_or(0, |_| thread.argument(5) as u32))?;
     exchange(thread, Direction::Write, Buffers::one(thread, thread.pointer(1), thread.argument(2))?, 3).await
 }
 
@@ -227,16 +233,23 @@ pub(super) async fn sendmsg(thread: &mut Thread) -> Result<Return, Errno> {
     if thread.read_u32(Header::ControlLength.pointer(thread))? != 0 {
         return Err(Errno::ENOTSUP);
     }
+    let address_length = thread.read_u32(Header::NameLength.pointer(thread))?;
+    refuse_destination(thread, address_length)?;
     let buffers = Header::buffers(thread).await?;
     exchange(thread, Direction::Write, buffers, 2).await
 }
 
 pub(super) async fn recvmsg(thread: &mut Thread) -> Result<Return, Errno> {
     let buffers = Header::buffers(thread).await?;
-    let received = exchange(thread, Direction::Read, buffers, 2).await?;
+    let file = thread.file(0)?;
+    let mut transfer = Transfer::new(Direction::Read, buffers, thread.message_flags(2, &file)?);
+    let received = transfer.run(thread, &file).await?;
+    let flags: u32 = if transfer.was_truncated() { thread.by_abi(0x10, 0x20) } else { 0 };
     thread.write_u32(Header::NameLength.pointer(thread), 0)?;
-    // The control data's length, and the flags after it.
-    thread.write_bytes(Header::ControlLength.pointer(thread), &[0; 12][..thread.by_abi(8, 12)]).map(|()| received)
+    // The control data's length, and the flags after it, of which only MSG_TRUNC is ever set.
+    let length_size = thread.by_abi(size_of::<u32>(), size_of::<u64>());
+    let fields = [&[0; size_of::<u64>()][..length_size], &flags.to_le_bytes()].concat();
+    thread.write_bytes(Header::ControlLength.pointer(thread), &fields).map(|()| received)
 }
 
 #[derive(Clone, Copy)]
@@ -245,26 +258,28 @@ enum SocketOption {
     Kind,
     Listening,
     NoSigpipe,
-    /// It may be set, to no effect, and always reads as this.
-    Fixed(u32),
+    Switch(Switches),
+    /// Setting it is a hint, and reading it tells the real size.
+    BufferSize,
+    /// It is always on.
+    OnlyVersion6,
 }
 
 impl SocketOption {
     fn of(thread: &Thread) -> Result<Self, Errno> {
         let is_socket_level = thread.int(1) == thread.by_abi(0xffff, 1);
         Ok(match (thread.int(1), thread.int(2), thread.process.is_pure_capability()) {
-            // TCP_NODELAY and IPV6_V6ONLY
-            (IPPROTO_TCP, 1, _) | (IPPROTO_IPV6, 27, true) | (IPPROTO_IPV6, 26, false) => Self::Fixed(1),
+            (IPPROTO_TCP, 1, _) => Self::Switch(Switches::NO_DELAY),
+            (IPPROTO_IPV6, 27, true) | (IPPROTO_IPV6, 26, false) => Self::OnlyVersion6,
             _ if !is_socket_level => return Err(Errno::ENOPROTOOPT),
             (_, 0x1007, true) | (_, 4, false) => Self::Error,
             (_, 0x1008, true) | (_, 3, false) => Self::Kind,
             (_, 0x2, true) | (_, 30, false) => Self::Listening,
             (_, 0x800, true) => Self::NoSigpipe,
-            // SO_REUSEADDR
-            (_, 0x4, true) | (_, 2, false) => Self::Fixed(1),
-            // SO_KEEPALIVE and SO_REUSEPORT
-            (_, 0x8 | 0x200, true) | (_, 9 | 15, false) => Self::Fixed(0),
-            (_, 0x1001 | 0x1002, true) | (_, 7 | 8, false) => Self::Fixed(BUFFER_SIZE),
+            (_, 0x4, true) | (_, 2, false) => Self::Switch(Switches::REUSE_ADDRESS),
+            (_, 0x8, true) | (_, 9, false) => Self::Switch(Switches::KEEP_ALIVE),
+            (_, 0x200, true) | (_, 15, false) => Self::Switch(Switches::REUSE_PORT),
+            (_, 0x1001 | 0x1002, true) | (_, 7 | 8, false) => Self::BufferSize,
             _ => return Err(Errno::ENOPROTOOPT),
         })
     }
@@ -278,7 +293,9 @@ pub(super) async fn getsockopt(thread: &mut Thread) -> Result<Return, Errno> {
         SocketOption::Kind => KINDS.iter().find(|kind| kind.0 == socket.kind()).map_or(0, |kind| kind.1),
         SocketOption::Listening => socket.is_listening().into(),
         SocketOption::NoSigpipe => file.flags().contains(OpenFlags::NO_SIGPIPE).into(),
-        SocketOption::Fixed(value) => value,
+        SocketOption::Switch(switch) => socket.switches().lock().contains(switch).into(),
+        SocketOption::BufferSize => BUFFER_SIZE,
+        SocketOption::OnlyVersion6 => 1,
     };
     let len = thread.read_u32(thread.pointer(4))?.min(4);
     thread.write_bytes(thread.pointer(3), &value.to_le_bytes()[..len as usize])?;
@@ -287,14 +304,16 @@ pub(super) async fn getsockopt(thread: &mut Thread) -> Result<Return, Errno> {
 
 pub(super) async fn setsockopt(thread: &mut Thread) -> Result<Return, Errno> {
     let file = thread.file(0)?;
-    file.socket()?;
+    let socket = file.socket()?;
     let option = SocketOption::of(thread)?;
     if thread.int(4) < 4 {
         return Err(Errno::EINVAL);
     }
     match (option, thread.read_u32(thread.pointer(3))?) {
         (SocketOption::NoSigpipe, value) => file.set_no_sigpipe(value != 0),
-        (SocketOption::Fixed(_), _) => {}
+        (SocketOption::Switch(switch), value) => socket.switches().lock().set(switch, value != 0),
+        (SocketOption::OnlyVersion6, 0) => return Err(Errno::ENOTSUP),
+        (SocketOption::BufferSize | SocketOption::OnlyVersion6, _) => {}
         _ => return Err(Errno::ENOPROTOOPT),
     }
     Ok(Return::ZERO)

@@ -1,7 +1,7 @@
 //! Reading and writing.
 
 use capsweep_cap::Perms;
-use capsweep_io::{Direction, Errno, OpenFile, OpenFlags};
+use capsweep_io::{Direction, Errno, OpenFile, OpenFlags, SocketKind};
 
 use super::buffers::Buffers;
 use crate::signals::{Origin, SignalInfo};
@@ -35,11 +35,12 @@ pub(super) struct Transfer {
     done: usize,
     /// What has been copied from the guest and not yet written, and how much of that has.
     staged: (Vec<u8>, usize),
+    was_truncated: bool,
 }
 
 impl Transfer {
     pub fn new(direction: Direction, buffers: Buffers, manner: Manner) -> Self {
-        Self { direction, buffers, manner, done: 0, staged: Default::default() }
+        Self { direction, buffers, manner, done: 0, staged: Default::default(), was_truncated: false }
     }
 
     pub fn direction(&self) -> Direction {
@@ -50,6 +51,11 @@ impl Transfer {
         self.done > 0
     }
 
+    /// Whether a message was longer than the buffers.
+    pub fn was_truncated(&self) -> bool {
+        self.was_truncated
+    }
+
     /// Moves some bytes without waiting, and says whether the transfer is complete.
     pub fn step(&mut self, thread: &mut Thread, file: &OpenFile) -> Result<bool, Errno> {
         let object = file.object_for(self.direction)?;
@@ -57,12 +63,16 @@ impl Transfer {
         let offset = self.manner.offset.map(|offset| offset.saturating_add(self.done as u64));
         if self.direction == Direction::Read {
             self.buffers.check(thread, Perms::STORE)?;
-            let mut bytes = vec![0; wanted];
+            // One byte more shows whether a message was cut short.
+            let reads_message = file.socket().is_ok_and(|socket| socket.kind() != SocketKind::Stream);
+            let mut bytes = vec![0; wanted + usize::from(reads_message && wanted > 0)];
             let count = match offset {
                 Some(offset) => object.read_at(&mut bytes, offset),
                 None if self.manner.peek => file.socket()?.peek(&mut bytes),
                 None => object.read(&mut bytes),
             }?;
+            self.was_truncated = count > wanted;
+            let count = count.min(wanted);
             self.buffers.scatter(thread, self.done, &bytes[..count])?;
             self.done += count;
             let is_short = count == 0 || count < wanted && !self.manner.wait_for_all;
@@ -93,7 +103,7 @@ impl Transfer {
     }
 
     /// Runs it to its end, as a system call.
-    pub async fn run(mut self, thread: &mut Thread, file: &OpenFile) -> Result<Return, Errno> {
+    pub async fn run(&mut self, thread: &mut Thread, file: &OpenFile) -> Result<Return, Errno> {
         let engine = thread.engine().clone();
         let may_wait = !self.manner.dont_wait && !file.is_nonblocking();
         let why = if self.direction == Direction::Read { "something to read" } else { "room to write" };
