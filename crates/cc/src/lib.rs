@@ -63,6 +63,8 @@ pub struct CompileOptions {
     pub optimise: bool,
     /// Whether to inline other functions too, as `-O2` does. Off by default, since backtraces do not show them.
     pub inline: bool,
+    /// Whether floating point runs exactly where it is written, as `-frounding-math` asks. Off by default.
+    pub accesses_fenv: bool,
 }
 
 impl Default for CompileOptions {
@@ -73,6 +75,7 @@ impl Default for CompileOptions {
             preprocessor_args: Vec::new(),
             optimise: true,
             inline: false,
+            accesses_fenv: false,
         }
     }
 }

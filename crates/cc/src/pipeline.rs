@@ -14,7 +14,10 @@ const STACK_SIZE: usize = 256 << 20;
 pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Result<Object, Error> {
     let work = || {
         let (mut files, mut warnings) = (vec![name.to_owned()], Vec::new());
-        let unit = lexer::tokenise(&source.text, &mut files).and_then(|tokens| parse::parse(&tokens, &mut warnings));
+        let unit = lexer::tokenise(&source.text, &mut files).and_then(|mut tokens| {
+            tokens.accesses_fenv |= options.accesses_fenv;
+            parse::parse(&tokens, &mut warnings)
+        });
         let object = unit.and_then(|mut unit| {
             opt::optimise(&mut unit, options);
             codegen::generate(unit, files.clone())

@@ -25,7 +25,8 @@ impl Lowerer<'_> {
 
     fn compute(&mut self, expr: &Expr) -> Value {
         let ty = &expr.ty;
-        if (ty.is_float() || ty.is_wide())
+        let rounds_as_compiled = !self.source.accesses_fenv || matches!(*expr.kind, ExprKind::Float(_));
+        if (ty.is_float() && rounds_as_compiled || ty.is_wide())
             && let Some(bits) = constant_bits(expr)
         {
             return self.literal(bits, ty);

@@ -101,7 +101,9 @@ impl Lowerer<'_> {
     }
 
     fn pure(&mut self, template: u32, arguments: &[Value], ty: Ty) -> Value {
-        self.machine(template, Effect::Pure, arguments, ty)
+        let uses_floats = || ty.is_float() || arguments.iter().any(|&argument| self.function[argument].ty.is_float());
+        let effect = if self.source.accesses_fenv && uses_floats() { Effect::Writes } else { Effect::Pure };
+        self.machine(template, effect, arguments, ty)
     }
 
     fn temporary(&mut self, ty: &Type) -> Value {

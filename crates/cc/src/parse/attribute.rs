@@ -10,6 +10,30 @@ use crate::unit::Inlining;
 pub const DEFAULT_PRIORITY: u32 = 65_535;
 const MAX_ALIGNMENT: i128 = 1 << 28;
 
+/// Ignoring one of these would change what the program means.
+const UNSUPPORTED: &str = "\
+    address_space cheri_callback cheri_ccall cheri_ccallback cheri_ccallee cheri_compartment cheri_libcall \
+    cheri_no_provenance copy enable_if ext_vector_type hardbool ifunc interrupt matrix_type mode ms_struct naked \
+    overloadable pass_dynamic_object_size pass_object_size scalar_storage_order symver transparent_union vector_size \
+    weak_import weakref";
+
+/// These only help a compiler to warn, optimise or harden, or ask for what this one does anyway.
+const HINTS: &str = "\
+    access alloc_align alloc_size annotate artificial assume assume_aligned availability cdecl cheri_capability \
+    cheri_no_subobject_bounds cheri_subobject_bounds_use_remaining_size cold common const counted_by deprecated \
+    designated_init diagnose_if enum_extensibility error externally_visible fallthrough fd_arg fd_arg_read \
+    fd_arg_write flag_enum flatten format format_arg gcc_struct hot leaf malloc may_alias minsize musttail \
+    no_address_safety_analysis no_builtin no_icf no_instrument_function no_profile_instrument_function no_reorder \
+    no_sanitize no_sanitize_address no_sanitize_memory no_sanitize_thread no_sanitize_undefined no_split_stack \
+    no_stack_protector noclone nocommon nodebug noescape nonnull nonstring noplt nothrow null_terminated_string_arg \
+    optimize optnone preserve_all preserve_most pure retain returns_nonnull sentinel stack_protect target \
+    target_clones tls_model unavailable uninitialized unused used visibility warn_if_not_aligned warn_unused \
+    warn_unused_result warning zero_call_used_regs";
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
+}
+
 #[derive(Clone, Default)]
 pub struct Attributes {
     pub align: Option<u64>,
@@ -82,19 +106,15 @@ impl Parser<'_> {
                 attributes.system_call = Some((number, on_error));
                 self.expect(")")?;
             }
-            // Ignoring one of these would change what the program means.
-            name @ ("mode"
-            | "vector_size"
-            | "ext_vector_type"
-            | "transparent_union"
-            | "ifunc"
-            | "naked"
-            | "weakref"
-            | "scalar_storage_order") => {
-                bail!(token.loc, "the attribute '{name}' is not supported")
+            name if is_among(UNSUPPORTED, name) => bail!(token.loc, "the attribute '{name}' is not supported"),
+            name => {
+                if !is_among(HINTS, name) {
+                    self.warn(token.loc, format!("the attribute '{name}' is unknown, and is ignored"));
+                }
+                if self.at("(") {
+                    self.skip_parenthesised()?;
+                }
             }
-            _ if self.at("(") => self.skip_parenthesised()?,
-            _ => {}
         }
         Ok(())
     }

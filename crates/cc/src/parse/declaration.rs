@@ -270,7 +270,18 @@ impl<'a> Parser<'a> {
         self.scopes.pop();
         let Body { locals, label_count, label_symbols, calls_alloca, .. } = take(&mut self.body);
         let result = signature.result.clone();
-        let function = Function { result, parameters, locals, label_count, label_symbols, calls_alloca, body, start };
+        let accesses_fenv = self.input.accesses_fenv;
+        let function = Function {
+            result,
+            parameters,
+            locals,
+            label_count,
+            label_symbols,
+            calls_alloca,
+            accesses_fenv,
+            body,
+            start,
+        };
         let function = lower::lower(&function, &mut self.unit);
         self.define(symbol, Definition::Function(Box::new(function)), start)
     }

@@ -249,6 +249,8 @@ pub struct Function {
     /// The labels whose addresses are taken, and the symbols that stand for those.
     pub label_symbols: Vec<(LabelId, SymbolId)>,
     pub calls_alloca: bool,
+    /// Whether it may change the rounding mode or test the exception flags, so that floating point must run as written.
+    pub accesses_fenv: bool,
     pub body: Vec<Stmt>,
     pub start: Loc,
 }

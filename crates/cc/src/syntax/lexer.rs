@@ -69,6 +69,8 @@ pub struct Tokens<'a> {
     pub literals: Vec<Literal>,
     /// Each `#pragma pack`: the index of the next token, and the limit on alignment from there on.
     pub packing: Vec<(usize, Option<u64>)>,
+    /// Whether `#pragma STDC FENV_ACCESS ON` appears. It is taken to hold for the whole file.
+    pub accesses_fenv: bool,
 }
 
 /// Tokenises `source`, adding the files that it came from to `files`.
@@ -120,10 +122,20 @@ impl<'a> Lexer<'a, '_> {
         Ok(())
     }
 
-    /// Only `pack` and `weak` change what a program means; other pragmas are ignored.
+    /// Obeys or refuses the pragmas that change what a program means to gcc or clang, and ignores the others.
     fn pragma(&mut self, text: &str) -> Result<()> {
-        if text.starts_with("weak ") {
-            bail!(self.loc, "'#pragma weak' is not supported; use __attribute__((weak))");
+        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
+        let words: Vec<&str> = text.split(is_separator).filter(|word| !word.is_empty()).collect();
+        match words[..] {
+            ["weak", ..] => bail!(self.loc, "'#pragma weak' is not supported; use __attribute__((weak))"),
+            ["STDC", "FENV_ACCESS", "ON"] | ["float_control", "except", "on", ..] => self.out.accesses_fenv = true,
+            ["STDC", "FENV_ROUND", "FE_DYNAMIC"] | ["ms_struct", "off" | "reset"] => {}
+            ["scalar_storage_order", "default" | "little", ..] => {}
+            ["redefine_extname" | "scalar_storage_order" | "ms_struct" | "align" | "pointer_interpretation", ..]
+            | ["options", "align", ..]
+            | ["clang", "section" | "attribute", ..]
+            | ["STDC", "FENV_ROUND", ..] => bail!(self.loc, "'#pragma {text}' is not supported"),
+            _ => {}
         }
         let Some(arguments) = text.strip_prefix("pack").and_then(|rest| rest.trim().strip_prefix('(')) else {
             return Ok(());
