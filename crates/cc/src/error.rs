@@ -36,6 +36,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// An output would overwrite another of the command's files, or could not be written.
+    #[error(transparent)]
+    Output(#[from] capsweep_outputs::Error),
     /// An input of the linker is not one of this compiler's objects.
     #[error("cannot link {name}: {reason}")]
     BadObject {

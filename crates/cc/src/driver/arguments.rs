@@ -3,35 +3,37 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use super::dependencies::Dependencies;
 use crate::{CompileOptions, Error, LinkOptions};
 
-/// Flags that ask for code that this compiler does not make. Any other `-f` or `-m` flag is harmless, and is ignored.
-const UNSUPPORTED: [&str; 10] = [
-    "-S",
-    "-shared",
-    "-r",
-    "-m32",
-    "-fsigned-char",
-    "-fno-unsigned-char",
-    "-fshort-enums",
-    "-fshort-wchar",
-    "-fpack-struct",
-    "-fopenmp",
+/// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` or `-m` flag
+/// only tunes, hardens or checks the code, or asks for what is done anyway, and is ignored.
+const UNSUPPORTED: &str = "\
+    -S -shared -r -p -pg -m16 -m32 -mx32 -mbig-endian -mlong-double-64 -mlong-double-80 -mms-bitfields \
+    -fsigned-char -fno-unsigned-char -funsigned-bitfields -fno-signed-bitfields -fshort-enums -fshort-wchar \
+    -fpack-struct -fsso-struct -fms-extensions -fplan9-extensions -fsingle-precision-constant -fsignaling-nans \
+    -fexec-charset -fwide-exec-charset -fleading-underscore -fopenmp -fopenacc -ftrapv -fsanitize \
+    -fsanitize-coverage -ftrivial-auto-var-init -finstrument-functions -fprofile-arcs -fprofile-generate \
+    -fprofile-instr-generate -ftest-coverage";
+/// Those of them that ask for what is done anyway.
+const ALREADY_SO: [&str; 4] = [
+    "-fexec-charset=UTF-8",
+    "-fexec-charset=utf-8",
+    "-fsso-struct=little-endian",
+    "-ftrivial-auto-var-init=uninitialized",
 ];
-const IGNORED: [&str; 12] = [
-    "-pipe",
-    "-pthread",
-    "-static",
-    "-s",
-    "-rdynamic",
-    "-pie",
-    "-no-pie",
-    "-pedantic",
-    "-pedantic-errors",
-    "-nostartfiles",
-    "-v",
-    "-p",
-];
+const IGNORED: &str = "-pipe -pthread -static -s -rdynamic -pie -no-pie -pedantic -pedantic-errors -nostartfiles -v";
+const FOR_THE_PREPROCESSOR: &str =
+    "-P -dM -trigraphs -ffreestanding -finput-charset -fmacro-prefix-map -ffile-prefix-map";
+/// Linker flags that would change the program, or write another file. The rest concern dynamic linking or the file's size.
+const UNSUPPORTED_BY_THE_LINKER: &str = "\
+    --wrap -wrap --defsym -defsym --whole-archive -whole-archive --script --section-start --oformat --format -b -e -u \
+    --entry --undefined -o -r --relocatable -shared --shared -init --init -fini --fini -Map --Map";
+
+fn is_among(flags: &str, flag: &str) -> bool {
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    flags.split(' ').any(|known| known == name)
+}
 
 /// The last stage to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,10 +66,8 @@ pub struct Arguments {
     pub link: LinkOptions,
     pub hides_warnings: bool,
     pub warnings_are_errors: bool,
-    /// `-MD` or `-MMD` was given.
-    pub writes_dependencies: bool,
-    pub names_dependency_file: bool,
-    pub names_dependency_target: bool,
+    pub dependencies: Dependencies,
+    forbids_inlining: bool,
     /// `-x c` is in force.
     everything_is_source: bool,
 }
@@ -97,22 +97,28 @@ const WITH_VALUE: [&str; 18] = [
 impl Arguments {
     pub fn parse(arguments: &[OsString]) -> Result<Arguments, Error> {
         let mut parsed = Arguments::default();
+        parsed.read(arguments)?;
+        parsed.compile.inline &= !parsed.forbids_inlining;
+        Ok(parsed)
+    }
+
+    fn read(&mut self, arguments: &[OsString]) -> Result<(), Error> {
         let mut rest = arguments.iter();
         while let Some(argument) = rest.next() {
             let text = argument.to_string_lossy();
             if text == "-" || !text.starts_with('-') {
-                parsed.add_file(argument.into())?;
+                self.add_file(argument.into())?;
             } else if let Some(flag) = WITH_VALUE.into_iter().find(|flag| text == *flag) {
-                parsed.set(flag, rest.next().ok_or_else(|| Error::Usage(format!("{flag} needs a value")))?)?;
+                self.set(flag, rest.next().ok_or_else(|| Error::Usage(format!("{flag} needs a value")))?)?;
             } else if argument.to_str().is_none() {
                 return Err(Error::Usage(format!("{text} is not UTF-8; give its value as a separate argument")));
             } else if let Some(flag) = WITH_VALUE.into_iter().find(|flag| text.starts_with(flag)) {
-                parsed.set(flag, OsStr::new(&text[flag.len()..]))?;
+                self.set(flag, OsStr::new(&text[flag.len()..]))?;
             } else {
-                parsed.switch(&text)?;
+                self.switch(&text)?;
             }
         }
-        Ok(parsed)
+        Ok(())
     }
 
     fn add_file(&mut self, path: PathBuf) -> Result<(), Error> {
@@ -139,11 +145,9 @@ impl Arguments {
             "-Xlinker" => self.linker_flags(&text)?,
             "-x" if matches!(&*text, "c" | "none") => self.everything_is_source = text == "c",
             "-x" => return Err(Error::Usage(format!("-x {text}: only C can be compiled"))),
-            _ => {
-                self.names_dependency_file |= flag == "-MF";
-                self.names_dependency_target |= matches!(flag, "-MT" | "-MQ");
-                self.compile.preprocessor_args.extend([flag.into(), value.into()]);
-            }
+            "-MF" => self.dependencies.file = Some(value.into()),
+            "-MT" | "-MQ" => self.dependencies.targets.extend([flag.into(), value.into()]),
+            _ => self.compile.preprocessor_args.extend([flag.into(), value.into()]),
         }
         Ok(())
     }
@@ -158,41 +162,56 @@ impl Arguments {
             _ => Stage::Link,
         };
         self.stage = self.stage.min(stage);
-        self.writes_dependencies |= matches!(flag, "-MD" | "-MMD");
+        self.dependencies.replace_output |= matches!(flag, "-M" | "-MM");
         let has_prefix = |prefixes: &[&str]| prefixes.iter().any(|prefix| flag.starts_with(prefix));
         match flag {
-            "-M" | "-MM" | "-MD" | "-MMD" | "-MP" | "-MG" | "-P" | "-dM" | "-trigraphs" => {
-                self.compile.preprocessor_args.push(flag.into())
+            "-M" | "-MD" => self.dependencies.scope = Some("-M"),
+            "-MM" | "-MMD" => self.dependencies.scope = Some("-MM"),
+            "-MP" | "-MG" => self.dependencies.switches.push(flag.into()),
+            _ if is_among(FOR_THE_PREPROCESSOR, flag) => self.compile.preprocessor_args.push(flag.into()),
+            "-frounding-math" | "-ffp-model=strict" | "-ffp-exception-behavior=strict" => {
+                self.compile.accesses_fenv = true
+            }
+            "-ansi" | "-std=c89" | "-std=c90" | "-std=c99" | "-std=c11" | "-std=c17" | "-std=c18" => {
+                self.compile.preprocessor_args.push("-trigraphs".into());
             }
             "-w" => self.hides_warnings = true,
             "-Werror" | "-Wno-error" => self.warnings_are_errors = flag == "-Werror",
             "-nostdlib" | "-nodefaultlibs" => self.link.library = false,
-            "-fno-inline" => self.compile.inline = false,
+            "-fno-inline" => self.forbids_inlining = true,
             "-O0" | "-O" | "-O1" | "-Og" | "-Os" | "-Oz" | "-O2" | "-O3" | "-Ofast" => {
-                (self.compile.optimise, self.compile.inline) =
-                    (flag != "-O0", matches!(flag, "-O2" | "-O3" | "-Ofast"));
+                self.compile.optimise = flag != "-O0";
+                self.compile.inline = matches!(flag, "-O2" | "-O3" | "-Ofast");
             }
             _ if has_prefix(&["-Wl,"]) => self.linker_flags(&flag[4..])?,
-            _ if has_prefix(&["-Wp,"]) => self.compile.preprocessor_args.push(flag.into()),
-            _ if UNSUPPORTED.contains(&flag)
+            _ if has_prefix(&["-Wp,"]) => self.preprocessor_flags(&flag[4..])?,
+            _ if (is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag))
                 || (has_prefix(&["-mabi="]) && flag != "-mabi=l64pc128d")
                 || flag.starts_with("-std=c++") =>
             {
                 return Err(Error::Usage(format!("{flag} is not supported")));
             }
-            _ if stage != Stage::Link
-                || IGNORED.contains(&flag)
-                || has_prefix(&["-W", "-f", "-g", "-m", "-std=", "-ansi"]) => {}
+            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-W", "-f", "-g", "-m", "-std="]) => {}
             _ => return Err(Error::Usage(format!("unknown option {flag}"))),
         }
         Ok(())
     }
 
-    /// Most of a linker's flags concern dynamic linking or the size of the file, and mean nothing here.
+    /// These are the compiler's own flags, but that `-MD` and `-MMD` take the name of their file.
+    fn preprocessor_flags(&mut self, flags: &str) -> Result<(), Error> {
+        let mut arguments = Vec::new();
+        for flag in flags.split(',') {
+            arguments.push(flag.into());
+            arguments.extend(matches!(flag, "-MD" | "-MMD").then(|| "-MF".into()));
+        }
+        self.read(&arguments)
+    }
+
     fn linker_flags(&mut self, flags: &str) -> Result<(), Error> {
         for flag in flags.split(',') {
             match flag.split_once('=').unwrap_or((flag, "")) {
-                ("--entry", name) => self.link.entry = name.to_owned(),
+                ("--entry", name) if !name.is_empty() => self.link.entry = name.to_owned(),
+                ("--undefined", name) if !name.is_empty() => self.link.keep.push(name.to_owned()),
                 ("--image-base", address) => {
                     let parsed = address
                         .strip_prefix("0x")
@@ -200,7 +219,7 @@ impl Arguments {
                     self.link.base =
                         parsed.map_err(|_| Error::Usage(format!("--image-base needs an address, not '{address}'")))?;
                 }
-                ("--wrap" | "--defsym" | "--whole-archive" | "--script" | "-T" | "-e", _) => {
+                _ if is_among(UNSUPPORTED_BY_THE_LINKER, flag) || flag.starts_with("-T") => {
                     return Err(Error::Usage(format!("-Wl,{flag} is not supported")));
                 }
                 _ => {}

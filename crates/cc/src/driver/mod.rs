@@ -1,15 +1,19 @@
 //! `capsweep cc`: the compiler behind the command line that Makefiles expect.
 
 mod arguments;
+mod dependencies;
+mod plan;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use self::arguments::{Arguments, Input, Stage};
+use self::plan::Plan;
 use crate::preprocess::Source;
-use crate::{CompileOptions, Compiler, Error, Object, archive, pipeline};
+use crate::{Compiler, Error, Object, archive, pipeline};
 
 /// The libraries that the C library stands in for.
 const BUILT_IN_LIBRARIES: [&str; 7] = ["c", "m", "pthread", "thr", "rt", "dl", "atomic"];
@@ -35,88 +39,111 @@ FILES are C sources (- for standard input), objects and .a archives.
   -nostdlib            Leave out the C library
   -Wl,--image-base=N   Link at address N
 
-Line tables are always written. Other -W, -f, -g, -m and -std= flags are accepted.
+Line tables are always written. Other -W, -f, -g, -m and -std= flags are accepted,
+unless they ask for a program that behaves differently.
 ";
 
 /// Runs the compiler on a command line, without the program's name. Warnings go to standard error.
 pub fn run(arguments: &[OsString]) -> Result<(), Error> {
     let arguments = Arguments::parse(arguments)?;
     match arguments.stage {
-        Stage::Help => return write_output(None, USAGE.as_bytes()),
+        Stage::Help => return print(USAGE.as_bytes()),
         Stage::Version => {
-            return write_output(None, concat!("capsweep cc ", env!("CARGO_PKG_VERSION"), "\n").as_bytes());
+            return print(concat!("capsweep cc ", env!("CARGO_PKG_VERSION"), "\n").as_bytes());
         }
         _ => {}
     }
-    let sources: Vec<&Path> = arguments
-        .inputs
-        .iter()
-        .filter_map(|input| if let Input::Source(path) = input { Some(&**path) } else { None })
-        .collect();
-    check_files(&arguments, &sources)?;
+    let sources = read_sources(&arguments)?;
+    let binaries = find_binaries(&arguments)?;
     let compiler = Compiler::new()?;
-    if arguments.stage == Stage::Preprocess {
-        let texts = pipeline::in_parallel(&sources, |path| {
-            with_source(path, |source| Ok(compiler.preprocess(source, &arguments.compile)?.text))
-        })?;
-        return write_output(arguments.output.as_deref(), &texts.concat());
-    }
-    let mut objects = pipeline::in_parallel(&sources, |path| {
-        with_source(path, |source| compiler.compile(source, &options_for(&arguments, path)))
-    })?;
-    report_warnings(&arguments, &objects)?;
-    match arguments.stage {
-        Stage::Compile => sources
-            .iter()
-            .zip(objects)
-            .try_for_each(|(path, object)| write_output(Some(&output_for(&arguments, path)), &object.to_bytes())),
-        Stage::Link => {
-            let members = read_binaries(&arguments, &mut objects)?;
-            let output = arguments.output.as_deref().unwrap_or(Path::new("a.out"));
-            write_output(Some(output), &compiler.link_with_archives(&objects, &members, &arguments.link)?)?;
-            make_executable(output).map_err(Error::file(output))
+    let plan = Plan::new(&arguments, &compiler, &sources, &binaries)?;
+    let rules = make_rules(&arguments, &compiler, &sources)?;
+    let products = build(&arguments, &compiler, &sources, &binaries)?;
+    plan.write(&rules, &products)
+}
+
+/// A C file. What can be read only once, from standard input or a pipe, is kept here.
+struct SourceFile {
+    path: PathBuf,
+    name: String,
+    text: Option<Vec<u8>>,
+}
+
+impl SourceFile {
+    fn open(path: &Path) -> io::Result<Self> {
+        let mut file = Self { path: path.into(), name: path.display().to_string(), text: None };
+        if path == "-" {
+            file.name = "<stdin>".to_owned();
+            io::stdin().read_to_end(file.text.insert(Vec::new()))?;
+        } else if path == "/dev/stdin" || fs::metadata(path)?.file_type().is_fifo() {
+            file.text = Some(fs::read(path)?);
         }
-        _ => Ok(()),
+        Ok(file)
+    }
+
+    fn source(&self) -> Source<'_> {
+        self.text.as_ref().map_or(Source::File(&self.path), |text| Source::Text { name: &self.name, text })
     }
 }
 
-fn check_files(arguments: &Arguments, sources: &[&Path]) -> Result<(), Error> {
-    let output = arguments.output.as_ref().and_then(|path| path.canonicalize().ok());
-    let problem = if arguments.inputs.is_empty() || (sources.is_empty() && arguments.stage != Stage::Link) {
-        "no input files"
-    } else if arguments.stage == Stage::Compile && arguments.output.is_some() && sources.len() > 1 {
-        "-o with -c needs exactly one source file"
-    } else if output.is_some() && sources.iter().any(|source| source.canonicalize().ok() == output) {
-        "the output would overwrite a source file"
-    } else {
-        return Ok(());
+fn read_sources(arguments: &Arguments) -> Result<Vec<SourceFile>, Error> {
+    let paths =
+        arguments.inputs.iter().filter_map(|input| if let Input::Source(path) = input { Some(path) } else { None });
+    let count = paths.clone().count();
+    if arguments.inputs.is_empty() || (count == 0 && arguments.stage != Stage::Link) {
+        return Err(Error::Usage("no input files".to_owned()));
+    }
+    if arguments.stage == Stage::Compile && arguments.output.is_some() && count > 1 {
+        return Err(Error::Usage("-o with -c needs exactly one source file".to_owned()));
+    }
+    paths.map(|path| SourceFile::open(path).map_err(Error::file(path))).collect()
+}
+
+/// The objects and archives that are named, and when linking, those that `-l` finds.
+fn find_binaries(arguments: &Arguments) -> Result<Vec<PathBuf>, Error> {
+    let find = |input: &Input| match input {
+        Input::Binary(path) => Ok(Some(path.clone())),
+        Input::Library(name) if arguments.stage == Stage::Link => find_library(name, &arguments.library_dirs),
+        Input::Library(_) | Input::Source(_) => Ok(None),
     };
-    Err(Error::Usage(problem.to_owned()))
+    arguments.inputs.iter().filter_map(|input| find(input).transpose()).collect()
 }
 
-fn with_source<T>(path: &Path, work: impl FnOnce(&Source) -> Result<T, Error>) -> Result<T, Error> {
-    if path != "-" {
-        return work(&Source::File(path));
+/// The rule for each source, if rules are wanted.
+fn make_rules(arguments: &Arguments, compiler: &Compiler, sources: &[SourceFile]) -> Result<Vec<Vec<u8>>, Error> {
+    if arguments.dependencies.scope.is_none() {
+        return Ok(Vec::new());
     }
-    let mut text = Vec::new();
-    io::stdin().read_to_end(&mut text).map_err(Error::file(path))?;
-    work(&Source::Text { name: "<stdin>", text: &text })
+    let product = arguments.output.as_deref().filter(|_| arguments.stage >= Stage::Compile);
+    pipeline::in_parallel(sources, |file| {
+        arguments.dependencies.rule(compiler, &file.source(), &arguments.compile, product)
+    })
 }
 
-fn output_for(arguments: &Arguments, source: &Path) -> PathBuf {
-    arguments.output.clone().unwrap_or_else(|| Path::new(source.file_name().unwrap_or_default()).with_extension("o"))
-}
-
-/// The preprocessor does not see `-o`, so it has to be told what `-MD` should call its file and its target.
-fn options_for(arguments: &Arguments, source: &Path) -> CompileOptions {
-    let (mut options, output) = (arguments.compile.clone(), output_for(arguments, source));
-    if arguments.writes_dependencies && !arguments.names_dependency_file {
-        options.preprocessor_args.extend(["-MF".into(), output.with_extension("d").into()]);
+/// The contents of each product that the [`Plan`] has a file for.
+fn build(
+    arguments: &Arguments,
+    compiler: &Compiler,
+    sources: &[SourceFile],
+    binaries: &[PathBuf],
+) -> Result<Vec<Vec<u8>>, Error> {
+    if arguments.dependencies.replace_output {
+        return Ok(Vec::new());
     }
-    if arguments.writes_dependencies && !arguments.names_dependency_target {
-        options.preprocessor_args.extend(["-MQ".into(), output.into()]);
+    if arguments.stage == Stage::Preprocess {
+        let preprocess = |file: &SourceFile| Ok(compiler.preprocess(&file.source(), &arguments.compile)?.text);
+        return Ok(vec![pipeline::in_parallel(sources, preprocess)?.concat()]);
     }
-    options
+    let mut objects = pipeline::in_parallel(sources, |file| compiler.compile(&file.source(), &arguments.compile))?;
+    report_warnings(arguments, &objects)?;
+    match arguments.stage {
+        Stage::Compile => Ok(objects.iter().map(Object::to_bytes).collect()),
+        Stage::Link => {
+            let members = read_binaries(binaries, &mut objects)?;
+            Ok(vec![compiler.link_with_archives(&objects, &members, &arguments.link)?])
+        }
+        _ => Ok(Vec::new()),
+    }
 }
 
 fn report_warnings(arguments: &Arguments, objects: &[Object]) -> Result<(), Error> {
@@ -130,16 +157,11 @@ fn report_warnings(arguments: &Arguments, objects: &[Object]) -> Result<(), Erro
 }
 
 /// Adds the object files to `objects`, and gives the members of the archives.
-fn read_binaries(arguments: &Arguments, objects: &mut Vec<Object>) -> Result<Vec<Object>, Error> {
+fn read_binaries(paths: &[PathBuf], objects: &mut Vec<Object>) -> Result<Vec<Object>, Error> {
     let mut members = Vec::new();
-    for input in &arguments.inputs {
-        let path = match input {
-            Input::Source(_) => None,
-            Input::Binary(path) => Some(path.clone()),
-            Input::Library(name) => find_library(name, &arguments.library_dirs)?,
-        };
-        let Some(path) = path else { continue };
-        let (bytes, name) = (fs::read(&path).map_err(Error::file(&path))?, path.display().to_string());
+    for path in paths {
+        let bytes = fs::read(path).map_err(Error::file(path))?;
+        let name = path.display().to_string();
         if archive::is_archive(&bytes) {
             members.extend(archive::members(&bytes, &name)?);
         } else {
@@ -159,24 +181,6 @@ fn find_library(name: &OsStr, folders: &[PathBuf]) -> Result<Option<PathBuf>, Er
     found.map(Some).ok_or_else(|| Error::Link(format!("no folder given with -L has {}", file.display())))
 }
 
-fn write_output(path: Option<&Path>, bytes: &[u8]) -> Result<(), Error> {
-    match path.filter(|path| *path != "-") {
-        Some(path) => fs::write(path, bytes).map_err(Error::file(path)),
-        None => io::stdout().write_all(bytes).map_err(Error::file(Path::new("standard output"))),
-    }
-}
-
-/// Lets whoever may read a regular file execute it.
-#[cfg(unix)]
-fn make_executable(path: &Path) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let Some(mode) = fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.permissions().mode()) else {
-        return Ok(());
-    };
-    fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
-}
-
-#[cfg(not(unix))]
-fn make_executable(_: &Path) -> io::Result<()> {
-    Ok(())
+fn print(bytes: &[u8]) -> Result<(), Error> {
+    io::stdout().write_all(bytes).map_err(Error::file(Path::new("standard output")))
 }

@@ -61,6 +61,10 @@ fn each_mistake_is_named_with_its_line() {
         ("void f(void) { asm(\"nop\"); }", "assembly language is not supported"),
         ("void f(void) { void g(void) {} }", "nested functions are not supported"),
         ("typedef int v4 __attribute__((vector_size(16)));", "'vector_size' is not supported"),
+        ("struct __attribute__((ms_struct)) s { int a : 1; };", "'ms_struct' is not supported"),
+        ("#pragma redefine_extname a b", "'#pragma redefine_extname a b' is not supported"),
+        ("#pragma scalar_storage_order big-endian", "is not supported"),
+        ("#pragma STDC FENV_ROUND FE_UPWARD", "is not supported"),
         ("_Atomic struct { int a, b; } s;", "is not supported"),
         ("#include <no/such.h>", "no/such.h"),
         ("#error stop here", "stop here"),
@@ -130,4 +134,11 @@ fn endless_nesting_is_refused_rather_than_overflowing_the_stack() {
         assert!(error_of(&nested(100_000)).contains("nested too deeply"), "{open}");
         Compiler::new().unwrap().build_source("t.c", &nested(1000)).unwrap();
     }
+}
+
+#[test]
+fn an_unknown_attribute_gets_a_warning_and_a_hint_gets_none() {
+    let source = "struct __attribute__((pakced)) s { int a; }; int f(void) __attribute__((__cold__, nonnull(1)));";
+    let object = Compiler::new().unwrap().compile_source("t.c", source, &CompileOptions::default()).unwrap();
+    assert_eq!(object.warnings(), ["t.c:1: warning: the attribute 'pakced' is unknown, and is ignored"]);
 }

@@ -1,5 +1,6 @@
 //! The command line, as Makefiles use it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::process::Command;
@@ -85,6 +86,11 @@ fn bad_command_lines_name_their_cause() {
         ("@/a.c --frobnicate", "unknown option --frobnicate"),
         ("@/a.c -shared", "-shared is not supported"),
         ("@/a.c -fsigned-char", "-fsigned-char is not supported"),
+        ("@/a.c -fsanitize=address", "-fsanitize=address is not supported"),
+        ("@/a.c -fpack-struct=2", "-fpack-struct=2 is not supported"),
+        ("@/a.c -ftrapv", "-ftrapv is not supported"),
+        ("@/a.c -Wl,-Ttext=0x1000", "-Wl,-Ttext=0x1000 is not supported"),
+        ("@/a.c -Wp,-frobnicate,--frobnicate", "unknown option --frobnicate"),
         ("@/a.cpp", "only C"),
         ("@/absent.c", "No such file"),
         ("-x c @", "is a directory"),
@@ -101,4 +107,58 @@ fn bad_command_lines_name_their_cause() {
         let message = folder.cc(line).expect_err(line).to_string();
         assert!(message.contains(cause), "{line}: {message}");
     }
+}
+
+#[test]
+fn no_output_replaces_an_input_or_another_output_under_any_name() {
+    let awkward = "odd \\ $#.h";
+    let folder = Folder::with(&[
+        ("a.c", &format!("#include \"a.h\"\n#include \"{awkward}\"\nint main(void) {{}}")),
+        ("a.h", "#include <system.h>"),
+        ("system.h", "int x;"),
+        (awkward, "int y;"),
+        ("forced.h", "int z;"),
+        ("b.d", "int b;"),
+        ("libempty.a", "!<arch>\n"),
+    ]);
+    let path = |name| folder.0.path().join(name);
+    fs::hard_link(path("a.c"), path("hard")).unwrap();
+    std::os::unix::fs::symlink(awkward, path("soft")).unwrap();
+    folder.cc("-isystem @ -c @/a.c -o @/a.o").unwrap();
+    let contents = || -> BTreeMap<_, _> {
+        let paths = fs::read_dir(&folder.0).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    };
+    let before = contents();
+    for line in [
+        "@/a.o -o @/a.o",
+        "@/a.c -o @/hard",
+        "@/a.c -o @/soft",
+        "@/a.c -L@ -lempty -o @/libempty.a",
+        "-c @/a.c -o @/a.h",
+        "-c @/a.c -MMD -o @/system.h",
+        "-c @/a.c -include @/forced.h -o @/forced.h",
+        "-E -P @/a.c -o @/a.h",
+        "-E -dM @/a.c -o @/a.h",
+        "-MM @/a.c -o @/system.h",
+        "-c @/a.c -o @/new.o -MD -MF @/a.c",
+        "-c @/a.c -o @/new.o -Wp,-MMD,@/a.h",
+        "-c @/a.c -o @/new.o -MD -MF @/./new.o",
+        "-c -x c @/b.d -o @/b.o -MD",
+    ] {
+        let message = folder.cc(&format!("-isystem @ {line}")).expect_err(line).to_string();
+        assert!(message.contains("would overwrite"), "{line}: {message}");
+        assert!(contents() == before, "{line}");
+    }
+}
+
+#[test]
+fn outputs_are_replaced_whole_and_only_by_a_command_that_succeeds() {
+    let folder = Folder::with(&[("a.c", "int main(void) { return VALUE; }"), ("a", "old"), ("a.d", "old")]);
+    fs::hard_link(folder.0.path().join("a"), folder.0.path().join("in use")).unwrap();
+    folder.cc("@/a.c -MD -o @/a").unwrap_err();
+    assert_eq!([folder.read("a"), folder.read("a.d")], [b"old"; 2]);
+    folder.cc("@/a.c -MD -MT goal -DVALUE=0 -o @/a").unwrap();
+    assert!(folder.read("a").starts_with(b"\x7fELF") && folder.read("a.d").starts_with(b"goal:"));
+    assert_eq!(folder.read("in use"), b"old");
 }
