@@ -164,3 +164,21 @@ fn each_header_compiles_alone_and_declares_only_what_is_defined() {
     }
     assert!(declarations > 500);
 }
+
+#[test]
+fn fenv_access_keeps_floating_point_where_it_is_written() {
+    let source = r#"
+        #include <fenv.h>
+        #pragma STDC FENV_ACCESS ON
+        int main(int argc, char **argv) {
+            double one = argc;
+            fesetround(FE_DOWNWARD);
+            double low = one / 3, low_constant = 1.0 / 3;
+            fesetround(FE_UPWARD);
+            if (!(low < one / 3 && low_constant < 1.0 / 3)) return 1;
+            (void)(one / 0);
+            return !fetestexcept(FE_DIVBYZERO);
+        }
+    "#;
+    succeed(&Program::from_c(source).unwrap(), checked("none", EngineKind::Threads), &[]);
+}

@@ -35,6 +35,34 @@ static void a_descriptor_is_reported_until_it_is_drained_or_closed(void) {
     IN_CHILD(FAILS(fired(), EBADF));
 }
 
+static void either_end_of_a_pipe_can_be_written(void) {
+    char byte;
+    CHECK(pipe(channel) == 0 && (fcntl(channel[0], F_GETFL) & O_ACCMODE) == O_RDWR);
+    CHECK(change(channel[1], EVFILT_READ, EV_ADD, 0, 0, NULL) == 0 && write(channel[1], "a", 1) == 1 && !fired());
+    CHECK(write(channel[0], "b", 1) == 1 && fired() && event.data == 1);
+    CHECK(read(channel[0], &byte, 1) == 1 && byte == 'a' && close(channel[0]) == 0);
+    CHECK(read(channel[1], &byte, 1) == 1 && byte == 'b' && read(channel[1], &byte, 1) == 0);
+}
+
+static void *write_later(void *unused) {
+    usleep(2000);
+    return (void *)(intptr_t)write(channel[1], "x", 1);
+}
+
+static void entries_take_turns_and_idle_ones_wake_the_waiter(void) {
+    CHECK(pipe(channel) == 0 && change(channel[0], EVFILT_READ, EV_ADD | EV_CLEAR, 0, 0, NULL) == 0);
+    FAILS(change(channel[0], EVFILT_READ, EV_ADD, NOTE_LOWAT, 2, NULL), EINVAL);
+    for (int i = 0; i < 3; i++) CHECK(change(i, EVFILT_USER, EV_ADD, NOTE_TRIGGER, 0, NULL) == 0);
+    for (int i = 0; i < 7; i++) CHECK(fired() && event.ident == i % 3);
+    for (int i = 0; i < 3; i++) CHECK(change(i, EVFILT_USER, EV_DISABLE, 0, 0, NULL) == 0);
+    for (int i = 1; i <= 3; i++) {
+        pthread_t writer = start(write_later, NULL);
+        await_event();
+        CHECK(event.filter == EVFILT_READ && event.data == i && finish(writer) && !fired());
+    }
+    CHECK(change(1, EVFILT_USER, EV_ENABLE, 0, 0, NULL) == 0 && fired() && event.ident == 1);
+}
+
 static void a_bad_change_is_returned_as_an_event(void) {
     struct kevent changes[3], results[3];
     EV_SET(&changes[0], 99, EVFILT_READ, EV_ADD, 0, 0, NULL);
@@ -156,7 +184,8 @@ static void bad_pointers_fail_without_consuming_input(void) {
     DEAD(holder);
 }
 
-CASES(CASE(a_descriptor_is_reported_until_it_is_drained_or_closed), CASE(a_bad_change_is_returned_as_an_event),
+CASES(CASE(either_end_of_a_pipe_can_be_written), CASE(entries_take_turns_and_idle_ones_wake_the_waiter),
+      CASE(a_descriptor_is_reported_until_it_is_drained_or_closed), CASE(a_bad_change_is_returned_as_an_event),
       CASE(user_events_and_timers), CASE(a_queue_gives_freed_pointers_back_untagged),
       CASE(an_event_is_not_lost_to_a_freed_list), CASE(aio_on_a_file),
       CASE(aio_on_a_pipe_keeps_its_order_and_can_be_cancelled), CASE(aio_gives_freed_pointers_back_untagged),

@@ -268,6 +268,21 @@ static void loopback_sockets_connect(void) {
     FAILS(listen(create("file", ""), 1), ENOTSOCK);
 }
 
+static void options_read_back_and_a_cut_message_says_so(void) {
+    int fd = socket(AF_INET, SOCK_STREAM, 0), value;
+    for (int wanted = 0; wanted < 2; wanted++) {
+        CHECK(getsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &value, &(socklen_t){sizeof value}) == 0 && !!value == wanted);
+        CHECK(getsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &value, &(socklen_t){sizeof value}) == 0 && !value);
+        CHECK(setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof value) == 0);
+    }
+    char two[2];
+    struct msghdr message = {.msg_iov = &(struct iovec){two, sizeof two}, .msg_iovlen = 1};
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel) == 0);
+    CHECK(send(channel[0], "abc", 3, 0) == 3 && send(channel[0], "de", 2, 0) == 2);
+    CHECK(recvmsg(channel[1], &message, 0) == 2 && message.msg_flags == MSG_TRUNC && two[1] == 'b');
+    CHECK(recvmsg(channel[1], &message, 0) == 2 && message.msg_flags == 0 && two[1] == 'e');
+}
+
 static void sleeps_last_until_their_time_or_a_signal(void) {
     struct timespec until, now, left;
     CHECK(clock_gettime(CLOCK_REALTIME, &until) == 0 && until.tv_sec > 1700000000);
@@ -306,4 +321,4 @@ CASES(CASE(files_are_read_written_and_cut), CASE(descriptors_take_the_lowest_fre
       CASE(a_lock_to_the_end_covers_the_last_byte), CASE(one_of_two_crossed_waits_is_refused),
       CASE(a_flock_belongs_to_the_open_file), CASE(each_system_has_locks_of_its_own),
       CASE(a_folder_in_use_can_be_renamed), CASE(a_link_has_times_of_its_own),
-      CASE(a_timer_carries_its_value))
+      CASE(a_timer_carries_its_value), CASE(options_read_back_and_a_cut_message_says_so))

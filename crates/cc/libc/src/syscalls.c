@@ -110,6 +110,7 @@ int fstatat(int, const char *, struct stat *, int) SYSCALL(552);
 
 /* Sockets */
 ssize_t recvfrom(int, void *, size_t, int, struct sockaddr *, socklen_t *) SYSCALL(29);
+ssize_t recvmsg(int, struct msghdr *, int) SYSCALL(27);
 int accept(int, struct sockaddr *, socklen_t *) SYSCALL(30);
 int getpeername(int, struct sockaddr *, socklen_t *) SYSCALL(31);
 int getsockname(int, struct sockaddr *, socklen_t *) SYSCALL(32);
@@ -119,6 +120,7 @@ int bind(int, const struct sockaddr *, socklen_t) SYSCALL(104);
 int setsockopt(int, int, int, const void *, socklen_t) SYSCALL(105);
 int listen(int, int) SYSCALL(106);
 int getsockopt(int, int, int, void *, socklen_t *) SYSCALL(118);
+ssize_t sendmsg(int, const struct msghdr *, int) SYSCALL(28);
 ssize_t sendto(int, const void *, size_t, int, const struct sockaddr *, socklen_t) SYSCALL(133);
 int shutdown(int, int) SYSCALL(134);
 int socketpair(int, int, int, int *) SYSCALL(135);

@@ -22,6 +22,7 @@
 #define EV_ERROR 0x4000
 #define EV_EOF 0x8000
 
+#define NOTE_LOWAT 0x1
 #define NOTE_FFNOP 0
 #define NOTE_FFAND 0x40000000
 #define NOTE_FFOR 0x80000000

@@ -25,6 +25,7 @@
 #define SO_TYPE 0x1008
 #define SOMAXCONN 128
 #define MSG_PEEK 0x2
+#define MSG_TRUNC 0x10
 #define MSG_WAITALL 0x40
 #define MSG_DONTWAIT 0x80
 #define MSG_NOSIGNAL 0x20000
@@ -47,6 +48,16 @@ struct sockaddr_storage {
     int64_t __ss_space[15];
 };
 
+struct msghdr {
+    void *msg_name;
+    socklen_t msg_namelen;
+    struct iovec *msg_iov;
+    int msg_iovlen;
+    void *msg_control;
+    socklen_t msg_controllen;
+    int msg_flags;
+};
+
 int socket(int, int, int);
 int socketpair(int, int, int, int *);
 int bind(int, const struct sockaddr *, socklen_t);
@@ -61,5 +72,7 @@ int getsockopt(int, int, int, void *, socklen_t *);
 int setsockopt(int, int, int, const void *, socklen_t);
 ssize_t send(int, const void *, size_t, int);
 ssize_t sendto(int, const void *, size_t, int, const struct sockaddr *, socklen_t);
+ssize_t sendmsg(int, const struct msghdr *, int);
+ssize_t recvmsg(int, struct msghdr *, int);
 ssize_t recv(int, void *, size_t, int);
 ssize_t recvfrom(int, void *, size_t, int, struct sockaddr *, socklen_t *);
