@@ -182,3 +182,14 @@ fn fenv_access_keeps_floating_point_where_it_is_written() {
     "#;
     succeed(&Program::from_c(source).unwrap(), checked("none", EngineKind::Threads), &[]);
 }
+
+#[test]
+fn a_named_time_zone_is_refused_with_its_cause() {
+    let source = r#"
+        #include <stdlib.h>
+        #include <time.h>
+        int main(void) { return setenv("TZ", "Europe/London", 1) || localtime(&(time_t){0}); }
+    "#;
+    let machine = succeed(&Program::from_c(source).unwrap(), checked("none", EngineKind::Threads), &[]);
+    assert!(String::from_utf8_lossy(&machine.stderr()).contains("TZ=Europe/London: there are no time zone files"));
+}

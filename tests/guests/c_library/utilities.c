@@ -23,6 +23,24 @@ static void dates(void) {
     SHOW(strftime((char[4]){0}, 4, "%Y", gmtime(&(time_t){0})));
 }
 
+static void time_zones(void) {
+    static const char *const rules[] = {"CET-1CEST,M3.5.0,M10.5.0/3", "<+0545>-5:45", "NZST-12NZDT,M9.5.0,M4.1.0/3",
+                                        "AAA3:30BBB1,J60/1:30,300/-2", "UTC"};
+    EACH(i, rules) {
+        setenv("TZ", rules[i], 1);
+        for (time_t time = 1700000000; time < 1770000000; time += 7 * 3600) {
+            char text[64];
+            struct tm date = *localtime(&time);
+            strftime(text, sizeof text, "%F %T %z %Z %s %-d %_m %0e", &date);
+            if (date.tm_isdst != localtime(&(time_t){time + 7 * 3600})->tm_isdst || time % 1000 == 0 && time % 97 == 0) {
+                date.tm_mday += 2;
+                date.tm_isdst = -1;
+                printf("%s %ld %s", text, (long)mktime(&date), ctime(&time));
+            }
+        }
+    }
+}
+
 static void generators(void) {
     SHOW(rand());
     static const unsigned seeds[] = {0, 42, 4000000000};
@@ -133,6 +151,7 @@ static void count_down(void) {
 
 int main(void) {
     dates();
+    time_zones();
     generators();
     options();
     operands_among_options();

@@ -1,29 +1,18 @@
-/* Dates. The only time zone is UTC. */
-#include "internal.h"
+/* Dates in UTC, and dates as text. */
+#include "calendar.h"
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-
-#define DAY 86400
-
-char *tzname[2] = {"UTC", "UTC"};
 
 static const char *const weekdays[] = {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"};
 static const char *const months[] = {"January", "February", "March",     "April",   "May",      "June",
                                      "July",    "August",   "September", "October", "November", "December"};
 
-void tzset(void) {}
-
-static long floor_divide(long a, long b) { return a / b - (a % b < 0); }
-
-static long floor_remainder(long a, long b) { return a - floor_divide(a, b) * b; }
-
 static long leap_days_before(long year) {
     return floor_divide(year - 1, 4) - floor_divide(year - 1, 100) + floor_divide(year - 1, 400);
 }
 
-/* Days from 1970 to the first of a month, which counts from 0. */
-static long days_before(long year, int month) {
+long __days_before(long year, int month) {
     static const short in_common_year[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
     return 365 * (year - 1970) + leap_days_before(year + (month > 1)) - leap_days_before(1970) + in_common_year[month];
 }
@@ -31,20 +20,20 @@ static long days_before(long year, int month) {
 struct tm *gmtime_r(const time_t *time, struct tm *date) {
     long days = floor_divide(*time, DAY), seconds = floor_remainder(*time, DAY);
     long year = 1970 + floor_divide(days * 400, 146097) + 1;
-    while (days_before(year, 0) > days) year--;
+    while (__days_before(year, 0) > days) year--;
     if (year - 1900 < INT_MIN || year - 1900 > INT_MAX) return errno = EOVERFLOW, NULL;
     int month = 11;
-    while (days_before(year, month) > days) month--;
+    while (__days_before(year, month) > days) month--;
     *date = (struct tm){
         .tm_sec = seconds % 60,
         .tm_min = seconds / 60 % 60,
         .tm_hour = seconds / 3600,
-        .tm_mday = days - days_before(year, month) + 1,
+        .tm_mday = days - __days_before(year, month) + 1,
         .tm_mon = month,
         .tm_year = year - 1900,
-        .tm_wday = floor_remainder(days + 4, 7),
-        .tm_yday = days - days_before(year, 0),
-        .tm_zone = tzname[0],
+        .tm_wday = weekday_of(days),
+        .tm_yday = days - __days_before(year, 0),
+        .tm_zone = "UTC",
     };
     return date;
 }
@@ -54,27 +43,23 @@ struct tm *gmtime(const time_t *time) {
     return gmtime_r(time, &date);
 }
 
-static time_t seconds_of(const struct tm *date) {
+time_t __seconds_of(const struct tm *date) {
     long year = 1900L + date->tm_year + floor_divide(date->tm_mon, 12);
-    long days = days_before(year, floor_remainder(date->tm_mon, 12)) + date->tm_mday - 1;
+    long days = __days_before(year, floor_remainder(date->tm_mon, 12)) + date->tm_mday - 1;
     return days * DAY + date->tm_hour * 3600L + date->tm_min * 60L + date->tm_sec;
 }
 
 time_t timegm(struct tm *date) {
-    time_t time = seconds_of(date);
+    time_t time = __seconds_of(date);
     return gmtime_r(&time, date) ? time : -1;
 }
-
-struct tm *localtime_r(const time_t *, struct tm *) __attribute__((alias("gmtime_r")));
-struct tm *localtime(const time_t *) __attribute__((alias("gmtime")));
-time_t mktime(struct tm *) __attribute__((alias("timegm")));
 
 /* An ISO 8601 week belongs to the year of its Thursday. */
 static int iso_week(const struct tm *date, long *year) {
     *year = 1900L + date->tm_year;
-    long thursday = days_before(*year, 0) + date->tm_yday - (date->tm_wday + 6) % 7 + 3;
-    *year += (thursday >= days_before(*year + 1, 0)) - (thursday < days_before(*year, 0));
-    return (thursday - days_before(*year, 0)) / 7 + 1;
+    long thursday = __days_before(*year, 0) + date->tm_yday - (date->tm_wday + 6) % 7 + 3;
+    *year += (thursday >= __days_before(*year + 1, 0)) - (thursday < __days_before(*year, 0));
+    return (thursday - __days_before(*year, 0)) / 7 + 1;
 }
 
 static const char *name_of(const char *const *names, unsigned count, unsigned index) {
@@ -111,7 +96,7 @@ static size_t format_field(char *text, size_t size, char letter, const struct tm
     case 'p': return snprintf(text, size, date->tm_hour < 12 ? "AM" : "PM");
     case 'r': return strftime(text, size, "%I:%M:%S %p", date);
     case 'R': return strftime(text, size, "%H:%M", date);
-    case 's': return snprintf(text, size, "%ld", seconds_of(date));
+    case 's': return snprintf(text, size, "%ld", mktime((struct tm[]){*date}));
     case 'S': return snprintf(text, size, "%02d", date->tm_sec);
     case 't': return snprintf(text, size, "\t");
     case 'T':
@@ -123,10 +108,21 @@ static size_t format_field(char *text, size_t size, char letter, const struct tm
     case 'W': return snprintf(text, size, "%02d", (date->tm_yday + 7 - (date->tm_wday + 6) % 7) / 7);
     case 'y': return snprintf(text, size, "%02ld", floor_remainder(year, 100));
     case 'Y': return snprintf(text, size, "%ld", year);
-    case 'z': return snprintf(text, size, "+0000");
-    case 'Z': return snprintf(text, size, "UTC");
+    case 'v': return strftime(text, size, "%e-%b-%Y", date);
+    case '+': return strftime(text, size, "%a %b %e %T %Z %Y", date);
+    case 'z': return snprintf(text, size, "%+05ld", date->tm_gmtoff / HOUR * 100 + date->tm_gmtoff % HOUR / 60);
+    case 'Z': return snprintf(text, size, "%.32s", date->tm_zone ? date->tm_zone : tzname[date->tm_isdst > 0]);
     default: return snprintf(text, size, "%c", letter);
     }
+}
+
+/* Pads a number as a flag asks: '-' for not at all, '_' for spaces and '0' for zeros. Returns its new length. */
+static size_t repad(char *field, size_t length, char flag) {
+    if (strspn(field, " 0123456789") != length) return length;
+    size_t padding = min_size(strspn(field, " 0"), length - 1);
+    if (flag == '-') memmove(field, field + padding, length -= padding);
+    else memset(field, flag == '_' ? ' ' : '0', padding);
+    return length;
 }
 
 size_t strftime(char *text, size_t size, const char *format, const struct tm *date) {
@@ -136,8 +132,10 @@ size_t strftime(char *text, size_t size, const char *format, const struct tm *da
         size_t field_length = 1;
         field[0] = *format;
         if (*format == '%' && format[1]) {
+            char flag = strchr("-_0", format[1]) && format[2] ? *++format : 0;
             format += 1 + ((format[1] == 'E' || format[1] == 'O') && format[2]);
             field_length = format_field(field, sizeof field, *format, date);
+            if (flag && field_length) field_length = repad(field, field_length, flag);
         }
         if (length + field_length >= size) return 0;
         memcpy(text + length, field, field_length);
@@ -158,7 +156,7 @@ char *asctime(const struct tm *date) {
 
 char *ctime_r(const time_t *time, char *text) {
     struct tm date;
-    return gmtime_r(time, &date) ? asctime_r(&date, text) : NULL;
+    return localtime_r(time, &date) ? asctime_r(&date, text) : NULL;
 }
 
 char *ctime(const time_t *time) {
