@@ -1,5 +1,6 @@
 //! A process's descriptor table, working directory and file creation mask.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,11 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    /// An entry that is in no table yet.
+    pub fn new(file: Arc<OpenFile>) -> Arc<Self> {
+        Arc::new(Self { file })
+    }
+
     /// What it refers to.
     pub fn file(&self) -> &Arc<OpenFile> {
         &self.file
@@ -35,13 +41,15 @@ struct Slot {
 
 impl Slot {
     fn new(file: Arc<OpenFile>, close_on_exec: bool) -> Self {
-        Self { descriptor: Arc::new(Descriptor { file }), close_on_exec, inherited: true }
+        Self { descriptor: Descriptor::new(file), close_on_exec, inherited: true }
     }
 }
 
 #[derive(Debug)]
 struct State {
     slots: Vec<Option<Slot>>,
+    /// The indices of the empty slots.
+    vacant: BTreeSet<usize>,
     working_directory: HeldFolder,
     umask: u32,
 }
@@ -53,14 +61,23 @@ impl State {
 
     fn replace(&mut self, index: usize, slot: Slot) -> Option<Slot> {
         if self.slots.len() <= index {
+            self.vacant.extend(self.slots.len()..index);
             self.slots.resize_with(index + 1, || None);
         }
+        self.vacant.remove(&index);
         self.slots[index].replace(slot)
     }
 
+    fn take(&mut self, index: usize) -> Option<Slot> {
+        self.vacant.insert(index);
+        self.slots[index].take()
+    }
+
     fn insert(&mut self, lowest: usize, slot: Slot) -> Result<Fd, Errno> {
-        let is_free = |index: &usize| self.slots.get(*index).is_none_or(Option::is_none);
-        let index = (lowest..Descriptors::LIMIT).find(is_free).ok_or(Errno::EMFILE)?;
+        let index = self.vacant.range(lowest..).next().copied().unwrap_or(self.slots.len().max(lowest));
+        if index >= Descriptors::LIMIT {
+            return Err(Errno::EMFILE);
+        }
         self.replace(index, slot);
         Ok(index as Fd)
     }
@@ -81,7 +98,10 @@ impl Descriptors {
     /// The table of a machine's first process, which holds the standard streams.
     pub fn new(io: &Io) -> Self {
         let slots = io.standard_streams().map(|file| Some(Slot::new(file, false))).into();
-        Self::with_state(io, State { slots, working_directory: io.files().start(), umask: 0o022 })
+        Self::with_state(
+            io,
+            State { slots, vacant: BTreeSet::new(), working_directory: io.files().start(), umask: 0o022 },
+        )
     }
 
     fn with_state(io: &Io, state: State) -> Self {
@@ -92,8 +112,12 @@ impl Descriptors {
     pub fn fork(&self) -> Self {
         let state = self.state.lock();
         let copy = |slot: &Slot| slot.inherited.then(|| Slot::new(slot.descriptor.file.clone(), slot.close_on_exec));
-        let slots = state.slots.iter().map(|slot| slot.as_ref().and_then(copy)).collect();
-        Self::with_state(&self.io, State { slots, working_directory: state.working_directory.clone(), ..*state })
+        let slots: Vec<_> = state.slots.iter().map(|slot| slot.as_ref().and_then(copy)).collect();
+        let vacant = (0..slots.len()).filter(|&index| slots[index].is_none()).collect();
+        Self::with_state(
+            &self.io,
+            State { slots, vacant, working_directory: state.working_directory.clone(), ..*state },
+        )
     }
 
     /// The machine's I/O.
@@ -131,7 +155,7 @@ impl Descriptors {
         let mut state = self.state.lock();
         let first = state.insert(0, Slot::new(files.0, close_on_exec))?;
         let second = state.insert(0, Slot::new(files.1, close_on_exec));
-        Ok([first, second.inspect_err(|_| state.slots[first as usize] = None)?])
+        Ok([first, second.inspect_err(|_| _ = state.take(first as usize))?])
     }
 
     /// Copies `fd` to the lowest free number that is at least `lowest`.
@@ -165,7 +189,7 @@ impl Descriptors {
     pub fn close(&self, fd: Fd) -> Result<(), Errno> {
         let mut state = self.state.lock();
         state.slot(fd)?;
-        let closed = state.slots[fd as usize].take();
+        let closed = state.take(fd as usize);
         drop(state);
         self.release(closed);
         Ok(())
@@ -173,7 +197,10 @@ impl Descriptors {
 
     /// Closes everything, as a process does when it ends.
     pub fn close_all(&self) {
-        let slots = std::mem::take(&mut self.state.lock().slots);
+        let mut state = self.state.lock();
+        state.vacant.clear();
+        let slots = std::mem::take(&mut state.slots);
+        drop(state);
         slots.into_iter().for_each(|slot| self.release(slot));
     }
 

@@ -2,11 +2,12 @@
 //!
 //! The control block, the buffer and the notification's value lie in the hoard until the guest takes the result.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use capsweep_cap::Capability;
-use capsweep_engine::{Condition, Role};
-use capsweep_io::{Direction, Errno, Fd, OpenFile, Watch};
+use capsweep_engine::{Condition, Engine, Role};
+use capsweep_io::{Descriptor, Direction, Errno, Fd, Filter, Kqueue, Object, OpenFile, Source, Trigger, Watch};
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
 
@@ -32,16 +33,38 @@ pub(crate) struct AioRequests {
 impl AioRequests {
     /// Drops every request, with the files that they hold open.
     pub(crate) fn clear(&self) {
-        self.state.lock().requests.clear();
+        *self.state.lock() = State::default();
     }
 }
 
 #[derive(Default)]
 struct State {
-    requests: Vec<Request>,
-    /// Counts submissions and cancellations, after which the helper has other files to watch.
-    edits: u64,
+    requests: BTreeMap<Serial, Request>,
+    next_serial: Serial,
+    /// The address of each request's control block.
+    addresses: BTreeSet<(u64, Serial)>,
+    finished: BTreeSet<Serial>,
+    lanes: BTreeMap<LaneKey, Lane>,
+    /// Tells which lanes can move again.
+    watcher: OnceLock<Kqueue<LaneKey>>,
     has_helper: bool,
+}
+
+/// Numbers the requests in the order of their submission.
+type Serial = u64;
+/// An open file's address, and a direction.
+type LaneKey = (usize, Direction);
+
+/// The pending requests that move data one way through one file.
+struct Lane {
+    /// Its name in the watcher.
+    ident: u64,
+    descriptor: Arc<Descriptor>,
+    pending: BTreeSet<Serial>,
+}
+
+fn lane_key(file: &Arc<OpenFile>, transfer: &Transfer) -> LaneKey {
+    (Arc::as_ptr(file).addr(), transfer.direction())
 }
 
 struct Request {
@@ -66,59 +89,126 @@ impl Request {
     fn result(&self) -> Option<Result<u64, Errno>> {
         if let Progress::Finished(result) = self.progress { Some(result) } else { None }
     }
-
-    fn finish(&mut self, process: &Process, result: Result<u64, Errno>) {
-        self.progress = Progress::Finished(result);
-        self.notification.complete(process, &self.control_block);
-    }
 }
 
 impl State {
-    fn position(&self, pointer: Capability) -> Result<usize, Errno> {
-        self.requests.iter().position(|request| request.is_named_by(pointer)).ok_or(Errno::EINVAL)
+    fn watcher(&self, engine: &Engine) -> &Kqueue<LaneKey> {
+        self.watcher.get_or_init(|| Kqueue::new(engine.clone()))
     }
 
-    /// Takes every request as far as it goes without waiting. `watch` ends when it is worth trying again.
-    fn advance(&mut self, thread: &mut Thread, watch: &mut Watch) {
-        let mut stuck = Vec::new();
-        for request in &mut self.requests {
-            let Progress::Pending(file, transfer) = &mut request.progress else { continue };
-            let lane = (Arc::as_ptr(file), transfer.direction());
-            if stuck.contains(&lane) {
-                continue;
-            }
-            file.object().subscribe(transfer.direction(), watch);
-            let outcome = std::iter::repeat_with(|| transfer.step(thread, file))
-                .find(|step| !matches!(step, Ok(false) | Err(Errno::EINTR)));
-            match outcome.unwrap_or(Ok(true)) {
-                Err(Errno::EAGAIN) if transfer.would_wait() => stuck.push(lane),
-                outcome => {
-                    let result = transfer.result(outcome.map(drop));
-                    request.finish(&thread.process, result);
+    fn named_by(&self, pointer: Capability) -> impl Iterator<Item = Serial> {
+        let address = pointer.address();
+        let serials = self.addresses.range((address, 0)..=(address, Serial::MAX)).map(|(_, serial)| *serial);
+        serials.filter(move |serial| self.requests[serial].is_named_by(pointer))
+    }
+
+    fn find(&self, pointer: Capability) -> Result<Serial, Errno> {
+        self.named_by(pointer).next().ok_or(Errno::EINVAL)
+    }
+
+    fn result(&self, pointer: Capability) -> Result<Option<Result<u64, Errno>>, Errno> {
+        Ok(self.requests[&self.find(pointer)?].result())
+    }
+
+    /// Adds a request, and does it if it is first in its lane and need not wait.
+    fn add(&mut self, thread: &mut Thread, request: Request) {
+        let serial = self.next_serial;
+        self.next_serial += 1;
+        self.addresses.insert((request.control_block.get().address(), serial));
+        match self.requests.entry(serial).or_insert(request).progress {
+            Progress::Finished(result) => self.finish(&thread.process, serial, result),
+            Progress::Pending(ref file, ref transfer) => {
+                let key = lane_key(file, transfer);
+                let new =
+                    || Lane { ident: serial, descriptor: Descriptor::new(file.clone()), pending: BTreeSet::new() };
+                let lane = self.lanes.entry(key).or_insert_with(new);
+                lane.pending.insert(serial);
+                if lane.pending.len() == 1 {
+                    self.advance(thread, key);
                 }
             }
         }
     }
 
-    fn has_pending(&self) -> bool {
-        self.requests.iter().any(|request| request.result().is_none())
+    /// Takes a lane's requests as far as they go without waiting, and watches its file if any are left.
+    fn advance(&mut self, thread: &mut Thread, key: LaneKey) {
+        while let Some(&serial) = self.lanes.get(&key).and_then(|lane| lane.pending.first())
+            && let Some(Request { progress: Progress::Pending(file, transfer), .. }) = self.requests.get_mut(&serial)
+        {
+            let mut steps = std::iter::repeat_with(|| transfer.step(thread, file));
+            let outcome = steps.find(|step| !matches!(step, Ok(false) | Err(Errno::EINTR))).unwrap_or(Ok(true));
+            let result = transfer.result(outcome.map(drop));
+            if outcome == Err(Errno::EAGAIN) && transfer.would_wait() && self.watch(thread.engine(), key).is_ok() {
+                return;
+            }
+            self.finish(&thread.process, serial, result);
+        }
+    }
+
+    fn watch(&self, engine: &Engine, key @ (_, direction): LaneKey) -> Result<(), Errno> {
+        let lane = &self.lanes[&key];
+        let source = Source::descriptor(&lane.descriptor, direction);
+        self.watcher(engine).add(lane.ident, Filter::Descriptor(direction), source, Trigger::default(), key)
+    }
+
+    fn finish(&mut self, process: &Process, serial: Serial, result: Result<u64, Errno>) {
+        let Some(request) = self.requests.get_mut(&serial) else { return };
+        let before = std::mem::replace(&mut request.progress, Progress::Finished(result));
+        request.notification.complete(process, &request.control_block);
+        self.finished.insert(serial);
+        let Progress::Pending(file, transfer) = before else { return };
+        let key = lane_key(&file, &transfer);
+        let Some(lane) = self.lanes.get_mut(&key) else { return };
+        lane.pending.remove(&serial);
+        if lane.pending.is_empty()
+            && let Some(lane) = self.lanes.remove(&key)
+        {
+            // A lane that never had to wait is not being watched.
+            let _ = self.watcher(process.engine()).delete(lane.ident, Filter::Descriptor(transfer.direction()));
+        }
+    }
+
+    /// Removes a request, if it has finished.
+    fn take_finished(&mut self, serial: Serial) -> Option<Request> {
+        let request = self.requests.remove(&self.finished.take(&serial)?)?;
+        self.addresses.remove(&(request.control_block.get().address(), serial));
+        Some(request)
+    }
+
+    fn take_oldest_finished(&mut self) -> Option<Request> {
+        self.take_finished(*self.finished.first()?)
+    }
+
+    /// A block that is used again gives up its old result. One that was revoked does so when room is short.
+    fn make_room_for(&mut self, block: Capability) -> Result<(), Errno> {
+        let mut forgotten: Vec<_> = self.named_by(block).collect();
+        if self.requests.len() >= MOST_REQUESTS {
+            forgotten
+                .extend(self.finished.iter().filter(|serial| !self.requests[serial].control_block.get().is_tagged()));
+        }
+        forgotten.into_iter().for_each(|serial| _ = self.take_finished(serial));
+        if self.requests.len() < MOST_REQUESTS { Ok(()) } else { Err(Errno::EAGAIN) }
     }
 }
 
 async fn help(process: Arc<Process>) {
-    let (AioRequests { state, changed }, engine) = (&process.aio, process.engine());
+    let AioRequests { state, changed } = &process.aio;
+    let engine = process.engine();
     let mut thread = Thread::helper(&process).await;
     while process.end().is_none() {
         let mut watch = Watch::default();
-        let (goes_on, edits) = {
+        let goes_on = {
             let mut state = state.lock();
-            state.advance(&mut thread, &mut watch);
-            state.has_helper = state.has_pending();
-            (state.has_helper, state.edits)
+            for key in state.watcher(engine).collect(MOST_REQUESTS, |event| *event.user) {
+                state.advance(&mut thread, key);
+            }
+            state.watcher(engine).subscribe(Direction::Read, &mut watch);
+            state.has_helper = !state.lanes.is_empty();
+            state.has_helper
         };
         changed.notify_all();
-        let edited = changed.wait_until(|| state.lock().edits != edits);
-        if !goes_on || thread.block("a descriptor, for aio", watch.wait(engine).or(edited)).await.is_err() {
+        let cancelled = changed.wait_until(|| state.lock().lanes.is_empty());
+        if !goes_on || thread.block("a descriptor, for aio", watch.wait(engine).or(cancelled)).await.is_err() {
             return;
         }
     }
@@ -145,21 +235,9 @@ async fn submit(thread: &mut Thread, index: u32, direction: Option<Direction>) -
     };
 
     let mut state = process.aio.state.lock();
-    // A block that is used again gives up its old result. One that was revoked does so when room is short.
-    let is_full = state.requests.len() >= MOST_REQUESTS;
-    let is_forgotten = |old: &Request| old.is_named_by(block) || is_full && !old.control_block.get().is_tagged();
-    state.requests.retain(|old| old.result().is_none() || !is_forgotten(old));
-    if state.requests.len() >= MOST_REQUESTS {
-        return Err(Errno::EAGAIN);
-    }
-    let mut request = Request { control_block: process.hoard.keep(block), fd, notification, progress };
-    if let Some(result) = request.result() {
-        request.finish(&process, result);
-    }
-    state.requests.push(request);
-    state.edits += 1;
-    state.advance(thread, &mut Watch::default());
-    let needs_helper = state.has_pending() && !std::mem::replace(&mut state.has_helper, true);
+    state.make_room_for(block)?;
+    state.add(thread, Request { control_block: process.hoard.keep(block), fd, notification, progress });
+    let needs_helper = !state.lanes.is_empty() && !std::mem::replace(&mut state.has_helper, true);
     drop(state);
     process.aio.changed.notify_all();
     if needs_helper {
@@ -183,34 +261,37 @@ pub(super) async fn fsync(thread: &mut Thread) -> Result<Return, Errno> {
 
 pub(super) async fn error(thread: &mut Thread) -> Result<Return, Errno> {
     let state = thread.process.aio.state.lock();
-    let result = state.requests[state.position(thread.pointer(0))?].result().unwrap_or(Err(Errno::EINPROGRESS));
+    let result = state.result(thread.pointer(0))?.unwrap_or(Err(Errno::EINPROGRESS));
     Ok(Return::Int(result.err().map_or(0, |errno| errno.freebsd().into())))
 }
 
 pub(super) async fn take_result(thread: &mut Thread) -> Result<Return, Errno> {
     let mut state = thread.process.aio.state.lock();
-    let position = state.position(thread.pointer(0))?;
-    let result = state.requests[position].result().ok_or(Errno::EINVAL)?;
-    state.requests.remove(position);
-    result.map(Return::Int)
+    let serial = state.find(thread.pointer(0))?;
+    state.take_finished(serial).and_then(|request| request.result()).ok_or(Errno::EINVAL)?.map(Return::Int)
 }
 
 pub(super) async fn cancel(thread: &mut Thread) -> Result<Return, Errno> {
     thread.file(0)?;
-    let (process, block, mut answer) = (&thread.process, thread.optional(1), AIO_ALLDONE);
+    let process = &thread.process;
     let mut state = process.aio.state.lock();
-    for request in state.requests.iter_mut().filter(|r| r.fd == thread.int(0) && block.is_none_or(|b| r.is_named_by(b)))
-    {
+    let serials: Vec<_> = match thread.optional(1) {
+        Some(block) => state.named_by(block).collect(),
+        None => state.requests.keys().copied().collect(),
+    };
+    let mut answer = AIO_ALLDONE;
+    for serial in serials {
+        let request = &state.requests[&serial];
         match &request.progress {
+            _ if request.fd != thread.int(0) => {}
             Progress::Finished(_) => {}
             Progress::Pending(_, transfer) if transfer.has_begun() => answer = AIO_NOTCANCELED,
             Progress::Pending(..) => {
-                request.finish(process, Err(Errno::ECANCELED));
+                state.finish(process, serial, Err(Errno::ECANCELED));
                 answer = if answer == AIO_ALLDONE { AIO_CANCELED } else { answer };
             }
         }
     }
-    state.edits += 1;
     drop(state);
     process.aio.changed.notify_all();
     Ok(Return::Int(answer))
@@ -237,9 +318,7 @@ pub(super) async fn suspend(thread: &mut Thread) -> Result<Return, Errno> {
         let block = thread.read_pointer(thread.pointer(0).offset_by(index * Capability::BYTES as i64)).await?;
         blocks.extend((block.address() != 0).then(|| thread.process.hoard.keep(block)));
     }
-    let is_done = |state: &State, block: &Hoarded| {
-        state.position(block.get()).ok().is_none_or(|position| state.requests[position].result().is_some())
-    };
+    let is_done = |state: &State, block: &Hoarded| state.result(block.get()) != Ok(None);
     wait_until(thread, deadline, |state| blocks.is_empty() || blocks.iter().any(|block| is_done(state, block))).await?;
     Ok(Return::ZERO)
 }
@@ -248,12 +327,11 @@ pub(super) async fn waitcomplete(thread: &mut Thread) -> Result<Return, Errno> {
     let deadline = thread.timeout(1, Precision::Nanoseconds)?;
     thread.write_pointer(thread.pointer(0), Capability::NULL)?;
     loop {
-        let finished =
-            thread.process.aio.state.lock().requests.extract_if(.., |request| request.result().is_some()).next();
+        let finished = thread.process.aio.state.lock().take_oldest_finished();
         if let Some(Request { control_block, progress: Progress::Finished(result), .. }) = finished {
             thread.write_pointer(thread.pointer(0), control_block.get())?;
             return result.map(Return::Int);
         }
-        wait_until(thread, deadline, |state| state.requests.iter().any(|request| request.result().is_some())).await?;
+        wait_until(thread, deadline, |state| !state.finished.is_empty()).await?;
     }
 }
