@@ -206,6 +206,14 @@ impl Engine {
         }
     }
 
+    /// A clock that advances only as the calling task runs. Readings can be compared only within one poll of it.
+    pub fn running_clock(&self) -> u64 {
+        match &self.0 {
+            Kind::Threads(_) => Threads::running_clock(),
+            Kind::Sim(sim) => sim.now(),
+        }
+    }
+
     /// Waits until [`now`](Self::now) is at least `deadline`. `u64::MAX` never comes.
     pub fn sleep_until(&self, deadline: u64) -> impl Future<Output = ()> + Send + Unpin + use<> {
         Sleep { engine: self.clone(), deadline, timer: None }

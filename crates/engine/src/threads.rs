@@ -184,10 +184,14 @@ impl Threads {
         }
     }
 
+    pub(crate) fn running_clock() -> u64 {
+        let time = clock_gettime(ClockId::ThreadCPUTime);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as u64
+    }
+
     /// Must run on the thread that `meter` measures.
     fn count_cpu_time(&self, meter: &Meter) {
-        let time = clock_gettime(ClockId::ThreadCPUTime);
-        let total = Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as u64;
+        let total = Self::running_clock();
         let fresh = total.saturating_sub(meter.counted.swap(total, Ordering::Relaxed));
         self.cpu_time[meter.role as usize].fetch_add(fresh, Ordering::Relaxed);
     }

@@ -6,6 +6,7 @@
 //! held in a local across that point. It stays in a register, or goes into the process's [`Hoard`].
 
 mod compartments;
+mod cpu_time;
 mod debug;
 mod family;
 mod fault;

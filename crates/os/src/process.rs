@@ -15,6 +15,7 @@ use capsweep_revoke::{Epoch, Revoker, Roots, World};
 use parking_lot::Mutex;
 
 use crate::compartments::Compartments;
+use crate::cpu_time::CpuTime;
 use crate::fault::{FaultReport, History};
 use crate::gate::Gate;
 use crate::mappings::Mappings;
@@ -46,6 +47,7 @@ pub struct Process {
     pub(crate) descriptors: Descriptors,
     pub(crate) aio: AioRequests,
     pub(crate) timers: Timers,
+    pub(crate) cpu_time: Arc<CpuTime>,
     pub(crate) signals: Arc<Signals>,
     pub(crate) history: Mutex<History>,
     pub(crate) monitors: Vec<Arc<dyn Monitor>>,
@@ -89,6 +91,7 @@ impl Process {
             descriptors: parts.descriptors,
             aio: AioRequests::default(),
             timers: Timers::default(),
+            cpu_time: Arc::default(),
             signals: Arc::new(parts.signals),
             history: Mutex::new(parts.history),
             monitors: parts.monitors,

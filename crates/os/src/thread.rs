@@ -18,6 +18,7 @@ use futures_lite::future;
 pub use self::call::CallError;
 pub use self::trace::{TraceSink, Tracer};
 use crate::compartments::TrustedStack;
+use crate::cpu_time::CpuMeter;
 use crate::signals::{self, SignalSet, ThreadSignals};
 use crate::{End, Halt, Process, syscalls};
 
@@ -30,6 +31,7 @@ pub struct Thread {
     /// `None` for a helper.
     signals: Option<ThreadSignals>,
     pub(crate) trusted_stack: TrustedStack,
+    pub(crate) cpu: Arc<CpuMeter>,
     has_exited: bool,
     /// A block that `malloc` holds back for a monitor to inspect.
     pub(crate) held_back: Option<Allocation>,
@@ -68,6 +70,7 @@ impl Thread {
             hart: None,
             signals,
             trusted_stack: TrustedStack::default(),
+            cpu: CpuMeter::new(process.engine(), &process.cpu_time),
             has_exited: false,
             id_word: 0,
             held_back: None,
@@ -86,6 +89,7 @@ impl Thread {
             hart,
             signals: None,
             trusted_stack: TrustedStack::default(),
+            cpu: CpuMeter::new(process.engine(), &process.cpu_time),
             has_exited: false,
             id_word: 0,
             held_back: None,
@@ -103,7 +107,7 @@ impl Thread {
     /// Gives it a task. Unless it is the machine's first, [share the memory](Self::share_memory) before.
     pub(crate) fn spawn(self) {
         let (engine, name) = (self.engine().clone(), format!("thread {}", self.id));
-        engine.spawn(name, Role::Application, self.run());
+        engine.spawn(name, Role::Application, self.cpu.clone().measure(self.run()));
     }
 
     /// Its thread id.
@@ -238,6 +242,7 @@ impl Thread {
         self.hart_mut().mmu_mut().port().flush();
         self.process.system.fuel.settle(taken, taken - left);
         self.process.system.sample_heap_if_due();
+        self.cpu.end_slice();
         Some(exit)
     }
 

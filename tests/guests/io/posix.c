@@ -300,6 +300,33 @@ static void sleeps_last_until_their_time_or_a_signal(void) {
     CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0}}, &setting) == 0 && setting.it_interval.tv_usec == 2000);
 }
 
+static long microseconds_on(clockid_t clock) {
+    struct timespec time;
+    CHECK(clock_gettime(clock, &time) == 0);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+#define WORK 10000
+
+static void *work(void *unused) {
+    for (long until = microseconds_on(CLOCK_THREAD_CPUTIME_ID) + WORK; microseconds_on(CLOCK_THREAD_CPUTIME_ID) < until;) {
+        for (volatile int i = 0; i < 1000; i++) continue;
+    }
+    return NULL;
+}
+
+/* One thread's time is compared with the process's, so that the host's speed does not matter. */
+static void a_cpu_clock_counts_only_its_own_threads(void) {
+    finish(start(work, NULL));
+    long own = microseconds_on(CLOCK_THREAD_CPUTIME_ID);
+    CHECK(microseconds_on(CLOCK_PROCESS_CPUTIME_ID) >= own + WORK);
+    IN_CHILD({
+        work(NULL);
+        long whole = microseconds_on(CLOCK_PROCESS_CPUTIME_ID);
+        CHECK(whole >= WORK && whole <= microseconds_on(CLOCK_THREAD_CPUTIME_ID));
+    });
+}
+
 static void a_timer_carries_its_value(void) {
     timer_t timer;
     struct itimerspec setting;
@@ -321,4 +348,5 @@ CASES(CASE(files_are_read_written_and_cut), CASE(descriptors_take_the_lowest_fre
       CASE(a_lock_to_the_end_covers_the_last_byte), CASE(one_of_two_crossed_waits_is_refused),
       CASE(a_flock_belongs_to_the_open_file), CASE(each_system_has_locks_of_its_own),
       CASE(a_folder_in_use_can_be_renamed), CASE(a_link_has_times_of_its_own),
-      CASE(a_timer_carries_its_value), CASE(options_read_back_and_a_cut_message_says_so))
+      CASE(a_timer_carries_its_value), CASE(options_read_back_and_a_cut_message_says_so),
+      CASE(a_cpu_clock_counts_only_its_own_threads))

@@ -1,5 +1,7 @@
 //! What a process may ask about itself and its machine. No answer comes from the host.
 
+use std::time::Duration;
+
 use capsweep_cap::{Capability, Perms};
 use capsweep_engine::Role;
 use capsweep_io::{Descriptors, Errno};
@@ -68,20 +70,26 @@ async fn is_set_id(_: &mut Thread) -> Result<Return, Errno> {
     Ok(Return::ZERO)
 }
 
-/// Times and memory are kept for the whole machine: its threads count as user time, and its revokers as system time.
+/// A `struct rusage` that has only its times.
+pub(super) fn usage_record(user: Duration, system: Duration) -> [u64; USAGE_WORDS] {
+    let times = [user, system].map(|time| [time.as_secs(), time.subsec_micros().into()]);
+    std::array::from_fn(|index| times.as_flattened().get(index).copied().unwrap_or(0))
+}
+
+/// A process's system time is that of the machine's revokers, and its peak memory is the machine's.
 async fn usage(thread: &mut Thread) -> Result<Return, Errno> {
     const CHILDREN: i32 = -1;
-    let mut words = [0; USAGE_WORDS];
-    match thread.argument(0) as i32 {
-        CHILDREN => {}
-        0 | 1 => {
-            let engine = thread.engine();
-            let times = [Role::Application, Role::Revoker].map(|role| engine.to_duration(engine.cpu_time(role)));
-            words[..4].copy_from_slice(times.map(|time| [time.as_secs(), time.subsec_micros().into()]).as_flattened());
-            words[4] = thread.process.system.memory().peak_resident_bytes() / 1024;
-        }
+    const PROCESS: i32 = 0;
+    const THREAD: i32 = 1;
+    const PEAK_KIB: usize = 4;
+    let engine = thread.engine();
+    let mut words = match thread.argument(0) as i32 {
+        CHILDREN => usage_record(Duration::ZERO, Duration::ZERO),
+        PROCESS => usage_record(thread.cpu.process_time(), engine.to_duration(engine.cpu_time(Role::Revoker))),
+        THREAD => usage_record(thread.cpu.thread_time(), Duration::ZERO),
         _ => return Err(Errno::EINVAL),
-    }
+    };
+    words[PEAK_KIB] = thread.process.system.memory().peak_resident_bytes() / 1024;
     thread.write_words(thread.pointer(1), &words).map(|()| Return::ZERO)
 }
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use capsweep_engine::{Engine, Role};
 use capsweep_io::Errno;
 
 use super::abi::Precision;
@@ -15,8 +14,9 @@ const TIMER_ABSTIME: u64 = 1;
 pub(super) enum Clock {
     Calendar,
     Uptime,
-    /// The time that the machine's application threads have run, all together.
-    Cpu,
+    /// The time for which the process's threads have run, all together.
+    ProcessCpu,
+    ThreadCpu,
 }
 
 impl Clock {
@@ -25,33 +25,38 @@ impl Clock {
         match (thread.int(index), thread.process.is_pure_capability()) {
             (0 | 9 | 10 | 13, true) | (0 | 5, false) => Ok(Self::Calendar),
             (4 | 5 | 7 | 8 | 11 | 12, true) | (1 | 4 | 6 | 7, false) => Ok(Self::Uptime),
-            (1 | 2 | 14 | 15, true) | (2 | 3, false) => Ok(Self::Cpu),
+            (1 | 2 | 15, true) | (2, false) => Ok(Self::ProcessCpu),
+            (14, true) | (3, false) => Ok(Self::ThreadCpu),
             _ => Err(Errno::EINVAL),
         }
     }
 
     /// The clock that an argument names, if one can wait for it.
     pub fn for_waiting(thread: &Thread, index: u32) -> Result<Self, Errno> {
-        Some(Self::of(thread, index)?).filter(|clock| *clock != Self::Cpu).ok_or(Errno::ENOTSUP)
+        Some(Self::of(thread, index)?)
+            .filter(|clock| matches!(clock, Self::Calendar | Self::Uptime))
+            .ok_or(Errno::ENOTSUP)
     }
 
-    pub fn read(self, engine: &Engine) -> Duration {
+    pub fn read(self, thread: &Thread) -> Duration {
+        let engine = thread.engine();
         match self {
             Self::Calendar => engine.wall_clock(),
             Self::Uptime => engine.to_duration(engine.now()),
-            Self::Cpu => engine.to_duration(engine.cpu_time(Role::Application)),
+            Self::ProcessCpu => thread.cpu.process_time(),
+            Self::ThreadCpu => thread.cpu.thread_time(),
         }
     }
 
     /// The deadline for `time`, which is absolute if the `flags`th argument says so.
     pub fn deadline(self, thread: &Thread, flags: u32, time: Duration) -> u64 {
         let is_absolute = thread.argument(flags) & TIMER_ABSTIME != 0;
-        thread.deadline_after(if is_absolute { time.saturating_sub(self.read(thread.engine())) } else { time })
+        thread.deadline_after(if is_absolute { time.saturating_sub(self.read(thread)) } else { time })
     }
 }
 
 pub(super) async fn clock_gettime(thread: &mut Thread) -> Result<Return, Errno> {
-    let time = Clock::of(thread, 0)?.read(thread.engine());
+    let time = Clock::of(thread, 0)?.read(thread);
     thread.write_bytes(thread.pointer(1), &Precision::Nanoseconds.encode(time)).map(done)
 }
 
@@ -70,7 +75,7 @@ pub(super) async fn gettimeofday(thread: &mut Thread) -> Result<Return, Errno> {
 
 /// Linux's, which counts hundredths of a second.
 pub(super) async fn times(thread: &mut Thread) -> Result<Return, Errno> {
-    let [used, elapsed] = [Clock::Cpu, Clock::Uptime].map(|clock| clock.read(thread.engine()).as_millis() as u64 / 10);
+    let [used, elapsed] = [Clock::ProcessCpu, Clock::Uptime].map(|clock| clock.read(thread).as_millis() as u64 / 10);
     if let Some(pointer) = thread.optional(0) {
         thread.write_bytes(pointer, [used, 0, 0, 0].map(u64::to_le_bytes).as_flattened())?;
     }
