@@ -1,11 +1,12 @@
 //! How the time grows with each table that a guest can fill: `cargo bench --bench growth [-- PART_OF_A_NAME]`.
 //!
 //! Each C file in this folder takes an amount of work as its argument, and names the usual amount in its first line,
-//! as `// usual: 1000`. It runs with that amount and with ten times as much, on both engines.
+//! as `// usual: 1000`. It runs with that amount and with ten times as much, on both engines. One whose second
+//! line starts with `// linux` is built with GCC.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use capsweep::{EngineKind, Machine, Program};
 use cpu_time::ProcessTime;
@@ -54,7 +55,8 @@ fn measure(name: &str, path: &Path) -> Result<()> {
     let source = std::fs::read_to_string(path)?;
     let usual = source.strip_prefix("// usual:").and_then(|rest| rest.split_whitespace().next());
     let amount: u64 = usual.ok_or("the first line does not give the usual amount")?.parse()?;
-    let program = Program::open(path)?;
+    let is_for_linux = source.lines().nth(1).is_some_and(|line| line.starts_with("// linux"));
+    let program = if is_for_linux { build_for_linux(path)? } else { Program::open(path)? };
     for (engine_name, engine) in [("threads", EngineKind::Threads), ("sim", EngineKind::Sim)] {
         let mut small = f64::INFINITY;
         let mut large = f64::INFINITY;
@@ -67,6 +69,17 @@ fn measure(name: &str, path: &Path) -> Result<()> {
         println!("{name:<24} {engine_name:<8} {amount:>9} {small:>8.3}s {large:>8.3}s {ratio:>6.1}  {verdict}");
     }
     Ok(())
+}
+
+fn build_for_linux(path: &Path) -> Result<Program> {
+    const COMPILER: &str = "riscv64-linux-gnu-gcc";
+    let folder = tempfile::tempdir()?;
+    let executable = folder.path().join("program");
+    let built = Command::new(COMPILER).args(["-O1", "-static", "-o"]).arg(&executable).arg(path).status();
+    if !built.map_err(|error| format!("{COMPILER}: {error}"))?.success() {
+        return Err(format!("{COMPILER} failed").into());
+    }
+    Ok(Program::open(executable)?)
 }
 
 fn cpu_seconds(program: &Program, engine: EngineKind, amount: u64) -> Result<f64> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_mmu::Mmu;
+use capsweep_mmu::{MemoryFault, Mmu};
 
 use crate::cpu::Cpu;
 use crate::file::Rights;
@@ -95,9 +95,22 @@ impl Hart {
     fn section(&mut self, run: impl FnOnce(&mut Self) -> Option<Exit>) -> Outcome {
         let before = self.cpu.retired;
         self.cpu.mmu.enter();
-        let exit = run(self).unwrap_or(Exit::BudgetSpent);
+        let mut exit = run(self).unwrap_or(Exit::BudgetSpent);
         self.cpu.mmu.leave();
+        if let Some(fault) = self.cpu.mmu.take_late_fault() {
+            exit = self.preempt(exit, fault);
+        }
         Outcome { retired: self.cpu.retired - before, exit }
+    }
+
+    /// Reports `fault` in the place of `exit`, which comes again if the program goes on.
+    #[cold]
+    fn preempt(&mut self, exit: Exit, fault: MemoryFault) -> Exit {
+        const ECALL_BYTES: u64 = 4;
+        if exit == Exit::Ecall {
+            self.set_pc(self.pc().wrapping_sub(ECALL_BYTES));
+        }
+        Exit::Trap(Trap::Memory(fault))
     }
 
     /// Makes [`run`](Self::run) stop before the instruction at `address`, even if that is its first.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::fs::{Directory, HeldFolder};
+use crate::fs::{Directory, FIRST_UMASK, HeldFolder};
 use crate::{Errno, Io, LockOwner, OpenFile, OpenFlags};
 
 /// A file descriptor's number.
@@ -100,7 +100,7 @@ impl Descriptors {
         let slots = io.standard_streams().map(|file| Some(Slot::new(file, false))).into();
         Self::with_state(
             io,
-            State { slots, vacant: BTreeSet::new(), working_directory: io.files().start(), umask: 0o022 },
+            State { slots, vacant: BTreeSet::new(), working_directory: io.files().start(), umask: FIRST_UMASK },
         )
     }
 

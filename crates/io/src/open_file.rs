@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use capsweep_engine::Engine;
 
+use crate::device::Device;
 use crate::fs::{Backing, Directory, RegularFile};
 use crate::{Direction, Entry, Errno, Object, Ready, Socket, Stat, Watch};
 
@@ -112,6 +113,11 @@ impl OpenFile {
     /// The object, if it is a `T`.
     pub fn downcast<T: Object>(&self) -> Option<&T> {
         (self.object() as &dyn Any).downcast_ref()
+    }
+
+    /// Whether it is `/dev/zero`, which maps as anonymous memory.
+    pub fn is_zeros(&self) -> bool {
+        matches!(self.downcast(), Some(Device::Zero))
     }
 
     /// The socket, or `ENOTSOCK`.

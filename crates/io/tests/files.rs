@@ -88,7 +88,8 @@ impl Guest {
             files.symlink(Path::new("moved/new"), &self.at("link")),
             files.create_folder(&self.at("sub"), 0o777),
             files.rename(&self.at("data"), &self.at("sub/data")),
-            files.set_permissions(&self.at("twin"), 0o4640),
+            files.set_permissions(&self.at("twin"), 0o640),
+            files.set_permissions(&self.at("twin"), 0o4755),
         ];
         let contents = ["data", "sub/data", "sub/deep", "link", "twin"].map(|path| self.read(path));
         let mode = files.stat(&self.at("twin"), Follow::No).unwrap().permissions;
@@ -110,6 +111,7 @@ fn no_path_leads_out_of_the_granted_folder() {
         assert!(guest.append(path, "x").is_err(), "{path}");
     }
     assert_eq!(fs::read_to_string(secret).unwrap(), "secret");
+    assert_eq!(guest.io.files().set_permissions(&guest.at("data"), 0o4755), Err(Errno::EPERM));
     assert_eq!(guest.io.files().remove_folder(&guest.granted), Err(Errno::EBUSY));
 }
 

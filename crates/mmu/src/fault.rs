@@ -51,6 +51,9 @@ pub enum FaultKind {
     /// The mapping's protection forbids it.
     #[error("access that the mapping forbids")]
     Protected,
+    /// The file behind the page ends before it, or the host cannot read or store it.
+    #[error("access past the end of a mapped file, or to a page that its disk cannot supply")]
+    LostPage,
     /// No physical memory is left to back the page.
     #[error("out of memory")]
     OutOfMemory,

@@ -2,12 +2,14 @@
 #![allow(unsafe_code)]
 
 mod atomics;
+mod loans;
 mod slow;
 
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
+use crate::files::Loan;
 use crate::ram::{Cell, Ram};
 use crate::shootdown::Mailbox;
 use crate::tlb::{Key, Tlb};
@@ -36,6 +38,9 @@ pub struct Mmu {
     mailbox: Arc<Mailbox>,
     id: HartId,
     reservation: Option<atomics::Reservation>,
+    /// The frames of files that this section has used, each with the fault to report if it is lost.
+    loans: Vec<(Loan, MemoryFault)>,
+    late_fault: Option<MemoryFault>,
 }
 
 impl Mmu {
@@ -56,6 +61,8 @@ impl Mmu {
             mailbox,
             port,
             reservation: None,
+            loans: Vec::new(),
+            late_fault: None,
         }
     }
 
@@ -94,6 +101,9 @@ impl Mmu {
     /// Ends a section, and flushes the event log.
     #[inline]
     pub fn leave(&mut self) {
+        if !self.loans.is_empty() {
+            self.return_loans();
+        }
         self.mailbox.leave();
         self.port.flush();
     }

@@ -8,6 +8,8 @@
 
 mod address;
 mod fault;
+mod files;
+mod free;
 mod granule;
 mod guard;
 mod hart;
@@ -36,6 +38,8 @@ mod sync {
 
 pub use address::{ADDRESS_LIMIT, Addr, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, PAGE_SIZE, Page, PhysAddr};
 pub use fault::{Access, FaultKind, MapError, MemoryFault};
+pub use files::FileView;
+pub use free::FreeRanges;
 pub use guard::{Attempt, Guard, HartId};
 pub use hart::Mmu;
 pub use memory::{Claim, Memory, PinnedFrame, TagMask};

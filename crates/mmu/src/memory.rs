@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use capsweep_cap::Capability;
 use parking_lot::Mutex;
 
+use crate::files::{FileArea, FileView};
 use crate::ram::{LOCK_SPAN, Ram};
 use crate::sync::back_off;
 use crate::vector::nonzero_bytes;
-use crate::{AddressSpace, Denial, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr};
+use crate::{AddressSpace, Denial, FaultKind, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr};
 
 /// A frame's state word counts mappings in its low half and pins in its high half. It is free when both are zero.
 const MAPPED: u64 = 1;
@@ -20,10 +21,13 @@ const PINNED: u64 = 1 << 32;
 const HEADROOM: u64 = 256 << 20;
 /// No guest can map more than its address space.
 const LARGEST_LIMIT: u64 = crate::ADDRESS_LIMIT.0;
+/// How much of files a machine can map at once: the first of these that the host has address space for.
+const FILE_AREAS: [u64; 3] = [64 << 30, 2 << 30, 64 << 20];
 
 /// One machine's tagged physical memory.
 pub struct Memory {
     pub(crate) ram: Ram,
+    pub(crate) files: Arc<FileArea>,
     limit: u64,
     pool: Mutex<Pool>,
     shared: AtomicBool,
@@ -43,8 +47,19 @@ impl Memory {
     /// Reserves host address space for a guest that may map `limit` bytes. Only what it touches costs host memory.
     pub fn new(limit: u64, observer: Option<Arc<dyn Observer>>) -> io::Result<Arc<Self>> {
         let limit = limit.min(LARGEST_LIMIT);
-        let ram = Ram::new((limit + limit / 4 + HEADROOM) / PAGE_SIZE)?;
-        Ok(Arc::new(Self { ram, limit, pool: Mutex::default(), shared: false.into(), claims: 0.into(), observer }))
+        let reserve = |file_bytes| Ram::new((limit + limit / 4 + HEADROOM) / PAGE_SIZE, file_bytes);
+        let [largest, smaller @ ..] = FILE_AREAS;
+        let ram = smaller.into_iter().fold(reserve(largest), |ram, size| ram.or_else(|_| reserve(size)))?;
+        let files = FileArea::new(ram.clone());
+        Ok(Arc::new(Self {
+            ram,
+            files,
+            limit,
+            pool: Mutex::default(),
+            shared: false.into(),
+            claims: 0.into(),
+            observer,
+        }))
     }
 
     /// The most that one address space may commit.
@@ -70,7 +85,7 @@ impl Memory {
         self.shared.load(Acquire)
     }
 
-    /// Bytes in use now.
+    /// Bytes in use now. The pages of files are the host's, and do not count.
     pub fn resident_bytes(&self) -> u64 {
         let pool = self.pool.lock();
         (pool.untouched - pool.recycled.len() as u64) * PAGE_SIZE
@@ -89,7 +104,7 @@ impl Memory {
             self.ram.words(frame).iter().for_each(|word| word.store(0, Relaxed));
             self.tags(frame).for_each(|index| self.ram.cell(frame.granule(index)).granule().clear_tag());
             frame
-        } else if pool.untouched < self.ram.frames() {
+        } else if !self.ram.is_file(Frame(pool.untouched)) {
             pool.untouched += 1;
             Frame(pool.untouched - 1)
         } else {
@@ -111,12 +126,27 @@ impl Memory {
         Some(copy)
     }
 
+    /// Runs an access to a frame, unless that shows a file which lacks the page or loses it meanwhile.
+    pub(crate) fn access<T>(&self, frame: Frame, access: impl FnOnce() -> T) -> Result<T, FaultKind> {
+        if !self.ram.is_file(frame) {
+            return Ok(access());
+        }
+        let loan = self.files.borrow(frame).ok_or(FaultKind::LostPage)?;
+        let result = access();
+        if self.files.has_lasted(loan) { Ok(result) } else { Err(FaultKind::LostPage) }
+    }
+
+    /// Counts another mapping of a frame. Those of files are not counted, since they last as long as their view.
     pub(crate) fn retain(&self, frame: Frame) {
-        self.ram.state(frame).fetch_add(MAPPED, AcqRel);
+        if !self.ram.is_file(frame) {
+            self.ram.state(frame).fetch_add(MAPPED, AcqRel);
+        }
     }
 
     pub(crate) fn release(&self, frame: Frame) {
-        self.let_go(frame, MAPPED);
+        if !self.ram.is_file(frame) {
+            self.let_go(frame, MAPPED);
+        }
     }
 
     pub(crate) fn is_mapped_once(&self, frame: Frame) -> bool {
@@ -125,8 +155,12 @@ impl Memory {
 
     /// Keeps a frame from being recycled, unless it is unmapped already.
     pub(crate) fn pin(&self, frame: Frame) -> Option<PinnedFrame<'_>> {
+        if self.ram.is_file(frame) {
+            return Some(PinnedFrame { memory: self, frame, view: Some(self.files.view_of(frame)?) });
+        }
         let pin = |state| (state % PINNED != 0).then_some(state + PINNED);
-        self.ram.state(frame).fetch_update(AcqRel, Acquire, pin).ok().map(|_| PinnedFrame { memory: self, frame })
+        self.ram.state(frame).fetch_update(AcqRel, Acquire, pin).ok()?;
+        Some(PinnedFrame { memory: self, frame, view: None })
     }
 
     fn let_go(&self, frame: Frame, hold: u64) {
@@ -281,6 +315,8 @@ impl Drop for Claim<'_> {
 pub struct PinnedFrame<'a> {
     memory: &'a Memory,
     frame: Frame,
+    /// What holds the frame, if it shows a file.
+    view: Option<Arc<FileView>>,
 }
 
 impl PinnedFrame<'_> {
@@ -320,7 +356,9 @@ impl PinnedFrame<'_> {
 
 impl Drop for PinnedFrame<'_> {
     fn drop(&mut self) {
-        self.memory.let_go(self.frame, PINNED);
+        if self.view.is_none() {
+            self.memory.let_go(self.frame, PINNED);
+        }
     }
 }
 

@@ -60,7 +60,6 @@ impl Pte {
         let pte = Self(PRESENT | USER_ACCESSED_DIRTY).with_frame(frame).with_protection(protection);
         match sharing {
             Sharing::Private => pte.with(CW, true).with_load_gate(LoadGate::Generation(generation)),
-            Sharing::PrivateUntagged => pte,
             Sharing::Shared => pte.with(SHARED, true),
             Sharing::Metadata => pte.with(METADATA, true),
         }

@@ -6,11 +6,13 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use memmap2::{MmapMut, MmapOptions};
 
+use crate::files::GRAIN;
 use crate::granule::Granule;
 use crate::{Frame, GRANULE_SIZE, GRANULES_PER_PAGE, PAGE_SIZE, PhysAddr};
 
@@ -39,6 +41,9 @@ mod sealed {
         /// # Safety
         /// As for `load`.
         unsafe fn store(self, host: *mut u8);
+        /// # Safety
+        /// As for `load`.
+        unsafe fn update(host: *mut u8, change: impl FnMut(Self) -> Option<Self>) -> Self;
     }
 }
 
@@ -67,6 +72,11 @@ macro_rules! words {
                 // SAFETY: the caller's promise is what `from_ptr` requires.
                 unsafe { <$atomic>::from_ptr(host.cast()) }.store(self, Relaxed)
             }
+            unsafe fn update(host: *mut u8, change: impl FnMut(Self) -> Option<Self>) -> Self {
+                // SAFETY: the caller's promise is what `from_ptr` requires.
+                let (Ok(old) | Err(old)) = unsafe { <$atomic>::from_ptr(host.cast()) }.fetch_update(SeqCst, SeqCst, change);
+                old
+            }
         }
     )*};
 }
@@ -84,6 +94,8 @@ pub(crate) struct Ram {
     locks_by_host: *mut u8,
     states: *mut u8,
     size: u64,
+    /// Where the frames that show files begin.
+    file_area: u64,
     _mapping: std::sync::Arc<MmapMut>,
 }
 
@@ -93,8 +105,11 @@ unsafe impl Send for Ram {}
 unsafe impl Sync for Ram {}
 
 impl Ram {
-    pub fn new(frames: u64) -> io::Result<Self> {
-        let size = frames * PAGE_SIZE;
+    /// Room for at least `own_frames`, and above them for `file_bytes` of files, which is a power of two.
+    pub fn new(own_frames: u64, file_bytes: u64) -> io::Result<Self> {
+        let file_area = (own_frames * PAGE_SIZE).next_multiple_of(GRAIN);
+        let size = file_area + file_bytes;
+        let frames = size / PAGE_SIZE;
         let tags = size as usize;
         let locks = tags + (size / GRANULE_SIZE) as usize;
         let states = locks + (size / LOCK_SPAN * 8) as usize;
@@ -102,14 +117,26 @@ impl Ram {
         // Frames are handed out in order, so huge pages waste little, and they spare the host most of its page faults
         // and TLB misses. The advice may be refused. Small guests stay below it, and so start quickly.
         #[cfg(target_os = "linux")]
-        for (start, end) in [(SMALL_GUEST, tags), (tags + SMALL_GUEST, locks)] {
+        for (start, length) in [(0, file_area), (tags, file_area / GRANULE_SIZE)] {
+            let end = start + length as usize;
+            let start = start + SMALL_GUEST;
             let _ = mapping.advise_range(memmap2::Advice::HugePage, start.min(end), end.saturating_sub(start));
         }
         let data = mapping.as_mut_ptr();
         let [tags, locks, states] = [tags, locks, states].map(|offset| data.wrapping_add(offset));
         let tags_by_host = tags.wrapping_sub(data.addr() / GRANULE_SIZE as usize);
         let locks_by_host = locks.wrapping_sub(data.addr() / LOCK_SPAN as usize * 8);
-        Ok(Self { data, tags, tags_by_host, locks_by_host, states, size, _mapping: mapping.into() })
+        Ok(Self { data, tags, tags_by_host, locks_by_host, states, size, file_area, _mapping: mapping.into() })
+    }
+
+    /// The physical addresses that are set aside for files.
+    pub fn file_area(&self) -> Range<u64> {
+        self.file_area..self.size
+    }
+
+    #[inline]
+    pub fn is_file(&self, frame: Frame) -> bool {
+        frame.at(0).0 >= self.file_area
     }
 
     pub fn frames(&self) -> u64 {
@@ -194,6 +221,12 @@ impl<'a> Cell<'a> {
     pub fn store<T: Word>(self, value: T) {
         // SAFETY: `host` is aligned, and in the same frame as this cell.
         unsafe { value.store(self.host::<T>()) }
+    }
+
+    /// Changes data alone, in one step of the host's. Returns the old value.
+    pub fn update<T: Word>(self, change: impl FnMut(T) -> Option<T>) -> T {
+        // SAFETY: `host` is aligned, and in the same frame as this cell.
+        unsafe { T::update(self.host::<T>(), change) }
     }
 
     #[inline(always)]

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Access, Addr};
+use crate::{Access, Addr, FileView, Frame};
 
 bitflags::bitflags! {
     /// What a mapping allows. The values are those of `mmap`.
@@ -36,8 +37,6 @@ impl Protection {
 pub enum Sharing {
     /// Holds tags, and is copied on write.
     Private,
-    /// Holds no tags, and is copied on write: a file's pages.
-    PrivateUntagged,
     /// Shared with children. It holds no tags, because no one process's revoker could judge them.
     Shared,
     /// A revoker's table. It holds no tags, is copied at once, and keeps its frames for good.
@@ -81,9 +80,42 @@ pub struct Region {
     pub range: Range<Addr>,
     /// How they are mapped.
     pub mapping: Mapping,
+    pub(crate) file: Option<FileWindow>,
 }
 
+/// Where a region's pages come from, if they do not start as zeros.
+#[derive(Clone, Debug)]
+pub(crate) struct FileWindow {
+    pub view: Arc<FileView>,
+    /// An offset in the file less the address that shows it. It wraps.
+    pub displacement: u64,
+}
+
+impl FileWindow {
+    pub fn frame_at(&self, addr: Addr) -> Frame {
+        self.view.frame_at(addr.0.wrapping_add(self.displacement))
+    }
+}
+
+impl PartialEq for FileWindow {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.view, &other.view) && self.displacement == other.displacement
+    }
+}
+
+impl Eq for FileWindow {}
+
 impl Region {
+    /// The same pages at addresses that are `distance` higher, which wraps.
+    pub(crate) fn shifted(self, distance: u64) -> Self {
+        let file = self.file.map(|file| FileWindow { displacement: file.displacement.wrapping_sub(distance), ..file });
+        Self { range: self.range.start + distance..self.range.end + distance, file, ..self }
+    }
+
+    fn continues(&self, before: &Self) -> bool {
+        before.range.end == self.range.start && before.mapping == self.mapping && before.file == self.file
+    }
+
     pub(crate) fn commitment(&self) -> u64 {
         let counts = self.mapping.counted && self.mapping.protection.contains(Protection::WRITE);
         if counts { self.range.end - self.range.start } else { 0 }
@@ -114,7 +146,7 @@ impl Regions {
         let first = self.find(range.start).map_or(range.start, |region| region.range.start);
         let clip = |(_, region): (_, &Region)| Region {
             range: region.range.start.max(range.start)..region.range.end.min(range.end),
-            mapping: region.mapping,
+            ..region.clone()
         };
         self.by_start.range(first..range.end).map(clip).collect()
     }
@@ -132,7 +164,7 @@ impl Regions {
     pub fn insert(&mut self, region: Region) {
         self.committed += region.commitment();
         match self.by_start.range_mut(..region.range.start).next_back() {
-            Some((_, before)) if before.range.end == region.range.start && before.mapping == region.mapping => {
+            Some((_, before)) if region.continues(before) => {
                 before.range.end = region.range.end;
             }
             _ => drop(self.by_start.insert(region.range.start, region)),
@@ -141,7 +173,7 @@ impl Regions {
 
     fn split_at(&mut self, addr: Addr) {
         if let Some((_, region)) = self.by_start.range_mut(..addr).next_back().filter(|(_, r)| addr < r.range.end) {
-            let upper = Region { range: addr..region.range.end, mapping: region.mapping };
+            let upper = Region { range: addr..region.range.end, ..region.clone() };
             region.range.end = addr;
             self.by_start.insert(addr, upper);
         }

@@ -11,12 +11,12 @@ use std::sync::{Arc, Weak};
 use capsweep_cap::Capability;
 use parking_lot::{Mutex, RwLock};
 
-use crate::regions::Regions;
+use crate::regions::{FileWindow, Regions};
 use crate::shootdown::Mailbox;
 use crate::table::PageTable;
 use crate::{
-    ADDRESS_LIMIT, Addr, Claim, Denial, Event, Frame, Generation, Guard, HartId, MapError, Mapping, Memory, PAGE_SIZE,
-    Page, PageEntry, Protection, Region, Witness,
+    ADDRESS_LIMIT, Addr, Claim, Denial, Event, FileView, Frame, Generation, Guard, HartId, MapError, Mapping, Memory,
+    PAGE_SIZE, Page, PageEntry, Protection, Region, Sharing, Witness,
 };
 
 /// A shootdown of more pages than this empties the TLBs.
@@ -94,8 +94,30 @@ impl AddressSpace {
     /// Maps zero-filled pages over `range`, in the place of whatever was there.
     pub fn map(&self, range: Range<Addr>, mapping: Mapping) -> Result<(), MapError> {
         check_range(&range)?;
+        self.replace(Region { range, mapping, file: None })
+    }
+
+    /// Maps the pages of a file from `offset` on. A private mapping shows them until it writes to them.
+    pub fn map_file(
+        &self,
+        range: Range<Addr>,
+        mapping: Mapping,
+        view: Arc<FileView>,
+        offset: u64,
+    ) -> Result<(), MapError> {
+        check_range(&range)?;
+        let bytes = offset..offset.saturating_add(range.end - range.start);
+        if !offset.is_multiple_of(PAGE_SIZE) || !view.shows(&bytes) || mapping.sharing == Sharing::Metadata {
+            return Err(MapError::BadRange);
+        }
+        let file = FileWindow { view, displacement: offset.wrapping_sub(range.start.0) };
+        self.replace(Region { range, mapping, file: Some(file) })
+    }
+
+    fn replace(&self, new: Region) -> Result<(), MapError> {
+        let range = new.range.clone();
         let mut regions = self.regions.lock();
-        let (old, new) = (regions.within(&range), Region { range: range.clone(), mapping });
+        let old = regions.within(&range);
         self.check_limit(&regions, &old, std::slice::from_ref(&new))?;
         if !old.is_empty() {
             regions.remove(&range);
@@ -115,11 +137,39 @@ impl AddressSpace {
         Ok(())
     }
 
-    /// Takes the frames from the pages in `range`, which stay mapped and read as zeros.
+    /// Takes the frames from the pages in `range`, which stay mapped and read as zeros, or as their file.
     pub fn discard(&self, range: Range<Addr>) -> Result<(), MapError> {
         check_range(&range)?;
         let regions = self.regions.lock();
         self.drop_frames(range.clone(), &regions.within(&range));
+        Ok(())
+    }
+
+    /// Moves whatever is in `range` to the unmapped addresses from `start` on. The pages keep their frames.
+    ///
+    /// A sweep that is under way may miss them.
+    pub fn relocate(&self, range: Range<Addr>, start: Addr) -> Result<(), MapError> {
+        let distance = start - range.start;
+        let destination = start..range.end + distance;
+        check_range(&range).and(check_range(&destination))?;
+        let mut regions = self.regions.lock();
+        let old = regions.within(&range);
+        let is_metadata = |region: &Region| region.mapping.sharing == Sharing::Metadata;
+        if !regions.within(&destination).is_empty() || old.iter().any(is_metadata) {
+            return Err(MapError::BadRange);
+        }
+        let with_destination = |entry: PageEntry<'_>| {
+            let page = (entry.page().start() + distance).page();
+            self.table.create_entry(&self.memory, page)
+        };
+        let moves = self.pages(range.clone()).map(|entry| Some((entry, with_destination(entry)?)));
+        for (from, to) in moves.collect::<Option<Vec<_>>>().ok_or(MapError::OutOfMemory)? {
+            to.replace(from.replace(Default::default()));
+        }
+        regions.remove(&range);
+        self.note_code_change(&old);
+        old.into_iter().for_each(|region| regions.insert(region.shifted(distance)));
+        self.shoot_down(range);
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use futures_lite::future;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::mappings::SharedPlace;
 use crate::{Hoarded, Thread};
 
 /// Names a word in a way that holds across processes.
@@ -18,8 +19,8 @@ use crate::{Hoarded, Thread};
 pub(crate) enum Key {
     /// A word of one process's own memory. The pointer's colour or version tells one owner of it from the next.
     Private { process: u32, address: u64, label: u32 },
-    /// A word of a shared mapping, which `fork` leaves at the same address in every process that has it.
-    Shared { mapping: u64, address: u64 },
+    /// A word of a shared mapping, wherever each process has it.
+    Shared(SharedPlace),
     /// No word, but a thread that sleeps until it is woken by name.
     Thread(u32),
 }
@@ -131,9 +132,9 @@ impl Thread {
         if !address.is_multiple_of(4) {
             return Err(Errno::EINVAL);
         }
-        let shared = if is_private { None } else { self.process.mappings.lock().shared_identity(address) };
+        let shared = if is_private { None } else { self.process.mappings.lock().shared_place(address) };
         let private = Key::Private { process: self.process.id, address, label: self.hart().format().label(pointer) };
-        Ok(Word { pointer, key: shared.map_or(private, |mapping| Key::Shared { mapping, address }) })
+        Ok(Word { pointer, key: shared.map_or(private, Key::Shared) })
     }
 
     /// Does `step` while no thread of the machine can be put to sleep or woken.

@@ -188,8 +188,7 @@ impl Process {
 
     /// Runs once its last thread has gone.
     pub(crate) fn tear_down(&self) {
-        // A failure has nobody left to hear of it.
-        let _ = self.mappings.lock().write_back(&(0..AddressSpace::ALL.end.0));
+        self.mappings.lock().close_files();
         self.aio.clear();
         self.descriptors.close_all();
         self.system.process_finished(self);

@@ -1,5 +1,7 @@
 //! Files, sockets, clocks, kqueue and aio, and the marks that a guest can set.
 
+mod one_file;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,11 +14,11 @@ fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/guests/io/{name}.c"))
 }
 
-/// Builds `posix.c` statically, unless `compiler` is not installed.
-fn build_posix(compiler: &str, folder: &TempDir) -> Option<PathBuf> {
-    let executable = folder.path().join("posix");
+/// Builds a program statically, unless `compiler` is not installed.
+fn build(name: &str, compiler: &str, folder: &TempDir) -> Option<PathBuf> {
+    let executable = folder.path().join(format!("{name}-{compiler}"));
     let build =
-        Command::new(compiler).args(["-w", "-static", "-pthread", "-o"]).arg(&executable).arg(source("posix")).status();
+        Command::new(compiler).args(["-w", "-static", "-pthread", "-o"]).arg(&executable).arg(source(name)).status();
     assert!(build.inspect_err(|_| skip_without(compiler)).ok()?.success());
     Some(executable)
 }
@@ -36,7 +38,7 @@ fn run_cases(program: &Program, settings: &[Settings]) {
 #[cfg(target_os = "linux")]
 fn the_hosts_kernel_passes_the_posix_cases() {
     let folder = TempDir::new().unwrap();
-    let executable = build_posix("cc", &folder).unwrap();
+    let executable = build("posix", "cc", &folder).unwrap();
     for case in String::from_utf8(Command::new(&executable).output().unwrap().stdout).unwrap().lines() {
         let empty = TempDir::new().unwrap();
         assert!(Command::new(&executable).arg(case).current_dir(&empty).status().unwrap().success(), "{case}");
@@ -51,7 +53,7 @@ fn a_pure_capability_guest_passes_the_posix_cases() {
 #[test]
 fn a_linux_guest_passes_the_posix_cases() {
     let folder = TempDir::new().unwrap();
-    let Some(executable) = build_posix("riscv64-linux-gnu-gcc", &folder) else { return };
+    let Some(executable) = build("posix", "riscv64-linux-gnu-gcc", &folder) else { return };
     run_cases(&Program::open(executable).unwrap(), &on_both_engines(&["none"]));
 }
 

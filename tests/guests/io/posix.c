@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
@@ -187,6 +188,94 @@ static void a_link_has_times_of_its_own(void) {
     CHECK(lstat("link", &link) == 0 && stat("link", &target) == 0 && link.st_mtime == 5 && target.st_mtime != 5);
 }
 
+static void a_lowered_umask_and_the_sticky_bit_take_effect(void) {
+    struct stat file, folder;
+    umask(0);
+    CHECK(fstat(create("file", ""), &file) == 0 && mkdir("folder", 0777) == 0 && stat("folder", &folder) == 0);
+    CHECK((file.st_mode & 0777) == 0666 && (folder.st_mode & 0777) == 0777);
+    CHECK(chmod("folder", 01770) == 0 && stat("folder", &folder) == 0 && (folder.st_mode & 07777) == 01770);
+}
+
+static void *map_shared(int fd, size_t length) {
+    void *pages = mmap(NULL, length, RW, MAP_SHARED, fd, 0);
+    CHECK(pages != MAP_FAILED);
+    return pages;
+}
+
+static void mappings_and_descriptors_see_one_file(void) {
+    int fd = create("file", "hello world");
+    char *first = map_shared(open("file", O_RDWR | O_APPEND), 11), *second = map_shared(fd, 11);
+    memcpy(first, "HELLO", 5);
+    expect_contents(fd, "HELLO world", 11);
+    CHECK(pwrite(fd, "J", 1, 0) == 1 && msync(first, 11, MS_SYNC) == 0 && munmap(first, PAGE) == 0);
+    CHECK(memcmp(second, "JELLO world", 12) == 0);
+    expect_contents(fd, "JELLO world", 11);
+    CHECK(*(char *)map_shared(open("/dev/zero", O_RDWR), PAGE) == 0);
+}
+
+static void a_page_past_the_end_is_a_bus_error_until_the_file_grows(void) {
+#ifdef __linux__
+    const int code = BUS_ADRERR;
+#else
+    const int code = BUS_OBJERR;
+#endif
+    int fd = create("file", "text");
+    volatile char *shared = map_shared(fd, 2 * PAGE), *private = mmap(NULL, 2 * PAGE, RW, MAP_PRIVATE, fd, 0);
+    RAISES(private[PAGE] = 1, SIGBUS, code);
+    CHECK(ftruncate(fd, 2 * PAGE) == 0 && pipe(channel) == 0);
+    shared[PAGE] = 7;
+    CHECK(private[PAGE] == 7 && ftruncate(fd, 1) == 0);
+    RAISES(signals_seen = shared[PAGE + 1], SIGBUS, code);
+    CHECK(caught.si_addr == shared + PAGE + 1);
+    FAILS(write(channel[1], (char *)shared + PAGE, 1), EFAULT);
+    CHECK(pwrite(fd, "x", 1, PAGE) == 1 && shared[PAGE] == 'x');
+}
+
+static void atomics_hold_across_separate_mappings(void) {
+    enum { ROUNDS = 50000 };
+    int fd = create("file", "");
+    CHECK(ftruncate(fd, PAGE) == 0);
+    pid_t child = fork();
+    atomic_int *words = map_shared(open("file", O_RDWR), PAGE);
+    for (words[1]++; words[1] < 2;) usleep(100);
+    for (int i = 0; i < ROUNDS; i++) words[0]++;
+    if (child == 0) _exit(0);
+    CHECK(status_of(child) == 0 && words[0] == 2 * ROUNDS);
+}
+
+/* capsweep's C library has no semaphores between processes. */
+static void a_semaphore_in_a_file_wakes_through_another_mapping(void) {
+#ifdef __linux__
+    int fd = create("file", "");
+    CHECK(ftruncate(fd, PAGE) == 0);
+    sem_t *first = map_shared(fd, PAGE), *second = map_shared(open("file", O_RDWR), PAGE);
+    CHECK(sem_init(first, 1, 0) == 0);
+    pid_t child = fork();
+    if (child == 0) _exit(sem_wait(second));
+    usleep(5000);
+    CHECK(sem_post(first) == 0 && status_of(child) == 0);
+#endif
+}
+
+/* Only Linux has these calls. */
+static void mappings_grow_move_and_stay_out_of_children(void) {
+#ifdef __linux__
+    int fd = create("file", "text");
+    CHECK(pwrite(fd, "far", 3, 99 * PAGE) == 3);
+    char *wall = map(3 * PAGE), *file = mmap(wall, PAGE, RW, MAP_PRIVATE | MAP_FIXED, fd, 0);
+    file[0] = 'n', wall[PAGE] = 'w';
+    FAILS(mremap(file, PAGE, 2 * PAGE, 0), ENOMEM);
+    file = mremap(file, PAGE, 100 * PAGE, MREMAP_MAYMOVE);
+    CHECK(strcmp(file, "next") == 0 && strcmp(file + 99 * PAGE, "far") == 0);
+    FAILS(mremap(wall, PAGE, 2 * PAGE, MREMAP_MAYMOVE), EFAULT);
+    FAILS(mmap(wall + PAGE, PAGE, RW, MAP_SHARED | MAP_FIXED, open("file", O_RDONLY), 0), EACCES);
+    char *moved = mremap(wall + PAGE, PAGE, 2 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, file);
+    CHECK(moved == file && moved[0] == 'w' && moved[PAGE] == 0 && file[99 * PAGE] == 'f');
+    CHECK(madvise(moved, PAGE, MADV_WIPEONFORK) == 0 && madvise(moved + PAGE, PAGE, MADV_DONTFORK) == 0);
+    IN_CHILD(CHECK(moved[0] == 0); FAILS(msync(moved + PAGE, PAGE, MS_ASYNC), ENOMEM));
+#endif
+}
+
 static void *write_a_large_pattern(void *unused) {
     unsigned *words = malloc(LARGE);
     for (unsigned i = 0; i < LARGE / 4; i++) words[i] = i;
@@ -348,5 +437,8 @@ CASES(CASE(files_are_read_written_and_cut), CASE(descriptors_take_the_lowest_fre
       CASE(a_lock_to_the_end_covers_the_last_byte), CASE(one_of_two_crossed_waits_is_refused),
       CASE(a_flock_belongs_to_the_open_file), CASE(each_system_has_locks_of_its_own),
       CASE(a_folder_in_use_can_be_renamed), CASE(a_link_has_times_of_its_own),
+      CASE(mappings_and_descriptors_see_one_file), CASE(a_page_past_the_end_is_a_bus_error_until_the_file_grows),
+      CASE(atomics_hold_across_separate_mappings), CASE(mappings_grow_move_and_stay_out_of_children),
+      CASE(a_lowered_umask_and_the_sticky_bit_take_effect), CASE(a_semaphore_in_a_file_wakes_through_another_mapping),
       CASE(a_timer_carries_its_value), CASE(options_read_back_and_a_cut_message_says_so),
       CASE(a_cpu_clock_counts_only_its_own_threads))

@@ -120,7 +120,7 @@ static int file_with(const void *contents, size_t size) {
     return file;
 }
 
-static void files_never_carry_tags(void) {
+static void shared_files_never_carry_tags(void) {
     void *pointer = &pointer;
     void *volatile *page = mmap(NULL, PAGE, RW, MAP_SHARED, file_with(&pointer, sizeof pointer), 0);
     CHECK(page[0] == pointer && page[1] == NULL);
@@ -128,7 +128,23 @@ static void files_never_carry_tags(void) {
     RAISES(page[0] = pointer, SIGPROT, PROT_CHERI_PERM);
 }
 
-static void only_shared_file_mappings_are_written_back(void) {
+static void a_private_file_holds_tags_that_are_revoked(void) {
+    void *pointer = &pointer;
+    int file = file_with(&pointer, sizeof pointer);
+    void *volatile *page = mmap(NULL, PAGE, RW, MAP_PRIVATE, file, 0);
+    DEAD(page[0]);
+    page[0] = malloc(1);
+    page[1] = pointer;
+    free(page[0]);
+    flush();
+    DEAD(page[0]);
+    LIVE(page[1]);
+    void *volatile *other = mmap(NULL, PAGE, RW, MAP_PRIVATE, file, 0);
+    CHECK(other[1] == NULL && minherit((void *)other, PAGE, INHERIT_ZERO) == 0);
+    IN_CHILD(LIVE(page[1]); CHECK(other[0] == NULL));
+}
+
+static void only_shared_mappings_change_their_file(void) {
     char text[8] = "";
     int file = file_with("before", 6);
     char *private = mmap(NULL, PAGE, RW, MAP_PRIVATE, file, 0), *shared = mmap(NULL, PAGE, RW, MAP_SHARED, file, 0);
@@ -183,5 +199,6 @@ CASES(CASE(results_are_bounded_and_carry_vmem), CASE(padding_is_a_guard), CASE(b
       CASE(protection_cannot_pass_its_maximum), CASE(a_hole_stays_reserved),
       CASE(an_unmapped_reservation_waits_for_an_epoch), CASE(unmapping_during_an_epoch_waits_for_the_next),
       CASE(one_epoch_takes_reservations_large_and_small), CASE(quarantine_is_drained_before_addresses_run_out),
-      CASE(files_never_carry_tags), CASE(only_shared_file_mappings_are_written_back), CASE(mapped_code_runs),
+      CASE(shared_files_never_carry_tags), CASE(a_private_file_holds_tags_that_are_revoked),
+      CASE(only_shared_mappings_change_their_file), CASE(mapped_code_runs),
       CASE(mincore_knows_which_pages_hold_capabilities), CASE(bad_pointers_give_efault))

@@ -64,6 +64,8 @@
 #define SI_KERNEL 0x10006
 #define SI_LWP 0x10007
 #define BUS_ADRALN 1
+#define BUS_ADRERR 2
+#define BUS_OBJERR 3
 #define ILL_ILLOPC 1
 #define ILL_ILLTRP 4
 #define TRAP_BRKPT 1

@@ -5,13 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cap_std::fs::{Metadata, Permissions, PermissionsExt};
+use cap_std::fs::{Metadata, MetadataExt, Permissions, PermissionsExt};
 use rustix::fs::{AtFlags, Mode, Timespec, Timestamps, UTIME_OMIT};
 
 use super::folder::{Needs, or_dot};
 use super::inodes::Use;
 use super::{Directory, FileSystem, Follow, RegularFile};
 use crate::{Errno, OpenFile};
+
+/// The set-user-id and set-group-id bits.
+const SET_ID: u32 = 0o6000;
+/// Those, the sticky bit, and the nine for access.
+const ALL_PERMISSIONS: u32 = 0o7777;
+/// The file creation mask that a guest starts with.
+pub(crate) const FIRST_UMASK: u32 = 0o022;
 
 /// What to do with one of a file's times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,23 +32,35 @@ pub enum TimeChange {
 }
 
 impl FileSystem {
-    /// Sets the permission bits of a file or folder. The set-id and sticky bits are dropped.
+    /// Sets the permission bits of a file or folder. Adding a set-id bit gives `EPERM`.
     pub fn set_permissions(&self, path: &Path, permissions: u32) -> Result<(), Errno> {
         let resolved = self.resolve(path, Follow::Yes)?;
-        let permissions = match self.existing(&resolved)?.is_dir() {
-            true => self.inside(&resolved)?.0.folder_permissions(permissions),
-            false => permissions,
-        };
+        let metadata = self.existing(&resolved)?;
+        let mut permissions = vetted(permissions, &metadata)?;
+        if metadata.is_dir() {
+            permissions = self.inside(&resolved)?.0.folder_permissions(permissions);
+        }
         let (dir, inner) = self.changing(&resolved, Needs::Contents)?;
-        Ok(dir.set_permissions(inner, Permissions::from_mode(permissions & 0o777))?)
+        Ok(dir.set_permissions(inner, Permissions::from_mode(permissions))?)
     }
 
     /// As [`set_permissions`](Self::set_permissions), for an open file.
     pub fn set_open_permissions(&self, file: &OpenFile, permissions: u32) -> Result<(), Errno> {
-        match file.downcast::<Directory>() {
-            Some(directory) => self.set_permissions(&directory.path(), permissions),
-            None => Ok(rustix::fs::fchmod(changeable(file)?, Mode::from_bits_truncate((permissions & 0o777) as _))?),
+        if let Some(directory) = file.downcast::<Directory>() {
+            return self.set_permissions(&directory.path(), permissions);
         }
+        let host = changeable(file)?;
+        let permissions = vetted(permissions, &Metadata::from_file(&host)?)?;
+        Ok(rustix::fs::fchmod(host, Mode::from_bits_truncate(permissions as _))?)
+    }
+
+    /// The host's own mask has cut down what was just made. That stands, unless the guest has lowered its mask.
+    pub(super) fn undo_host_umask(&self, resolved: &Path, permissions: u32) -> Result<(), Errno> {
+        if permissions & FIRST_UMASK == 0 {
+            return Ok(());
+        }
+        let inherited = self.metadata(resolved)?.mode() & SET_ID;
+        self.set_permissions(resolved, permissions & !SET_ID | inherited)
     }
 
     /// Sets when a file was last read and last written.
@@ -81,6 +100,11 @@ impl FileSystem {
             self.0.inodes.stat(metadata, Use::SetTimes);
         }
     }
+}
+
+/// A set-id file would let whoever runs it act as the user, outside the sandbox.
+fn vetted(permissions: u32, file: &Metadata) -> Result<u32, Errno> {
+    if permissions & SET_ID & !file.mode() == 0 { Ok(permissions & ALL_PERMISSIONS) } else { Err(Errno::EPERM) }
 }
 
 /// The host's file, unless it is an original that a scratch folder has to leave alone.

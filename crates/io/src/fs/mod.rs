@@ -22,6 +22,7 @@ use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, Metadata};
 use capsweep_engine::Engine;
 
 pub use access::{Access, AccessLog};
+pub(crate) use attributes::FIRST_UMASK;
 pub use attributes::TimeChange;
 pub use backing::Backing;
 pub use file::Entry;
@@ -218,9 +219,10 @@ impl FileSystem {
     /// Makes a folder.
     pub fn create_folder(&self, path: &Path, permissions: u32) -> Result<(), Errno> {
         let resolved = self.vacant(path)?;
-        let permissions = self.inside(&resolved)?.0.folder_permissions(permissions & 0o777);
+        let permissions = self.inside(&resolved)?.0.folder_permissions(permissions & 0o1777);
         let (dir, inner) = self.changing(&resolved, Needs::Name)?;
         dir.create_dir_with(inner, DirBuilder::new().mode(permissions))?;
+        self.undo_host_umask(&resolved, permissions)?;
         self.record(&resolved, Use::Created).map(drop)
     }
 

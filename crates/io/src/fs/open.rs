@@ -61,6 +61,9 @@ impl FileSystem {
             (None, _) => HostFile::new(open(folder.reading(inner)?)?, false),
         };
 
+        if is_new {
+            self.undo_host_umask(resolved, permissions)?;
+        }
         let last_use = change.map_or(Use::Looked, |(_, last_use)| last_use);
         let stat = self.0.inodes.stat(&host.with(Metadata::from_file)?, last_use);
         if stat.kind != FileKind::Regular {

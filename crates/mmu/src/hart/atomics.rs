@@ -1,7 +1,8 @@
 //! Atomic memory operations, and load-reserved with store-conditional.
 //!
 //! Every store holds its granule's lock once there are several harts, so a read and a write under that lock are
-//! atomic. A store-conditional succeeds if memory still holds what was loaded, tag included.
+//! atomic. A store-conditional succeeds if memory still holds what was loaded, tag included. A file's bytes can be
+//! reached through other frames and by other programs, so there the host's own atomic operations are used.
 
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
@@ -23,12 +24,15 @@ impl Mmu {
         &mut self,
         addr: Addr,
         authority: Capability,
-        change: impl FnOnce(T) -> Option<T>,
+        mut change: impl FnMut(T) -> Option<T>,
     ) -> Result<T, MemoryFault> {
         check_alignment(addr, T::SIZE, Access::Write)?;
         let place = self.translate(addr, Access::Write)?;
         self.watch(addr, place, T::SIZE, Access::Write, || authority)?;
         let cell = self.ram.cell(place);
+        if self.ram.is_file(place.frame()) {
+            return Ok(cell.update(change));
+        }
         let old = self.exclusively(cell, || {
             let old = cell.load();
             if let Some(new) = change(old) {
@@ -64,6 +68,7 @@ impl Mmu {
         let place = pte.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || authority)?;
         let cell = self.ram.cell(place);
+        let _other_views = self.ram.is_file(pte.frame()).then(|| self.space.memory().files.wide_atomics.lock());
         let old = self.exclusively(cell, || {
             let old = self.pass_gate(addr, pte, cell.granule().read())?;
             if condition(old) {

@@ -15,6 +15,9 @@ impl Mmu {
         }
         let walked = self.space().entry(addr.page()).map(|entry| entry.get());
         let pte = walked.filter(|pte| pte.allows(access)).ok_or_else(|| FaultKind::Page.at(addr, access))?;
+        if self.ram.is_file(pte.frame()) {
+            self.borrow(addr, pte.frame(), access)?;
+        }
         self.tlb.insert(addr.page(), pte);
         Ok(pte)
     }

@@ -1,12 +1,13 @@
-//! Giving pages frames: demand-zero pages, copy-on-write and `fork`, and retiring pages that have lost their tags.
+//! Giving pages frames: demand-zero pages, files, copy-on-write and `fork`, and retiring pages that have lost their tags.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::AddressSpace;
-use crate::regions::Regions;
+use crate::regions::{FileWindow, Regions};
 use crate::{
-    Access, Addr, Event, FaultKind, MapError, MemoryFault, PAGE_SIZE, Page, PageEntry, Protection, Pte, Sharing,
+    Access, Addr, Event, FaultKind, Frame, MapError, Mapping, MemoryFault, PAGE_SIZE, Page, PageEntry, Protection, Pte,
+    Region, Sharing,
 };
 
 const WHOLE_PAGE: u16 = PAGE_SIZE as u16;
@@ -31,19 +32,48 @@ impl AddressSpace {
         }
     }
 
-    fn back(&self, regions: &Regions, page: Page, exclusive: bool) -> Result<PageEntry<'_>, FaultKind> {
-        let mapping = regions.find(page.start()).ok_or(FaultKind::Unmapped)?.mapping;
+    pub(super) fn back(&self, regions: &Regions, page: Page, exclusive: bool) -> Result<PageEntry<'_>, FaultKind> {
+        let region = regions.find(page.start()).ok_or(FaultKind::Unmapped)?;
+        let mapping = region.mapping;
         let entry = self.table.create_entry(&self.memory, page).ok_or(FaultKind::OutOfMemory)?;
-        let pte = entry.get();
-        if !pte.is_present() {
-            let frame = self.memory.allocate().ok_or(FaultKind::OutOfMemory)?;
-            // A tag-free page needs no sweep, so it joins the current generation even during an epoch.
-            entry.replace(Pte::leaf(frame, mapping.protection, mapping.sharing, self.generation()));
-            self.observe(&[Event::Store { addr: frame.at(0), len: WHOLE_PAGE }]);
-        } else if exclusive && pte.is_copy_on_write() {
+        if !entry.get().is_present() {
+            entry.replace(match &region.file {
+                Some(file) => self.file_page(file, page, mapping),
+                None => self.zero_page(mapping)?,
+            });
+        }
+        if exclusive && entry.get().is_copy_on_write() {
+            // A shared page is marked so only when its file cannot be written.
+            if mapping.sharing == Sharing::Shared {
+                return Err(FaultKind::Protected);
+            }
             self.unshare(entry, mapping.protection)?;
         }
         Ok(entry)
+    }
+
+    /// A tag-free page needs no sweep, so it joins the current generation even during an epoch.
+    fn tag_free_page(&self, frame: Frame, mapping: Mapping) -> Pte {
+        Pte::leaf(frame, mapping.protection, mapping.sharing, self.generation())
+    }
+
+    fn zero_page(&self, mapping: Mapping) -> Result<Pte, FaultKind> {
+        let frame = self.memory.allocate().ok_or(FaultKind::OutOfMemory)?;
+        self.observe(&[Event::Store { addr: frame.at(0), len: WHOLE_PAGE }]);
+        Ok(self.tag_free_page(frame, mapping))
+    }
+
+    /// Only a shared mapping writes to the file's own frame. A private one stores its tags in a copy.
+    fn file_page(&self, file: &FileWindow, page: Page, mapping: Mapping) -> Pte {
+        let pte = self.tag_free_page(file.frame_at(page.start()), mapping);
+        if mapping.sharing == Sharing::Shared && file.view.is_writable() { pte } else { pte.with_copy_on_write(true) }
+    }
+
+    fn copy_of(&self, original: Frame) -> Result<Frame, FaultKind> {
+        let mut copy = None;
+        let copied = self.memory.access(original, || copy = self.memory.duplicate(original));
+        copied.inspect_err(|_| copy.into_iter().for_each(|copy| self.memory.release(copy)))?;
+        copy.ok_or(FaultKind::OutOfMemory)
     }
 
     /// The copy keeps the entry's generation and dirty bits: it needs a sweep exactly if the original did.
@@ -51,7 +81,7 @@ impl AddressSpace {
         let original = entry.get().frame();
         let mut frame = original;
         if !self.memory.is_mapped_once(original) {
-            frame = self.memory.duplicate(original).ok_or(FaultKind::OutOfMemory)?;
+            frame = self.copy_of(original)?;
             let (from, to) = (original.at(0), frame.at(0));
             self.observe(&[Event::Load { addr: from, len: WHOLE_PAGE }, Event::Store { addr: to, len: WHOLE_PAGE }]);
             // No hart may still read the original once another writes the copy.
@@ -68,7 +98,8 @@ impl AddressSpace {
     /// A copy-on-write copy, without harts or guards. No hart or sweeper may be at work meanwhile.
     pub fn fork(&self) -> Result<Arc<Self>, MapError> {
         let regions = self.regions.lock();
-        for region in regions.within(&Self::ALL).iter().filter(|region| region.mapping.sharing == Sharing::Shared) {
+        let is_shared_memory = |region: &&Region| region.mapping.sharing == Sharing::Shared && region.file.is_none();
+        for region in regions.within(&Self::ALL).iter().filter(is_shared_memory) {
             for page in region.range.start.page().0..region.range.end.page().0 {
                 self.back(&regions, Page(page), false).map_err(|_| MapError::OutOfMemory)?;
             }

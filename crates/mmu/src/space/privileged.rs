@@ -6,15 +6,33 @@ use capsweep_cap::Capability;
 
 use super::AddressSpace;
 use crate::fault::check_alignment;
-use crate::{Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PinnedFrame};
+use crate::{Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame};
 
 impl AddressSpace {
-    /// The frame to read at `addr`, or `None` for a page that is mapped but untouched.
+    /// The frame to read at `addr`, or `None` for an untouched page of zeros.
     fn readable(&self, addr: Addr) -> Result<Option<PinnedFrame<'_>>, MemoryFault> {
-        match self.entry(addr.page()).and_then(PageEntry::pin) {
-            None if self.regions.lock().find(addr).is_none() => Err(FaultKind::Unmapped.at(addr, Access::Read)),
-            frame => Ok(frame),
+        if let Some(pinned) = self.entry(addr.page()).and_then(PageEntry::pin) {
+            return Ok(Some(pinned));
         }
+        let regions = self.regions.lock();
+        match regions.find(addr) {
+            None => Err(FaultKind::Unmapped),
+            Some(region) if region.file.is_none() => Ok(None),
+            Some(_) => self.back(&regions, addr.page(), false).map(PageEntry::pin),
+        }
+        .map_err(|kind| kind.at(addr, Access::Read))
+    }
+
+    /// Runs `operation` on the place of `addr` in a frame.
+    fn reach<T>(
+        &self,
+        pinned: &PinnedFrame<'_>,
+        addr: Addr,
+        access: Access,
+        operation: impl FnOnce(PhysAddr) -> T,
+    ) -> Result<T, MemoryFault> {
+        let frame = pinned.frame();
+        self.memory.access(frame, || operation(frame.at(addr.0))).map_err(|kind| kind.at(addr, access))
     }
 
     pub(crate) fn writable(&self, addr: Addr) -> Result<(PageEntry<'_>, PinnedFrame<'_>), MemoryFault> {
@@ -30,7 +48,9 @@ impl AddressSpace {
     pub fn read(&self, addr: Addr, buffer: &mut [u8]) -> Result<(), MemoryFault> {
         for (at, part) in addr.pieces(buffer.len()) {
             match self.readable(at)? {
-                Some(pinned) => self.memory.read(pinned.frame().at(at.0), &mut buffer[part]),
+                Some(pinned) => {
+                    self.reach(&pinned, at, Access::Read, |place| self.memory.read(place, &mut buffer[part]))?
+                }
                 None => buffer[part].fill(0),
             }
         }
@@ -41,7 +61,7 @@ impl AddressSpace {
     pub fn write(&self, addr: Addr, bytes: &[u8]) -> Result<(), MemoryFault> {
         for (at, part) in addr.pieces(bytes.len()) {
             let (entry, pinned) = self.writable(at)?;
-            self.memory.write(pinned.frame().at(at.0), &bytes[part]);
+            self.reach(&pinned, at, Access::Write, |place| self.memory.write(place, &bytes[part]))?;
             if entry.get().allows(Access::Execute) {
                 self.invalidate_code();
             }
@@ -52,7 +72,8 @@ impl AddressSpace {
     /// Reads a capability as it lies in memory. During an epoch it may be one that no hart could load.
     pub fn read_cap(&self, addr: Addr) -> Result<Capability, MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Read)?;
-        Ok(self.readable(addr)?.map_or(Capability::NULL, |pinned| self.memory.read_cap(pinned.frame().at(addr.0))))
+        let Some(pinned) = self.readable(addr)? else { return Ok(Capability::NULL) };
+        self.reach(&pinned, addr, Access::Read, |place| self.memory.read_cap(place))
     }
 
     /// The first granule in `range` that has a tag or a byte that is not zero. Pages without a frame are skipped.
@@ -78,7 +99,7 @@ impl AddressSpace {
         if capability.is_tagged() && dirty().is_none() {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }
-        self.memory.write_cap(pinned.frame().at(addr.0), capability);
+        self.reach(&pinned, addr, Access::Write, |place| self.memory.write_cap(place, capability))?;
         if capability.is_tagged() {
             // No shootdown waits for this writer, so a revoker may have cleared the bit in between.
             dirty();

@@ -2,19 +2,22 @@
 //!
 //! The heap and the revoker's tables are not listed here, so no system call can change them.
 
+mod file;
 mod reservations;
-mod shared;
+mod resize;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use capsweep_cap::{alignment_mask, representable_length};
-use capsweep_io::{Errno, OpenFile};
+use capsweep_io::{Errno, HostFile};
 use capsweep_mmu::{Addr, AddressSpace, MapError, Mapping, PAGE_SIZE, Protection, Sharing};
 use rangemap::RangeMap;
 
+pub(crate) use self::file::FileRequest;
+use self::file::MappedFile;
 use self::reservations::Reservations;
-use self::shared::Shared;
+pub(crate) use self::resize::Destination;
 
 /// Where images and mappings at fixed addresses may go. The heap lies above.
 pub(crate) const LOW_MEMORY: Range<u64> = PAGE_SIZE..0x20_0000_0000;
@@ -41,6 +44,45 @@ struct Area {
     maximum: Protection,
     inheritance: Inheritance,
     shared: Option<Shared>,
+    file: Option<MappedFile>,
+}
+
+impl Area {
+    /// Follows its pages to addresses that are `distance` higher, which wraps.
+    fn shift(&mut self, distance: u64) {
+        if let Some(Shared::Anonymous { start, .. }) = &mut self.shared {
+            *start = start.wrapping_add(distance);
+        }
+        self.file.iter_mut().for_each(|file| file.shift(distance));
+    }
+}
+
+/// What a shared mapping shares.
+#[derive(Clone, PartialEq, Eq)]
+enum Shared {
+    /// Memory that `fork` hands on, and the address at which this process has its first page.
+    Anonymous {
+        identity: Identity,
+        start: u64,
+    },
+    File,
+}
+
+/// Equal only to its clones.
+#[derive(Clone, Default, Eq)]
+struct Identity(Arc<()>);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// Names a byte of a shared mapping alike in every process, and through every mapping of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SharedPlace {
+    Anonymous { identity: usize, offset: u64 },
+    File { inode: u64, offset: u64 },
 }
 
 /// What a child of `fork` finds in a mapping.
@@ -61,8 +103,7 @@ pub(crate) struct Request {
     pub(crate) is_shared: bool,
     /// Stacks are mostly never touched, so they do not count against the memory limit.
     pub(crate) is_stack: bool,
-    /// A file, and the offset in it of the first page.
-    pub(crate) file: Option<(Arc<OpenFile>, u64)>,
+    pub(crate) file: Option<FileRequest>,
 }
 
 impl Request {
@@ -73,13 +114,20 @@ impl Request {
 
     /// Memory that other processes or later runs can read is beyond the reach of this process's revoker.
     pub(crate) fn holds_tags(&self) -> bool {
-        !self.is_shared && self.file.is_none()
+        !self.is_shared
+    }
+
+    /// The most protection that the mapping can have, unless it cannot even have what is asked for.
+    fn checked_maximum(&self) -> Result<Protection, Errno> {
+        let file = self.file.as_ref().filter(|_| self.is_shared);
+        let maximum = self.maximum & file.map_or(Protection::all(), FileRequest::allowed);
+        if maximum.contains(self.protection) { Ok(maximum) } else { Err(Errno::EACCES) }
     }
 
     fn mapping(&self) -> Mapping {
-        let private = if self.holds_tags() { Sharing::Private } else { Sharing::PrivateUntagged };
-        let mapping = Mapping::new(self.protection, if self.is_shared { Sharing::Shared } else { private });
-        if self.is_stack { mapping.uncounted() } else { mapping }
+        let mapping = Mapping::new(self.protection, if self.is_shared { Sharing::Shared } else { Sharing::Private });
+        let is_on_disk = self.is_shared && self.file.is_some();
+        if self.is_stack || is_on_disk { mapping.uncounted() } else { mapping }
     }
 }
 
@@ -89,7 +137,7 @@ impl Mappings {
         Self {
             space,
             areas: RangeMap::new(),
-            reservations: Reservations::default(),
+            reservations: Reservations::new(CHOSEN),
             has_capabilities,
             data_segment: 0..0,
         }
@@ -102,7 +150,8 @@ impl Mappings {
         let (length, natural) = self.padded(length)?;
         let alignment = alignment.max(natural);
         let above_hint = (hint != 0 && hint < LOW_MEMORY.end).then(|| hint.max(LOW_MEMORY.start)..LOW_MEMORY.end);
-        above_hint.into_iter().chain([CHOSEN]).find_map(|area| self.reservations.find(&area, length, alignment))
+        let hinted = above_hint.and_then(|area| self.reservations.find_near(&area, length, alignment));
+        hinted.or_else(|| self.reservations.find(length, alignment))
     }
 
     /// The padded room for `length` bytes at `start`, if it is free.
@@ -171,19 +220,36 @@ impl Mappings {
 
     /// Maps `range`, which is reserved, in the place of whatever was there.
     pub(crate) fn map(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
-        let maximum = shared::limit_to_file(request)?;
-        self.write_back(&range)?;
-        self.space.map(addresses(&range), request.mapping()).map_err(errno)?;
-        self.areas.remove(range.clone());
-        let shared = shared::fill(&self.space, &range, request, maximum).inspect_err(|_| self.remove_pages(&range))?;
-        self.areas.insert(range, Area { maximum, inheritance: Inheritance::Contents, shared });
+        let maximum = request.checked_maximum()?;
+        let show = |file| MappedFile::new(self.space.memory(), file, &range, request.is_shared);
+        let file = request.file.as_ref().map(show).transpose()?;
+        let shared = request.is_shared.then(|| match file {
+            Some(_) => Shared::File,
+            None => Shared::Anonymous { identity: Identity::default(), start: range.start },
+        });
+        self.install(range, request.mapping(), Area { maximum, inheritance: Inheritance::Contents, shared, file })
+    }
+
+    /// Maps `range` in the place of whatever was there, reserved or not, and leaves that if it fails. For Linux.
+    pub(crate) fn map_over(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
+        self.map(range.clone(), request)?;
+        self.reservations.release(range.clone());
+        self.reservations.reserve(range);
+        Ok(())
+    }
+
+    fn install(&mut self, range: Range<u64>, mapping: Mapping, area: Area) -> Result<(), Errno> {
+        match &area.file {
+            Some(file) => self.space.map_file(addresses(&range), mapping, file.view(), file.offset_at(range.start)),
+            None => self.space.map(addresses(&range), mapping),
+        }
+        .map_err(errno)?;
+        self.areas.insert(range, area);
         Ok(())
     }
 
     /// Unmaps whatever is in `range`. A reservation whose last page goes is quarantined.
     pub(crate) fn unmap(&mut self, range: Range<u64>) {
-        // As on other systems, only `msync` reports that a file could not be written.
-        let _ = self.write_back(&range);
         self.parts(&range).iter().for_each(|(part, _)| self.remove_pages(part));
         self.areas.remove(range.clone());
         if !self.has_capabilities {
@@ -221,18 +287,32 @@ impl Mappings {
         Ok(())
     }
 
-    /// Gives back the frames of the anonymous private pages in `range`, which then read as zeros.
+    /// Gives back the frames of the private pages in `range`, which then read as zeros, or as their file.
     pub(crate) fn discard(&self, range: Range<u64>) -> Result<(), Errno> {
         self.whole_parts(&range)?;
         let regions = self.space.regions(addresses(&range)).into_iter();
-        let mut anonymous = regions.filter(|region| region.mapping.sharing == Sharing::Private);
-        anonymous.try_for_each(|region| self.space.discard(region.range)).map_err(errno)
+        let mut private = regions.filter(|region| region.mapping.sharing == Sharing::Private);
+        private.try_for_each(|region| self.space.discard(region.range)).map_err(errno)
     }
 
-    /// Writes what the guest has changed in `range` to the files that are mapped there as shared.
-    pub(crate) fn write_back(&self, range: &Range<u64>) -> Result<(), Errno> {
-        let shared = self.parts(range).into_iter().filter_map(|(part, area)| Some((part, area.shared?)));
-        shared.map(|(part, shared)| shared.write_back(&self.space, part)).fold(Ok(()), Result::and)
+    /// Makes private pages anonymous zeros, even if they showed a file.
+    fn wipe(&mut self, range: &Range<u64>, area: &Area) -> Result<(), Errno> {
+        self.space.regions(addresses(range)).into_iter().try_for_each(|region| {
+            self.install(region.range.start.0..region.range.end.0, region.mapping, Area { file: None, ..area.clone() })
+        })
+    }
+
+    /// The files that are mapped as shared in `range`, all of which must be mapped.
+    pub(crate) fn shared_files(&self, range: &Range<u64>) -> Result<Vec<Arc<HostFile>>, Errno> {
+        let shared = self.whole_parts(range)?.into_iter().filter(|(_, area)| area.shared.is_some());
+        Ok(shared.filter_map(|(_, area)| Some(area.file?.host().clone())).collect())
+    }
+
+    /// Lets go of the open files, and so of their locks, when the process ends. Its memory can still be inspected.
+    pub(crate) fn close_files(&mut self) {
+        let files: Vec<_> = self.areas.iter().filter(|(_, area)| area.file.is_some()).collect();
+        let closed = |(range, area): (&Range<u64>, &Area)| (range.clone(), Area { file: None, ..area.clone() });
+        self.areas.extend(files.into_iter().map(closed).collect::<Vec<_>>());
     }
 
     /// Whether any page of `range` is mapped.
@@ -245,9 +325,24 @@ impl Mappings {
         self.areas.gaps(range).next().is_none()
     }
 
-    /// A number for the shared mapping at `address`, which is the same in every process that has it.
-    pub(crate) fn shared_identity(&self, address: u64) -> Option<u64> {
-        self.areas.get(&address)?.shared.as_ref().map(Shared::identity)
+    /// What `address` shows, if it is in a shared mapping.
+    pub(crate) fn shared_place(&self, address: u64) -> Option<SharedPlace> {
+        let area = self.areas.get(&address)?;
+        match area.shared.as_ref()? {
+            Shared::Anonymous { identity, start } => {
+                let identity = Arc::as_ptr(&identity.0).addr();
+                Some(SharedPlace::Anonymous { identity, offset: address.wrapping_sub(*start) })
+            }
+            Shared::File => area
+                .file
+                .as_ref()
+                .map(|file| SharedPlace::File { inode: file.inode(), offset: file.offset_at(address) }),
+        }
+    }
+
+    /// Whether any page of `range` is in a shared mapping.
+    pub(crate) fn shares_any(&self, range: &Range<u64>) -> bool {
+        self.areas.overlapping(range).any(|(_, area)| area.shared.is_some())
     }
 
     fn parts(&self, range: &Range<u64>) -> Vec<(Range<u64>, Area)> {
@@ -266,35 +361,11 @@ impl Mappings {
         for (range, area) in self.areas.iter() {
             match area.inheritance {
                 Inheritance::Contents => {}
-                Inheritance::Zeros => child.discard(range.clone())?,
+                Inheritance::Zeros => child.wipe(range, area)?,
                 Inheritance::Nothing => child.unmap(range.clone()),
             }
         }
         Ok(child)
-    }
-}
-
-/// Linux's program break.
-impl Mappings {
-    pub(crate) fn start_data_segment(&mut self, address: u64) {
-        self.data_segment = address..address;
-    }
-
-    /// Moves the break to `wanted` if it can, and returns where it is.
-    pub(crate) fn move_break(&mut self, wanted: u64) -> u64 {
-        if (self.data_segment.start..LOW_MEMORY.end).contains(&wanted) {
-            let [old, new] = [self.data_segment.end, wanted].map(|end| end.next_multiple_of(PAGE_SIZE));
-            if new < old {
-                self.unmap(new..old);
-            }
-            let request = Request::private(Protection::READ_WRITE);
-            if new <= old
-                || self.room_at(old, new - old).is_some_and(|room| self.map_new(room, new - old, &request).is_ok())
-            {
-                self.data_segment.end = wanted;
-            }
-        }
-        self.data_segment.end
     }
 }
 

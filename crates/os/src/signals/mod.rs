@@ -123,6 +123,8 @@ fn signal_for(trap: Trap, is_cheribsd: bool) -> (Signal, u32) {
             // A check on each access stops what a sweep would have untagged, so programs are told the same.
             FaultKind::Refused => (Signal::PROT, TAG),
             FaultKind::Misaligned => (Signal::BUS, 1),
+            // FreeBSD's BUS_OBJERR, and Linux's BUS_ADRERR.
+            FaultKind::LostPage => (Signal::BUS, if is_cheribsd { 3 } else { 2 }),
             FaultKind::OutOfMemory => (Signal::KILL, 0),
             FaultKind::Unmapped => (Signal::SEGV, 1),
             _ => (Signal::SEGV, 2),

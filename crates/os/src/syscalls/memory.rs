@@ -10,7 +10,7 @@ use capsweep_mmu::{Addr, PAGE_SIZE, Protection};
 use super::{Call, Return, calls};
 use crate::Thread;
 use crate::load::capability;
-use crate::mappings::{Inheritance, Mappings, Request, pages_of};
+use crate::mappings::{FileRequest, Inheritance, Mappings, Request, pages_of};
 
 const CAPABILITY_ACCESS: Perms = Perms::LOAD_CAP.union(Perms::STORE_CAP).union(Perms::STORE_LOCAL);
 /// In the protection argument: the result is not to carry capabilities.
@@ -120,11 +120,19 @@ fn request(thread: &Thread, flags: Flags) -> Result<Request, Errno> {
         maximum: maximum.unwrap_or(protection),
         is_shared: flags.contains(Flags::SHARED),
         is_stack: flags.contains(Flags::STACK),
-        file: (!is_anonymous)
-            .then(|| thread.process.descriptors.get(descriptor))
-            .transpose()?
-            .map(|file| (file, offset)),
+        file: if is_anonymous { None } else { file_request(thread)? },
     })
+}
+
+/// The file that the last two arguments of `mmap` name, unless it stands for anonymous memory.
+pub(super) fn file_request(thread: &Thread) -> Result<Option<FileRequest>, Errno> {
+    let descriptors = &thread.process.descriptors;
+    let file = descriptors.get(thread.int(4))?;
+    if file.is_zeros() {
+        return Ok(None);
+    }
+    let keeps_open = !thread.process.is_pure_capability();
+    FileRequest::new(descriptors.io().files(), file, thread.argument(5), keeps_open).map(Some)
 }
 
 pub(super) fn is_file_offset(offset: u64) -> bool {
@@ -200,7 +208,7 @@ async fn madvise(thread: &mut Thread) -> Result<Return, Errno> {
 async fn minherit(thread: &mut Thread) -> Result<Return, Errno> {
     let pages = authorised_pages(thread, Perms::VMEM)?;
     let mut mappings = thread.process.mappings.lock();
-    let inheritance = match (thread.argument(2) as u32, mappings.shared_identity(pages.start).is_some()) {
+    let inheritance = match (thread.argument(2) as u32, mappings.shares_any(&pages)) {
         (0, true) | (1, false) => Inheritance::Contents,
         (2, _) => Inheritance::Nothing,
         (3, false) => Inheritance::Zeros,
@@ -212,14 +220,20 @@ async fn minherit(thread: &mut Thread) -> Result<Return, Errno> {
 }
 
 async fn msync(thread: &mut Thread) -> Result<Return, Errno> {
+    const ASYNCHRONOUS: i32 = 1;
     let pointer = thread.pointer(0);
     thread.check(pointer, thread.argument(1), Perms::empty()).map_err(|_| Errno::EPROT)?;
-    synchronise(thread, pages_of(pointer.address(), thread.argument(1).max(1)).ok_or(Errno::EINVAL)?)
+    let pages = pages_of(pointer.address(), thread.argument(1).max(1)).ok_or(Errno::EINVAL)?;
+    synchronise(thread, pages, thread.int(2) & ASYNCHRONOUS == 0).await
 }
 
-pub(super) fn synchronise(thread: &Thread, pages: Range<u64>) -> Result<Return, Errno> {
-    let mappings = thread.process.mappings.lock();
-    if mappings.covers(&pages) { mappings.write_back(&pages).map(|()| Return::ZERO) } else { Err(Errno::ENOMEM) }
+/// A shared mapping is its file, so all that is left to do is to wait for the disk.
+pub(super) async fn synchronise(thread: &mut Thread, pages: Range<u64>, waits: bool) -> Result<Return, Errno> {
+    let files = thread.process.mappings.lock().shared_files(&pages)?;
+    if waits && !files.is_empty() {
+        thread.wait("the disk", async { files.iter().try_for_each(|file| file.sync()) }).await?;
+    }
+    Ok(Return::ZERO)
 }
 
 async fn mincore(thread: &mut Thread) -> Result<Return, Errno> {

@@ -42,7 +42,7 @@ impl Thread {
         mmu.enter();
         let result = access(mmu);
         mmu.leave();
-        result
+        mmu.take_late_fault().map_or(result, Err)
     }
 
     /// Makes an access that loads no capability, mending page faults.
