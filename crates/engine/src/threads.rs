@@ -1,13 +1,14 @@
 //! The `threads` engine: a host thread for each task, and one for the timers while any is set.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, JoinHandle, Thread};
+use std::thread::{self, JoinHandle, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
 use event_listener::Event;
@@ -24,7 +25,7 @@ const TIMER_THREAD_LINGER: Duration = Duration::from_millis(200);
 pub(crate) struct Threads {
     started: Instant,
     stopping: AtomicBool,
-    workers: Mutex<Vec<Worker>>,
+    workers: Mutex<HashMap<ThreadId, Worker>>,
     cpu_time: [AtomicU64; Role::COUNT],
     /// The first panic of a task, until `block_on` passes it on.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -112,7 +113,12 @@ impl Threads {
         if self.is_stopping() {
             return;
         }
-        workers.retain(|worker| !worker.handle.is_finished());
+        // Only when the table is full, and leaving room for as many again, so that each spawn pays for a constant part.
+        if workers.len() == workers.capacity() {
+            workers.retain(|_, worker| !worker.handle.is_finished());
+            let running = workers.len();
+            workers.reserve(running);
+        }
         let meter = Arc::new(Meter { role, counted: AtomicU64::new(0) });
         let body = {
             let (this, meter) = (self.clone(), meter.clone());
@@ -130,7 +136,8 @@ impl Threads {
             }
         };
         let handle = thread::Builder::new().name(name.replace('\0', " ")).spawn(body);
-        workers.push(Worker { handle: handle.expect("the host refused to start a thread"), meter });
+        let handle = handle.expect("the host refused to start a thread");
+        workers.insert(handle.thread().id(), Worker { handle, meter });
     }
 
     /// Returns `Pending` if the engine stopped first.
@@ -176,7 +183,7 @@ impl Threads {
         };
         let timer_thread = self.alarm.lock().thread.take();
         self.alarm_changed.notify_all();
-        let handles: Vec<_> = workers.into_iter().map(|worker| worker.handle).chain(timer_thread).collect();
+        let handles: Vec<_> = workers.into_values().map(|worker| worker.handle).chain(timer_thread).collect();
         handles.iter().for_each(|handle| handle.thread().unpark());
         for handle in handles.into_iter().filter(|handle| handle.thread().id() != thread::current().id()) {
             // A task's panic has been caught and recorded already.
@@ -197,8 +204,7 @@ impl Threads {
     }
 
     pub(crate) fn cpu_time(&self, role: Role) -> u64 {
-        let caller = thread::current().id();
-        if let Some(worker) = self.workers.lock().iter().find(|worker| worker.handle.thread().id() == caller) {
+        if let Some(worker) = self.workers.lock().get(&thread::current().id()) {
             self.count_cpu_time(&worker.meter);
         }
         self.cpu_time[role as usize].load(Ordering::Relaxed)

@@ -46,14 +46,14 @@ pub struct Mmu {
 impl Mmu {
     /// An empty TLB in the current generation of `space`.
     pub fn new(space: Arc<AddressSpace>) -> Self {
-        let mailbox = Arc::default();
+        let (id, mailbox) = space.register();
         let port = Port::new(space.clone());
         let ram = space.memory().ram.clone();
         let guards = space.guards();
         Self {
             tlb: Tlb::new(space.generation(), &ram),
             shared: space.memory().is_shared(),
-            id: space.register(&mailbox),
+            id,
             is_watched: port.is_observed() || !guards.is_empty(),
             ram,
             space,

@@ -4,15 +4,15 @@ mod paging;
 mod privileged;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Weak};
 
 use capsweep_cap::Capability;
 use parking_lot::{Mutex, RwLock};
 
 use crate::regions::{FileWindow, Regions};
-use crate::shootdown::Mailbox;
+use crate::shootdown::{Mailbox, Roster};
 use crate::table::PageTable;
 use crate::{
     ADDRESS_LIMIT, Addr, Claim, Denial, Event, FileView, Frame, Generation, Guard, HartId, MapError, Mapping, Memory,
@@ -32,7 +32,7 @@ pub struct AddressSpace {
     regions: Mutex<Regions>,
     generation: AtomicBool,
     code_version: AtomicU64,
-    harts: RwLock<Vec<Weak<Mailbox>>>,
+    roster: Arc<Roster>,
     next_hart: AtomicU64,
     guards: RwLock<Vec<Arc<dyn Guard>>>,
     witnesses: RwLock<Vec<Arc<dyn Witness>>>,
@@ -51,7 +51,7 @@ impl AddressSpace {
             regions: Mutex::default(),
             generation: false.into(),
             code_version: 0.into(),
-            harts: RwLock::default(),
+            roster: Arc::default(),
             next_hart: 0.into(),
             guards: RwLock::default(),
             witnesses: RwLock::default(),
@@ -262,18 +262,13 @@ impl AddressSpace {
 
     /// Removes `range` from every TLB. No hart uses an older entry once this returns.
     pub fn shoot_down(&self, range: Range<Addr>) {
-        let harts: Vec<_> = self.harts.read().iter().filter_map(Weak::upgrade).collect();
-        harts.iter().for_each(|hart| hart.post(range.clone()));
-        harts.iter().for_each(|hart| hart.await_delivery());
+        self.roster.shoot_down(&range);
         let everything = (range.end - range.start) / PAGE_SIZE > MOST_SINGLE_PAGES;
-        self.observe(&[Event::Shootdown { harts: harts.len().try_into().unwrap_or(u16::MAX), everything }]);
+        self.observe(&[Event::Shootdown { harts: self.roster.harts().try_into().unwrap_or(u16::MAX), everything }]);
     }
 
-    pub(crate) fn register(&self, mailbox: &Arc<Mailbox>) -> HartId {
-        let mut harts = self.harts.write();
-        harts.retain(|hart| hart.strong_count() > 0);
-        harts.push(Arc::downgrade(mailbox));
-        HartId(self.next_hart.fetch_add(1, Relaxed))
+    pub(crate) fn register(&self) -> (HartId, Arc<Mailbox>) {
+        (HartId(self.next_hart.fetch_add(1, Relaxed)), self.roster.open_mailbox())
     }
 
     fn observe(&self, events: &[Event]) {

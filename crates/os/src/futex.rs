@@ -1,8 +1,7 @@
 //! Queues of threads that sleep on a word of guest memory, behind `futex` and `_umtx_op`.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_engine::Condition;
@@ -35,42 +34,44 @@ pub(crate) struct Futexes(Mutex<Queues>);
 /// While this is held nobody is put to sleep or woken, so testing a word and sleeping on it are one step.
 #[derive(Default)]
 pub(crate) struct Queues {
-    sleepers: FxHashMap<Key, VecDeque<Arc<Sleeper>>>,
+    /// Each queue is in the order of its tickets.
+    sleepers: FxHashMap<Key, BTreeMap<u64, Arc<Sleeper>>>,
+    tickets_issued: u64,
     /// The threads that were woken by name while they were awake.
     pub(crate) early_wakes: FxHashSet<u32>,
 }
 
 /// A thread's place in a queue.
 pub(crate) struct Sleeper {
-    key: Mutex<Key>,
+    /// Its queue and its ticket, until it is woken or leaves.
+    place: Mutex<Option<(Key, u64)>>,
     /// A set of bits; only a waker that has one of them wakes this thread.
     class: u32,
     /// The pointer through which the thread tested the word.
     pointer: Option<Hoarded>,
-    woken: AtomicBool,
     changed: Condition,
 }
 
 impl Queues {
     /// Joins the back of a queue. Call [`leave`](Self::leave) however the sleep ends.
     pub(crate) fn join(&mut self, key: Key, class: u32, pointer: Option<Hoarded>) -> Arc<Sleeper> {
-        let (woken, changed) = Default::default();
-        let sleeper = Arc::new(Sleeper { key: Mutex::new(key), class, pointer, woken, changed });
-        self.sleepers.entry(key).or_default().push_back(Arc::clone(&sleeper));
+        let sleeper = Arc::new(Sleeper { place: Mutex::default(), class, pointer, changed: Condition::new() });
+        self.append(key, &sleeper);
         sleeper
     }
 
     /// Gives up a place, and says whether its thread had been woken. A wake-up that races a timeout is thus not lost.
     pub(crate) fn leave(&mut self, sleeper: &Sleeper) -> bool {
-        let key = *sleeper.key.lock();
-        self.take(key, 1, |other| std::ptr::eq(other, sleeper)).is_empty()
+        let Some(place) = sleeper.place.lock().take() else { return true };
+        self.vacate(place);
+        false
     }
 
     /// Wakes up to `limit` threads, and returns how many.
     pub(crate) fn wake(&mut self, key: Key, class: u32, limit: usize) -> usize {
-        let woken = self.take(key, limit, |sleeper| sleeper.answers_to(class));
+        let woken: Vec<_> = self.queue(key).filter(|sleeper| sleeper.answers_to(class)).take(limit).cloned().collect();
         for sleeper in &woken {
-            sleeper.woken.store(true, Ordering::Release);
+            self.leave(sleeper);
             sleeper.changed.notify_all();
         }
         woken.len()
@@ -78,38 +79,41 @@ impl Queues {
 
     /// Moves up to `limit` threads to another queue, and returns how many.
     pub(crate) fn requeue(&mut self, from: Key, to: Key, limit: usize) -> usize {
-        let moved = self.take(from, limit, |_| true);
-        for sleeper in &moved {
-            *sleeper.key.lock() = to;
-            self.sleepers.entry(to).or_default().push_back(Arc::clone(sleeper));
-        }
+        let moved: Vec<_> = self.queue(from).take(limit).cloned().collect();
+        moved.iter().for_each(|sleeper| self.append(to, sleeper));
         moved.len()
     }
 
-    /// How many threads [`wake`](Self::wake) could wake.
-    pub(crate) fn count(&self, key: Key, class: u32) -> usize {
-        self.sleepers.get(&key).map_or(0, |queue| queue.iter().filter(|sleeper| sleeper.answers_to(class)).count())
+    /// Whether [`wake`](Self::wake) could wake more than `count` threads.
+    pub(crate) fn has_more_than(&self, count: usize, key: Key, class: u32) -> bool {
+        self.queue(key).filter(|sleeper| sleeper.answers_to(class)).nth(count).is_some()
     }
 
-    fn take(&mut self, key: Key, limit: usize, wanted: impl Fn(&Sleeper) -> bool) -> Vec<Arc<Sleeper>> {
-        let Some(queue) = self.sleepers.get_mut(&key) else { return Vec::new() };
-        let (mut taken, mut index) = (Vec::new(), 0);
-        while taken.len() < limit && index < queue.len() {
-            match wanted(&queue[index]) {
-                true => taken.extend(queue.remove(index)),
-                false => index += 1,
-            }
+    fn queue(&self, key: Key) -> impl Iterator<Item = &Arc<Sleeper>> {
+        self.sleepers.get(&key).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// Puts `sleeper` at the back of a queue, and takes it out of any other.
+    fn append(&mut self, key: Key, sleeper: &Arc<Sleeper>) {
+        self.tickets_issued += 1;
+        self.sleepers.entry(key).or_default().insert(self.tickets_issued, sleeper.clone());
+        if let Some(old) = sleeper.place.lock().replace((key, self.tickets_issued)) {
+            self.vacate(old);
         }
+    }
+
+    fn vacate(&mut self, (key, ticket): (Key, u64)) {
+        let Some(queue) = self.sleepers.get_mut(&key) else { return };
+        queue.remove(&ticket);
         if queue.is_empty() {
             self.sleepers.remove(&key);
         }
-        taken
     }
 }
 
 impl Sleeper {
     async fn woken(&self) {
-        self.changed.wait_until(|| self.woken.load(Ordering::Acquire)).await;
+        self.changed.wait_until(|| self.place.lock().is_none()).await;
     }
 
     /// A thread whose word was freed and revoked must not take wake-ups that are meant for the address's next owner.

@@ -155,10 +155,12 @@ int pthread_condattr_setclock(pthread_condattr_t *attributes, clockid_t clock) {
     return 0;
 }
 
-/* Reader-writer locks. The state is the number of readers or WRITE_LOCKED, with SLEEPERS when a wake-up is owed. */
+/* Reader-writer locks. The state is the number of readers or WRITE_LOCKED, with bits for who is owed a wake-up. */
 
-#define SLEEPERS 0x80000000
-#define WRITE_LOCKED 0x7fffffff
+#define SLEEPING_WRITERS 0x80000000
+#define SLEEPING_READERS 0x40000000
+#define SLEEPERS (SLEEPING_WRITERS | SLEEPING_READERS)
+#define WRITE_LOCKED 0x3fffffff
 
 int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attributes) {
     *lock = (pthread_rwlock_t){0};
@@ -168,14 +170,18 @@ int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attr
 int pthread_rwlock_destroy(pthread_rwlock_t *lock) { return LOAD(&lock->__state) ? EBUSY : 0; }
 
 static int acquire(pthread_rwlock_t *lock, bool writing, bool may_sleep) {
+    unsigned sleeping = writing ? SLEEPING_WRITERS : SLEEPING_READERS;
+    unsigned write_locked = WRITE_LOCKED;
     for (;;) {
         unsigned state = LOAD(&lock->__state);
         if (writing ? state == 0 : (state & ~SLEEPERS) != WRITE_LOCKED) {
-            if (replace(&lock->__state, state, writing ? WRITE_LOCKED : state + 1)) return 0;
+            if (replace(&lock->__state, state, writing ? write_locked : state + 1)) return 0;
         } else if (!may_sleep) {
             return EBUSY;
-        } else if (replace(&lock->__state, state, state | SLEEPERS)) {
-            __futex_wait(&lock->__state, state | SLEEPERS, CLOCK_REALTIME, NULL);
+        } else if (replace(&lock->__state, state, state | sleeping)) {
+            __futex_wait(&lock->__state, state | sleeping, CLOCK_REALTIME, NULL);
+            /* Writers are woken one at a time, so this one now owes the next its wake-up. */
+            write_locked |= SLEEPING_WRITERS;
         }
     }
 }
@@ -194,7 +200,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
         if (holders == 0) return EPERM;
         bool last = holders == 1 || holders == WRITE_LOCKED;
         if (!replace(&lock->__state, state, last ? 0 : state - 1)) continue;
-        if (last && state & SLEEPERS) __futex_wake(&lock->__state, INT_MAX);
+        if (last && state & SLEEPERS) __futex_wake(&lock->__state, state & SLEEPING_READERS ? INT_MAX : 1);
         return 0;
     }
 }

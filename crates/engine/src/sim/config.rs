@@ -29,7 +29,6 @@ pub struct SimConfig {
     /// Cycles by which a core may lead the others and still pass a yield point.
     pub skew: u64,
     /// Gives up after this many turns in one [`block_on`](crate::Engine::block_on), to catch livelock.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub step_limit: Option<u64>,
 }
 

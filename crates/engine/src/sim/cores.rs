@@ -1,9 +1,9 @@
 //! The timed schedule: who occupies which core, and whose clock is furthest behind.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::tasks::{SimTask, TaskId, Tasks};
-use super::{Priority, SimConfig};
+use super::{Priority, Schedule, SimConfig};
 use crate::Role;
 
 #[derive(Clone, Default)]
@@ -12,16 +12,26 @@ struct Core {
     previous_owner: Option<TaskId>,
     idle_since: u64,
     quantum_ends: u64,
+    /// How many tasks call it home.
+    residents: usize,
 }
+
+/// Runnable tasks, the one whose clock is furthest behind first. A task's clock stands still while it is in one.
+type Queue = BTreeSet<(u64, TaskId)>;
 
 pub(super) struct Cores {
     cores: Vec<Core>,
+    /// The tasks that wait for a core, by [`Priority`].
+    waiting: [Queue; 3],
+    /// The tasks that need none, and wait only for their turn.
+    coreless: Queue,
     config: SimConfig,
 }
 
 impl Cores {
     pub(super) fn new(config: &SimConfig) -> Self {
-        Self { cores: vec![Core::default(); config.cores], config: config.clone() }
+        let cores = vec![Core::default(); config.cores];
+        Self { cores, waiting: Default::default(), coreless: Queue::new(), config: config.clone() }
     }
 
     /// Hands out cores, then picks the task whose clock is furthest behind. Returns it with the time at which the
@@ -30,13 +40,36 @@ impl Cores {
         while let Some((id, core)) = self.next_placement(tasks) {
             self.place(tasks, id, core, cpu_time);
         }
-        let running = tasks.iter().filter(|(_, task)| task.runnable && !Self::is_queued(task));
-        let (id, task) = running.clone().min_by_key(|(_, task)| task.clock)?;
+        // Of the coreless tasks, only the first can be chosen, and only the second can then overtake it.
+        let running = self.owners().map(|id| (tasks[id].clock, id)).chain(self.coreless.iter().take(2).copied());
+        let (_, id) = running.clone().min()?;
         let overtaken =
-            running.filter(|&(other, _)| other != id).map(|(_, t)| t.clock.saturating_add(self.config.skew));
-        let displaced =
-            tasks.iter().filter(|(_, t)| Self::is_queued(t)).filter_map(|(_, t)| self.displaces_at(t, task));
+            running.filter(|&(_, other)| other != id).map(|(clock, _)| clock.saturating_add(self.config.skew));
+        let displaced = self.first_waiters().filter_map(|waiter| self.displaces_at(&tasks[waiter], &tasks[id]));
         Some((id, overtaken.chain(displaced).min().unwrap_or(u64::MAX)))
+    }
+
+    /// Has a runnable task wait for a core or for its turn, unless it has a core.
+    pub(super) fn enqueue(&mut self, id: TaskId, task: &SimTask) {
+        if task.core.is_none() && self.config.schedule == Schedule::Timed {
+            self.queue_for(task).insert((task.clock, id));
+        }
+    }
+
+    pub(super) fn dequeue(&mut self, id: TaskId, task: &SimTask) {
+        self.queue_for(task).remove(&(task.clock, id));
+    }
+
+    /// Forgets a task that has ended.
+    pub(super) fn retire(&mut self, id: TaskId, task: &mut SimTask) {
+        self.dequeue(id, task);
+        self.vacate(task);
+        self.move_home(task, None);
+    }
+
+    /// The tasks that occupy a core.
+    pub(super) fn owners(&self) -> impl Iterator<Item = TaskId> + Clone {
+        self.cores.iter().filter_map(|core| core.owner)
     }
 
     /// Takes `task` off its core, if it has one.
@@ -52,8 +85,22 @@ impl Cores {
         self.cores[core].quantum_ends = 0;
     }
 
-    fn is_queued(task: &SimTask) -> bool {
-        task.runnable && task.role.needs_core() && task.core.is_none()
+    fn queue_for(&mut self, task: &SimTask) -> &mut Queue {
+        if task.role.needs_core() { &mut self.waiting[self.priority(task) as usize] } else { &mut self.coreless }
+    }
+
+    /// The first waiter of each priority, from the highest down. None behind it can have a core any sooner.
+    fn first_waiters(&self) -> impl Iterator<Item = TaskId> {
+        self.waiting.iter().rev().filter_map(Queue::first).map(|&(_, id)| id)
+    }
+
+    fn move_home(&mut self, task: &mut SimTask, home: Option<usize>) {
+        if let Some(old) = std::mem::replace(&mut task.home, home) {
+            self.cores[old].residents -= 1;
+        }
+        if let Some(new) = home {
+            self.cores[new].residents += 1;
+        }
     }
 
     fn priority(&self, task: &SimTask) -> Priority {
@@ -72,23 +119,21 @@ impl Cores {
 
     /// The most deserving queued task that can have a core now, and that core.
     fn next_placement(&self, tasks: &Tasks) -> Option<(TaskId, usize)> {
-        let queued = tasks.iter().filter(|(_, task)| Self::is_queued(task));
-        let placements = queued.filter_map(|(id, task)| {
-            let core = self.idle_core_for(task, tasks).or_else(|| self.core_to_seize(task, tasks))?;
-            Some(((Reverse(self.priority(task)), task.clock), (id, core)))
-        });
-        placements.min_by_key(|&(rank, _)| rank).map(|(_, placement)| placement)
+        self.first_waiters().find_map(|id| {
+            let core = self.idle_core_for(&tasks[id]).or_else(|| self.core_to_seize(&tasks[id], tasks))?;
+            Some((id, core))
+        })
     }
 
     /// Prefers the task's own warm core, then the one that fewest others call home.
-    fn idle_core_for(&self, task: &SimTask, tasks: &Tasks) -> Option<usize> {
+    fn idle_core_for(&self, task: &SimTask) -> Option<usize> {
         let is_idle = |index: &usize| self.cores[*index].owner.is_none();
-        let residents = |index: &usize| tasks.iter().filter(|(_, other)| other.home == Some(*index)).count();
+        let residents = |index: &usize| self.cores[*index].residents;
         task.home.filter(is_idle).or_else(|| (0..self.cores.len()).filter(is_idle).min_by_key(residents))
     }
 
     fn core_to_seize(&self, waiter: &SimTask, tasks: &Tasks) -> Option<usize> {
-        let owners = self.cores.iter().filter_map(|core| core.owner).map(|id| &tasks[id]);
+        let owners = self.owners().map(|id| &tasks[id]);
         let due = owners.filter(|owner| self.displaces_at(waiter, owner).is_some_and(|at| at <= owner.clock));
         due.min_by_key(|owner| (self.priority(owner), owner.clock))?.core
     }
@@ -96,13 +141,17 @@ impl Cores {
     fn place(&mut self, tasks: &mut Tasks, id: TaskId, index: usize, cpu_time: &mut [u64]) {
         if let Some(owner) = self.cores[index].owner {
             self.vacate(&mut tasks[owner]);
+            self.enqueue(owner, &tasks[owner]);
         }
-        let (core, task) = (&mut self.cores[index], &mut tasks[id]);
+        let task = &mut tasks[id];
+        self.dequeue(id, task);
+        self.move_home(task, Some(index));
+        let core = &mut self.cores[index];
         let switch = if core.previous_owner.is_some_and(|other| other != id) { self.config.context_switch } else { 0 };
         let quantum = if task.role == Role::Revoker { self.config.revoker_quantum } else { self.config.quantum };
         task.clock = task.clock.max(core.idle_since).saturating_add(switch);
         cpu_time[task.role as usize] += switch;
-        (task.core, task.home) = (Some(index), Some(index));
+        task.core = Some(index);
         core.owner = Some(id);
         core.quantum_ends = task.clock.saturating_add(quantum.max(1));
     }

@@ -20,7 +20,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use self::adversary::Adversary;
 pub use self::config::{Priority, Schedule, SimConfig};
 use self::cores::Cores;
-use self::tasks::{Body, TaskId, Tasks};
+use self::tasks::{Body, SimTask, TaskId, Tasks};
 use crate::task::BoxedFuture;
 use crate::timers::{TimerKey, Timers};
 use crate::{Deadlock, Random, Role, StuckTask, Task};
@@ -55,6 +55,20 @@ struct State {
     slice_random: Random,
     external_waits: usize,
     stopped: bool,
+}
+
+impl State {
+    fn add_task(&mut self, name: String, role: Role, clock: u64) -> TaskId {
+        let id = self.tasks.add(name, role, clock);
+        self.cores.enqueue(id, &self.tasks[id]);
+        id
+    }
+
+    fn remove_task(&mut self, id: TaskId) -> Option<SimTask> {
+        let mut task = self.tasks.remove(id)?;
+        self.cores.retire(id, &mut task);
+        Some(task)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,10 +110,10 @@ struct MainTask<'a>(&'a Sim, TaskId);
 impl Drop for MainTask<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.tasks.remove(self.1);
+        state.remove_task(self.1);
         // A turn is still open only if its task panicked, and then its future is gone.
-        if let Some(mut task) = state.turn.take().and_then(|turn| state.tasks.remove(turn.task)) {
-            state.cores.vacate(&mut task);
+        if let Some(turn) = state.turn.take() {
+            state.remove_task(turn.task);
         }
     }
 }
@@ -140,7 +154,7 @@ impl Sim {
     pub(crate) fn spawn(self: &Arc<Self>, name: String, role: Role, future: BoxedFuture, handle: Task) {
         let mut state = self.state.lock();
         if !state.stopped {
-            let id = state.tasks.add(name, role, self.now());
+            let id = state.add_task(name, role, self.now());
             state.tasks[id].body = Some(Body { future, waker: self.waker(id), handle });
             self.reconsider();
         }
@@ -150,7 +164,7 @@ impl Sim {
         let main = {
             let mut state = self.state.lock();
             assert!(state.turn.is_none(), "a task of the sim engine called block_on");
-            MainTask(self, state.tasks.add(String::new(), Role::Host, self.now()))
+            MainTask(self, state.add_task(String::new(), Role::Host, self.now()))
         };
         let waker = self.waker(main.1);
         for _ in 0..self.config.step_limit.unwrap_or(u64::MAX) {
@@ -173,11 +187,11 @@ impl Sim {
         let mut state = self.state.lock();
         state.stopped = true;
         let idle: Vec<_> = state.tasks.iter().filter(|(_, task)| task.body.is_some()).map(|(id, _)| id).collect();
-        let mut removed: Vec<_> = idle.into_iter().filter_map(|id| state.tasks.remove(id)).collect();
-        removed.iter_mut().for_each(|task| state.cores.vacate(task));
+        let removed: Vec<_> = idle.into_iter().filter_map(|id| state.remove_task(id)).collect();
         self.reconsider();
         // Dropping a future may wake a task or cancel a timer, which takes the lock.
         drop(state);
+        drop(removed);
     }
 
     fn waker(self: &Arc<Self>, task: TaskId) -> Waker {
@@ -185,10 +199,14 @@ impl Sim {
     }
 
     fn wake(&self, id: TaskId) {
-        let mut state = self.state.lock();
+        let state = &mut *self.state.lock();
         if let Some(task) = state.tasks.get_mut(id).filter(|task| !task.runnable) {
             task.runnable = true;
             task.clock = task.clock.max(self.now());
+            // The running task's clock is still moving, so it is queued when its turn ends.
+            if state.turn.is_none_or(|turn| turn.task != id) {
+                state.cores.enqueue(id, task);
+            }
             self.reconsider();
         }
     }
@@ -213,7 +231,9 @@ impl Sim {
                 self.clock.store(now, Relaxed);
                 self.clock_at_last_yield.store(now, Relaxed);
                 state.turn = Some(Turn { task: id, role: state.tasks[id].role, started: now });
-                let task = &mut state.tasks[id];
+                let State { tasks, cores, .. } = &mut *state;
+                let task = &mut tasks[id];
+                cores.dequeue(id, task);
                 self.core.store(task.core.unwrap_or(NO_CORE), Relaxed);
                 (task.runnable, task.waiting_for) = (false, None);
                 return Some((id, task.body.take()));
@@ -235,7 +255,9 @@ impl Sim {
             Some(id)
         } else {
             let (id, horizon) = state.cores.choose(&mut state.tasks, &mut state.cpu_time)?;
-            self.horizon.store(horizon, Relaxed);
+            // A task without rivals would keep one turn for ever, and so never reach the step limit.
+            let evades_limit = horizon == u64::MAX && self.config.step_limit.is_some();
+            self.horizon.store(if evades_limit { 0 } else { horizon }, Relaxed);
             Some(id)
         }
     }
@@ -252,7 +274,7 @@ impl Sim {
             });
             state.tasks[id].runnable = false;
             self.end_turn(&mut state);
-            state.tasks.remove(id);
+            state.remove_task(id);
         } else {
             state.tasks[id].body = Some(body);
             self.end_turn(&mut state);
@@ -265,7 +287,9 @@ impl Sim {
         task.clock = self.now();
         state.cpu_time[turn.role as usize] += task.clock - turn.started;
         state.previous = task.runnable.then_some(turn.task);
-        if !task.runnable {
+        if task.runnable {
+            state.cores.enqueue(turn.task, task);
+        } else {
             state.cores.vacate(task);
         }
         self.core.store(NO_CORE, Relaxed);
@@ -369,7 +393,11 @@ impl Sim {
         let own = self.current_core();
         let state = &mut *self.state.lock();
         let mut interrupted = 0;
-        for (_, task) in state.tasks.iter_mut().filter(|(_, task)| task.core.is_some() && task.core != own) {
+        for id in state.cores.owners() {
+            let task = &mut state.tasks[id];
+            if task.core == own {
+                continue;
+            }
             task.clock = task.clock.saturating_add(cycles);
             state.cpu_time[task.role as usize] += cycles;
             interrupted += 1;

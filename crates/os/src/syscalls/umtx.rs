@@ -70,11 +70,12 @@ fn deadline(thread: &mut Thread) -> Result<u64, Errno> {
 async fn sleep_if(
     thread: &mut Thread,
     is_private: bool,
+    class: u32,
     deadline: u64,
     should_sleep: impl FnOnce(&mut Thread, Capability) -> Result<bool, Errno>,
 ) -> Result<bool, Errno> {
     let word = thread.futex_word(thread.pointer(0), is_private)?;
-    match thread.queue_if(word, ANY_CLASS, |thread| should_sleep(thread, word.pointer))? {
+    match thread.queue_if(word, class, |thread| should_sleep(thread, word.pointer))? {
         Some(sleeper) => thread.sleep_in_queue(&sleeper, deadline).await.map(|()| true),
         None => Ok(false),
     }
@@ -86,7 +87,7 @@ async fn wait(
     should_sleep: impl FnOnce(&mut Thread, Capability) -> Result<bool, Errno>,
 ) -> Result<(), Errno> {
     let deadline = deadline(thread)?;
-    sleep_if(thread, is_private, deadline, should_sleep).await.map(drop)
+    sleep_if(thread, is_private, ANY_CLASS, deadline, should_sleep).await.map(drop)
 }
 
 /// Marks the word as contested if the rest of it `is_busy`, and says whether it is.
@@ -95,13 +96,14 @@ fn contest(thread: &mut Thread, word: Capability, is_busy: impl Fn(u32) -> bool)
     Ok(is_busy(old & !CONTESTED))
 }
 
-/// Replaces the lock word with what `take` makes of it. While that is `None`, sets the `waiting` bit and sleeps.
+/// Replaces the lock word with what `take` makes of it. While that is `None`, sets the `waiting` bit and sleeps,
+/// with that bit as its class.
 async fn acquire(thread: &mut Thread, waiting: u32, take: impl Fn(u32) -> Option<u32> + Sync) -> Result<(), Errno> {
     let deadline = deadline(thread)?;
     let is_refused = |thread: &mut Thread, word| {
         Ok(take(thread.update_u32(word, |old| take(old).or(Some(old | waiting)))?).is_none())
     };
-    while sleep_if(thread, false, deadline, is_refused).await? {}
+    while sleep_if(thread, false, waiting, deadline, is_refused).await? {}
     Ok(())
 }
 
@@ -139,7 +141,8 @@ fn with_word(
 
 fn unlock_mutex(thread: &mut Thread, mutex: Capability) -> Result<(), Errno> {
     with_word(thread, mutex, |thread, queues, word| {
-        let (id, released) = (thread.id, if queues.count(word.key, ANY_CLASS) > 1 { CONTESTED } else { 0 });
+        let id = thread.id;
+        let released = if queues.has_more_than(1, word.key, ANY_CLASS) { CONTESTED } else { 0 };
         if thread.update_u32(mutex, |owner| (owner & !CONTESTED == id).then_some(released))? & !CONTESTED != id {
             return Err(Errno::EPERM);
         }
@@ -151,8 +154,7 @@ fn unlock_mutex(thread: &mut Thread, mutex: Capability) -> Result<(), Errno> {
 /// The thread library has released a contested mutex itself, and another thread may have taken it since.
 fn wake_mutex(thread: &mut Thread) -> Result<(), Errno> {
     with_word(thread, thread.pointer(0), |thread, queues, word| {
-        let sleepers = queues.count(word.key, ANY_CLASS);
-        let stays_contested = |owner| sleepers > usize::from(owner & !CONTESTED == 0);
+        let stays_contested = |owner| queues.has_more_than(usize::from(owner & !CONTESTED == 0), word.key, ANY_CLASS);
         if thread.update_u32(word.pointer, |owner| stays_contested(owner).then_some(owner | CONTESTED))? & !CONTESTED
             == 0
         {
@@ -186,7 +188,7 @@ async fn wait_for_condition(thread: &mut Thread) -> Result<(), Errno> {
 /// Wakes up to `limit` threads. If none is left asleep, the word becomes its `quiet` form.
 fn signal(thread: &mut Thread, limit: usize, quiet: impl Fn(u32) -> u32) -> Result<(), Errno> {
     with_word(thread, thread.pointer(0), |thread, queues, word| {
-        if queues.count(word.key, ANY_CLASS) <= limit {
+        if !queues.has_more_than(limit, word.key, ANY_CLASS) {
             thread.update_u32(word.pointer, |old| Some(quiet(old)))?;
         }
         queues.wake(word.key, ANY_CLASS, limit);
@@ -205,13 +207,27 @@ async fn lock_for_writing(thread: &mut Thread) -> Result<(), Errno> {
     acquire(thread, WRITE_WAITERS, |state| (state & (WRITE_OWNER | READERS) == 0).then_some(state | WRITE_OWNER)).await
 }
 
-/// The last holder wakes every sleeper, and those that lose the race mark the lock again.
+/// The last holder wakes one writer, or else every reader. The lock stays marked for those that sleep on.
 fn unlock_rwlock(thread: &mut Thread) -> Result<(), Errno> {
+    let prefers_readers = thread.read_u32(thread.pointer(0).offset_by(4))? & PREFER_READERS != 0;
     with_word(thread, thread.pointer(0), |thread, queues, word| {
-        let release =
-            |state| (state & (WRITE_OWNER | READERS) != 0).then(|| if state & READERS > 1 { state - 1 } else { 0 });
-        if release(thread.update_u32(word.pointer, release)?).ok_or(Errno::EPERM)? == 0 {
-            queues.wake(word.key, ANY_CLASS, usize::MAX);
+        let mark = |class, woken| if queues.has_more_than(woken, word.key, class) { class } else { 0 };
+        let readers = mark(READ_WAITERS, 0);
+        let writers = mark(WRITE_WAITERS, 0);
+        let (class, limit, marks) = if writers == 0 || prefers_readers && readers != 0 {
+            (READ_WAITERS, usize::MAX, writers)
+        } else {
+            (WRITE_WAITERS, 1, readers | mark(WRITE_WAITERS, 1))
+        };
+        let is_held = |state| state & (WRITE_OWNER | READERS) != 0;
+        let is_shared = |state| state & READERS > 1;
+        let release = |state| is_held(state).then(|| if is_shared(state) { state - 1 } else { marks });
+        let old = thread.update_u32(word.pointer, release)?;
+        if !is_held(old) {
+            return Err(Errno::EPERM);
+        }
+        if !is_shared(old) {
+            queues.wake(word.key, class, limit);
         }
         Ok(())
     })
