@@ -97,10 +97,24 @@ impl Machine {
         Canceller(Arc::downgrade(&self.system))
     }
 
-    /// Ends the guest as if `signal` had killed it, unless it has ended.
+    /// Ends the guest, with all its processes, as if `signal` had killed it, unless it has ended.
     pub fn kill(&mut self, signal: Signal) -> Stop {
-        self.process.terminate(End::Killed(signal, None));
-        self.final_stop().unwrap_or_else(|| self.conclude((Ok(Halt::Ended), Duration::ZERO)))
+        if let Some(stop) = self.final_stop() {
+            return stop;
+        }
+        let is_cut_short = !self.system.has_ended();
+        self.system.kill(signal);
+        match self.conclude((Ok(Halt::Ended), Duration::ZERO)) {
+            // The first process had exited, but its status must not vouch for the others.
+            Stop::Exited(_) if is_cut_short => self.last_stop.insert(Stop::Killed(signal)).clone(),
+            stop => stop,
+        }
+    }
+
+    /// What `capsweep run` would exit with after the last stop. A signal has the number that the guest's own operating
+    /// system gives it.
+    pub fn exit_status(&self) -> Option<u8> {
+        Some(self.last_stop.as_ref()?.exit_status_with(|signal| self.program.signal_number(signal)))
     }
 
     /// What it runs.
@@ -156,7 +170,8 @@ impl Machine {
     fn conclude(&mut self, (halt, took): Stretch) -> Stop {
         self.account(took);
         let at_limit = self.settings.max_instructions.is_some_and(|limit| self.instructions() >= limit);
-        let stop = match (halt, self.process.end()) {
+        let is_over = self.system.has_ended() || self.abandons_orphans(&halt);
+        let stop = match (halt, self.process.end().filter(|_| is_over)) {
             (Ok(Halt::Violated(violation)), _) => Stop::Violated(violation),
             (_, Some(End::Exited(status))) => Stop::Exited(*status),
             (_, Some(End::Killed(_, Some(report)))) => Stop::Faulted(report.clone()),
@@ -171,9 +186,19 @@ impl Machine {
             (Ok(_), None) => Stop::Cancelled,
         };
         if stop.is_final() {
-            self.system.engine().shutdown();
+            self.system.stop_for_good();
         }
         self.last_stop.insert(stop).clone()
+    }
+
+    /// Whether the first process has ended and the others only wait for each other, so that none will do any more.
+    fn abandons_orphans(&self, halt: &Result<Halt, Deadlock>) -> bool {
+        let Err(deadlock) = halt else { return false };
+        let abandons = self.process.end().is_some() && !deadlock.out_of_steps && progress_violation(deadlock).is_none();
+        if abandons {
+            self.system.warn(format!("the other processes can never go on, and were ended: {deadlock}"));
+        }
+        abandons
     }
 
     /// Does some of the OS's work while the guest is halted.

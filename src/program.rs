@@ -1,12 +1,16 @@
 //! A program that has been loaded or compiled once, to be run any number of times.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use capsweep_elf::{Image, Kind};
+use capsweep_elf::{HEADER_SIZE, Image, Kind};
 
-use crate::Error;
 use crate::cc::{self, CompileOptions, Compiler, LinkOptions, Object};
+use crate::{Error, Signal};
+
+const MOST_ELF_BYTES: u64 = 2 << 30;
 
 /// An executable. Clones are cheap, and machines share it.
 #[derive(Clone, Debug)]
@@ -14,18 +18,21 @@ pub struct Program {
     pub(crate) loaded: capsweep_os::Program,
     name: Arc<str>,
     warnings: Arc<[String]>,
+    sources: Arc<[PathBuf]>,
 }
 
 impl Program {
     /// Reads an ELF file, or compiles a file whose name ends in `.c`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("c")) {
-            let compile = |compiler: &Compiler| compiler.compile_file(path, &CompileOptions::default());
-            return Self::build(&path.to_string_lossy(), compile);
-        }
-        let bytes = std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })?;
-        Self::load(&path.to_string_lossy(), bytes.into())
+        let name = path.to_string_lossy();
+        let program = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("c")) {
+            Self::build(&name, |compiler| compiler.compile_file(path, &CompileOptions::default()))?
+        } else {
+            Self::load(&name, read_elf(path)?.into())?
+        };
+        let sources = [path.into()].into_iter().chain(program.sources.iter().cloned()).collect();
+        Ok(Self { sources, ..program })
     }
 
     /// Compiles C source, which fault reports call `main.c`. For several files or for options, see [`crate::cc`].
@@ -37,9 +44,10 @@ impl Program {
         let compiler = Compiler::new()?;
         let object = compile(&compiler)?;
         let warnings = object.warnings().into();
+        let sources = object.files().iter().skip(1).map(PathBuf::from).collect();
         let mut options = LinkOptions::default();
         options.keep_globals = true;
-        Ok(Self { warnings, ..Self::load(name, compiler.link(&[object], &options)?.into())? })
+        Ok(Self { warnings, sources, ..Self::load(name, compiler.link(&[object], &options)?.into())? })
     }
 
     /// Takes the bytes of an ELF file: pure-capability CheriBSD, static Linux, or bare metal.
@@ -54,12 +62,17 @@ impl Program {
         let has_imports = image.kind() == Kind::CheriBsd && image.dynamic().is_some();
         let library = if has_imports { Some(parse(Compiler::new()?.library_image()?.into())?) } else { None };
         let loaded = capsweep_os::Program::new(image, library).map_err(unloadable)?;
-        Ok(Self { loaded, name: name.into(), warnings: Arc::default() })
+        Ok(Self { loaded, name: name.into(), warnings: Arc::default(), sources: Arc::default() })
     }
 
     /// What the compiler warned of, if the program came from C source.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The files that it was read or compiled from, headers included.
+    pub fn sources(&self) -> &[PathBuf] {
+        &self.sources
     }
 
     /// The same program under another name.
@@ -83,6 +96,11 @@ impl Program {
         self.loaded.symbol(name).map(|(_, address)| address)
     }
 
+    /// The number that the program's own operating system gives `signal`.
+    pub fn signal_number(&self, signal: Signal) -> u32 {
+        self.loaded.signal_number(signal)
+    }
+
     /// Whether it is a CheriBSD program. The other kinds get no temporal safety.
     pub fn is_pure_capability(&self) -> bool {
         self.loaded.kind() == Kind::CheriBsd
@@ -92,4 +110,16 @@ impl Program {
     pub fn uses_shim(&self) -> bool {
         self.is_pure_capability() && !self.loaded.has_own_allocator()
     }
+}
+
+/// Reads on only if the header is that of a program.
+fn read_elf(path: &Path) -> Result<Vec<u8>, Error> {
+    let unreadable = |source| Error::Read { path: path.into(), source };
+    let file = File::open(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    (&file).take(HEADER_SIZE).read_to_end(&mut bytes).map_err(unreadable)?;
+    capsweep_elf::check_start(&bytes)
+        .map_err(|error| Error::Load { name: path.to_string_lossy().into(), source: error.into() })?;
+    capsweep_outputs::read_at_most(&file, MOST_ELF_BYTES, &mut bytes).map_err(unreadable)?;
+    Ok(bytes)
 }

@@ -214,7 +214,12 @@ impl Settings {
             return Err(SettingsError::bad_value("env", format!("`{name}` cannot be a variable's name")));
         }
         let sim = &self.sim;
-        let counts = [("sim.frequency", sim.frequency), ("sim.slice", sim.slice), ("sim.cores", sim.cores as u64)];
+        let counts = [
+            ("sim.frequency", sim.frequency),
+            ("sim.slice", sim.slice),
+            ("sim.cores", sim.cores as u64),
+            ("sim.step_limit", sim.step_limit.unwrap_or(u64::MAX)),
+        ];
         if let Some((name, _)) = counts.into_iter().find(|&(_, count)| count == 0) {
             return Err(SettingsError::bad_value(name, "it cannot be 0"));
         }

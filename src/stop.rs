@@ -9,7 +9,7 @@ use crate::{Deadlock, FaultReport, Signal, ThreadId, Violation};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
-    /// The guest exited, with this whole status.
+    /// The guest's last process has ended, and its first exited with this whole status.
     Exited(i64),
     /// The guest did something that killed it, such as using a revoked pointer.
     Faulted(Arc<FaultReport>),
@@ -54,9 +54,14 @@ impl Stop {
         }
     }
 
-    /// What `capsweep run` exits with. Signals have CheriBSD's numbers here, and the guest's own in the report.
+    /// What `capsweep run` exits with for a CheriBSD guest. Linux numbers some signals otherwise, which
+    /// [`Machine::exit_status`](crate::Machine::exit_status) allows for.
     pub fn exit_status(&self) -> u8 {
-        let killed_by = |signal: Signal| 128 + signal.number().min(127) as u8;
+        self.exit_status_with(Signal::number)
+    }
+
+    pub(crate) fn exit_status_with(&self, number: impl Fn(Signal) -> u32) -> u8 {
+        let killed_by = |signal| 128 + number(signal).min(127) as u8;
         match self {
             Self::Exited(status) => *status as u8,
             Self::Faulted(report) => killed_by(report.signal),

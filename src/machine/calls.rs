@@ -6,7 +6,7 @@ use capsweep_alloc_shim::Request;
 use capsweep_os::{Halt, Hoarded, Thread};
 
 use super::{Machine, drive};
-use crate::{Capability, Errno, Error, Perms};
+use crate::{Capability, Errno, Error, Perms, Stop};
 
 /// A guest pointer that the host holds. Revocation visits it as it visits the guest's own.
 #[derive(Clone, Debug)]
@@ -126,7 +126,8 @@ impl Machine {
     /// Calls a guest function on a new thread, while the guest's own threads stay where they are. A machine that has
     /// not run yet first runs up to `main`, so that the C library is ready.
     ///
-    /// A fault, or any other stop before the function returns, is an [`Error::Stopped`], and abandons the call.
+    /// A fault, or any other stop before the function returns, is an [`Error::Stopped`], and abandons the call. After a
+    /// fault or a deadlock the machine can be used as before, but what the function had changed or locked stays so.
     pub fn call(&mut self, function: &str, arguments: &[Value]) -> Result<Returned, Error> {
         let address = self.symbol(function)?;
         if self.instructions() == 0 && self.program.symbol("main").is_some() {
@@ -141,14 +142,18 @@ impl Machine {
             }
         }
         let (thread, result) = self.block_on(self.process.prepare_call(address, &registers, &floats))??;
-        let stretch = drive(&self.system, self.limit(u64::MAX), Some(thread));
-        match result().filter(|_| stretch.0 == Ok(Halt::Returned)) {
-            Some((pointer, float_bits)) => {
-                self.account(stretch.1);
-                Ok(Returned { pointer: Pointer(Arc::new(pointer)), float_bits })
+        let (halt, took) = drive(&self.system, self.limit(u64::MAX), Some(thread));
+        let outcome = match (halt, result()) {
+            (Ok(Halt::Returned), Some(outcome)) => outcome.map_err(Stop::Faulted),
+            (Err(deadlock), _) if self.process.end().is_none() && !deadlock.out_of_steps => {
+                self.system.halt(Halt::Interrupted);
+                Err(Stop::Deadlocked(deadlock))
             }
-            None => Err(Error::Stopped(self.conclude(stretch))),
-        }
+            (halt, _) => return Err(Error::Stopped(self.conclude((halt, took)))),
+        };
+        self.account(took);
+        let (pointer, float_bits) = outcome.map_err(Error::Stopped)?;
+        Ok(Returned { pointer: Pointer(Arc::new(pointer)), float_bits })
     }
 
     /// Keeps a capability where revocation will find it.

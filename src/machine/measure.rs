@@ -77,9 +77,7 @@ impl Machine {
 fn exit(stop: Stop, program: &Program) -> Exit {
     match stop {
         Stop::Exited(status) => Exit { code: Some(status), signal: None },
-        other => {
-            Exit { code: None, signal: Some(program.loaded.signal_number(other.signal().unwrap_or(Signal::KILL))) }
-        }
+        other => Exit { code: None, signal: Some(program.signal_number(other.signal().unwrap_or(Signal::KILL))) },
     }
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int status = 1000;
 
@@ -20,6 +21,13 @@ int discard(char *text) {
     free(text);
     return 0;
 }
+
+int insist(int condition) {
+    if (!condition) abort();
+    return condition;
+}
+
+int wait_for_ever(void) { return pause(); }
 
 double scale(double value, int factor) {
     return value * factor;

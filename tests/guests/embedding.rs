@@ -104,6 +104,31 @@ fn the_host_calls_guest_functions_with_bounded_buffers() {
 }
 
 #[test]
+fn a_fault_abandons_the_call_and_leaves_the_machine_usable() {
+    for mut machine in machines("echo") {
+        let block = machine.buffer(b"abc").unwrap();
+        let mut bug_in = |function, argument| match machine.call(function, &[argument]) {
+            Err(Error::Stopped(Stop::Faulted(fault))) => Some(fault.bug.clone()),
+            other => other.map(|_| None).unwrap(),
+        };
+        assert_eq!(bug_in("shout", (&block).into()), Some(Bug::OutOfBounds));
+        assert_eq!(bug_in("insist", 0.into()), Some(Bug::Abort));
+        assert_eq!(bug_in("discard", (&block).into()), None);
+        assert!(matches!(bug_in("discard", (&block).into()), Some(Bug::BadFree(_))));
+        assert_eq!(machine.call("insist", &[7.into()]).unwrap().int(), 7);
+        assert_eq!(machine.run(), Stop::Exited(1000));
+    }
+}
+
+#[test]
+fn so_does_a_deadlock() {
+    let mut machine = builder(EngineKind::Sim, "echo").build().unwrap();
+    assert!(matches!(machine.call("wait_for_ever", &[]), Err(Error::Stopped(Stop::Deadlocked(_)))));
+    assert_eq!(machine.call("insist", &[7.into()]).unwrap().int(), 7);
+    assert_eq!(machine.run(), Stop::Exited(1000));
+}
+
+#[test]
 fn a_cancelled_call_does_not_go_on_with_the_program() {
     for mut machine in machines("echo") {
         machine.run_to("main").unwrap();

@@ -1,6 +1,7 @@
 //! The operating system as programs see it. The C programs beside these tests check their own results.
 
 mod dynamic;
+mod endings;
 mod faults;
 mod gdb;
 mod linux;

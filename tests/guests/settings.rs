@@ -54,3 +54,26 @@ fn a_mistake_is_named_with_what_was_probably_meant() {
         assert!(complaint(text).starts_with(expected), "{}", complaint(text));
     }
 }
+
+#[test]
+fn every_documented_setting_is_known() {
+    let rows_after = |page: &'static str, heading| {
+        page.lines().skip_while(move |line| !line.starts_with(heading)).skip(2).take_while(|line| !line.is_empty())
+    };
+    for (page, heading, prefix) in [
+        (include_str!("../../docs/running.md"), "| Key |", ""),
+        (include_str!("../../docs/model.md"), "| `[sim]` |", "sim."),
+        (include_str!("../../docs/model.md"), "| `[model]` |", "model."),
+    ] {
+        let names =
+            rows_after(page, heading).flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2));
+        let keys: Vec<_> = names.filter(|name| !name.ends_with('*')).map(|name| format!("{prefix}{name}")).collect();
+        assert!(!keys.is_empty(), "{heading}");
+        for key in keys {
+            let is_known = |key: &str| {
+                !matches!(Settings::default().set(key, "1"), Err(capsweep::SettingsError::UnknownSetting { .. }))
+            };
+            assert!(is_known(&key) || is_known(&format!("{key}.ways")), "{key}");
+        }
+    }
+}

@@ -28,8 +28,11 @@ pub enum Kind {
     },
 }
 
-/// Checks the file header, and that the tables which it points to are inside the file.
-pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ElfError> {
+/// How much of a file [`check_start`] needs.
+pub const HEADER_SIZE: u64 = 64;
+
+/// Refuses a file whose first bytes already show that it cannot run, so that the rest need not be read.
+pub fn check_start(bytes: &[u8]) -> Result<(), ElfError> {
     if bytes.is_empty() {
         return Err(ElfError::Empty);
     }
@@ -37,17 +40,23 @@ pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ElfError> {
         return Err(ElfError::NotElf);
     }
     let is_32_bit = bytes.get(header::EI_CLASS) == Some(&header::ELFCLASS32);
-    file_range(bytes, 0, if is_32_bit { 52 } else { 64 }, "the header")?;
+    file_range(bytes, 0, if is_32_bit { 52 } else { HEADER_SIZE }, "the header")?;
     let header = Elf::parse_header(bytes)?;
     if let Some(machine) = foreign(&header, is_32_bit) {
         return Err(ElfError::Foreign(machine));
     }
     match header.e_type {
-        header::ET_EXEC | header::ET_DYN => {}
-        header::ET_REL => return Err(ElfError::NotExecutable("an object file")),
-        header::ET_CORE => return Err(ElfError::NotExecutable("a core dump")),
-        other => return Err(ElfError::Inconsistent(format!("unknown file type {other}"))),
+        header::ET_EXEC | header::ET_DYN => Ok(()),
+        header::ET_REL => Err(ElfError::NotExecutable("an object file")),
+        header::ET_CORE => Err(ElfError::NotExecutable("a core dump")),
+        other => Err(ElfError::Inconsistent(format!("unknown file type {other}"))),
     }
+}
+
+/// Checks the file header, and that the tables which it points to are inside the file.
+pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ElfError> {
+    check_start(bytes)?;
+    let header = Elf::parse_header(bytes)?;
     let tables = [
         ("the program headers", header.e_phoff, header.e_phnum, header.e_phentsize, 56),
         ("the section headers", header.e_shoff, header.e_shnum, header.e_shentsize, 64),

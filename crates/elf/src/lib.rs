@@ -17,7 +17,7 @@ mod unwind;
 
 pub use dynamic::{CapReloc, CapRelocKind, Dynamic, Relocation, RelocationKind};
 pub use error::{ElfError, Foreign};
-pub use identify::Kind;
+pub use identify::{HEADER_SIZE, Kind, check_start};
 pub use image::{Image, ProgramHeaders};
 pub use lines::SourceLine;
 pub use segments::{Segment, Tls};

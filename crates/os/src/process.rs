@@ -1,6 +1,5 @@
 //! A process: an address space with its heap and revoker, and what its threads share.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock, Weak};
@@ -16,6 +15,7 @@ use parking_lot::Mutex;
 
 use crate::compartments::Compartments;
 use crate::cpu_time::CpuTime;
+use crate::debug::Debugging;
 use crate::fault::{FaultReport, History};
 use crate::gate::Gate;
 use crate::mappings::Mappings;
@@ -54,11 +54,12 @@ pub struct Process {
     /// The stack for functions that the host calls.
     pub(crate) call_stack: Mutex<Option<Range<u64>>>,
     pub(crate) guest_revocation: GuestRevocation,
-    /// The debugger's breakpoints, while one is attached.
-    pub(crate) debugging: Mutex<Option<BTreeSet<u64>>>,
+    /// Present while a debugger is attached.
+    pub(crate) debugging: Mutex<Option<Debugging>>,
     pub(crate) gate: Gate,
     /// How many threads run guest code.
     pub(crate) threads: AtomicU32,
+    pub(crate) child_finished: Condition,
     end: OnceLock<End>,
     ended: Condition,
     this: Weak<Self>,
@@ -100,6 +101,7 @@ impl Process {
             debugging: Mutex::default(),
             gate: Gate::default(),
             threads: 0.into(),
+            child_finished: Condition::new(),
             end: OnceLock::new(),
             ended: Condition::new(),
             this: this.clone(),
@@ -178,11 +180,11 @@ impl Process {
 
     /// Ends it, unless it has ended. Each thread goes at its next checkpoint, and those that are blocked wake up.
     pub fn terminate(&self, end: End) {
-        if self.end.set(end).is_ok() {
+        if self.end.set(end.clone()).is_ok() {
             self.revoker.retire();
             self.ended.notify_all();
             self.gate.opened.notify_all();
-            self.system.process_ended(self);
+            self.system.process_ended(self, &end);
         }
     }
 

@@ -1,10 +1,11 @@
 //! One machine: its memory, its processes, and how it is started.
 
 mod control;
+mod ending;
 mod fuel;
 mod recording;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,7 +31,7 @@ use crate::signals::SignalSet;
 use crate::{CompartmentSettings, HostCall, LoadError, Monitor, Process, Program, Thread};
 
 /// The first process's id. Thread ids come from the same counter.
-const FIRST_ID: u32 = 100;
+pub(crate) const FIRST_ID: u32 = 100;
 /// How many processors a guest is told of when the engine models none.
 const HOST_PROCESSORS: usize = 4;
 /// Further warnings are dropped, so that a guest cannot fill memory with them.
@@ -122,10 +123,14 @@ pub struct System {
     pub(crate) io: Io,
     pub(crate) futexes: Futexes,
     pub(crate) families: Families,
+    /// How many threads run guest code, in all its processes.
+    pub(crate) threads: AtomicU32,
     pub(crate) fuel: Fuel,
     pub(crate) control: Control,
     /// The processes that still have threads, and the first one.
     processes: Mutex<BTreeMap<u32, Arc<Process>>>,
+    /// The ids of those that have not ended.
+    living: Mutex<BTreeSet<u32>>,
     /// The heaps of those that have gone.
     past_heaps: Mutex<HeapStatistics>,
     recording: Recording,
@@ -153,9 +158,11 @@ impl System {
             options,
             futexes: Futexes::default(),
             families: Families::default(),
+            threads: 0.into(),
             fuel: Fuel::default(),
             control: Control::default(),
             processes: Mutex::default(),
+            living: Mutex::default(),
             past_heaps: Mutex::default(),
             recording: Recording::default(),
             next_id: FIRST_ID.into(),
@@ -245,7 +252,7 @@ impl System {
         self.engine.cores().unwrap_or(HOST_PROCESSORS) as u32
     }
 
-    /// The process that was loaded. The machine ends when it does.
+    /// The process that was loaded. Its end is the machine's, once the others have ended too.
     ///
     /// # Panics
     /// After [`shut_down`](Self::shut_down).
@@ -269,20 +276,7 @@ impl System {
 
     pub(crate) fn add_process(&self, process: &Arc<Process>) {
         self.processes.lock().insert(process.id, process.clone());
-    }
-
-    pub(crate) fn process_ended(&self, process: &Process) {
-        if process.id == FIRST_ID {
-            self.halt(Halt::Ended);
-        }
-    }
-
-    pub(crate) fn process_finished(&self, process: &Process) {
-        let mut processes = self.processes.lock();
-        if process.id != FIRST_ID && processes.remove(&process.id).is_some() {
-            let mut past = self.past_heaps.lock();
-            *past = past.merged(process.heap.statistics());
-        }
+        self.living.lock().insert(process.id);
     }
 
     /// Tells the user something, once.
@@ -301,7 +295,7 @@ impl System {
 
     /// Ends every task, and lets go of the processes, which refer back to the machine.
     pub fn shut_down(&self) {
-        self.engine.shutdown();
+        self.stop_for_good();
         self.processes().iter().for_each(|process| process.tear_down());
         self.processes.lock().clear();
     }

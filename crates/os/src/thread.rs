@@ -37,8 +37,8 @@ pub struct Thread {
     pub(crate) held_back: Option<Allocation>,
     /// Linux: the word to clear and wake when the thread ends.
     pub(crate) id_word: u64,
-    /// Where the result goes, if the thread runs one function for the host.
-    call: Option<call::ResultSlot>,
+    /// Present if the thread runs one function for the host.
+    call: Option<call::HostsCall>,
 }
 
 impl Process {
@@ -60,8 +60,11 @@ impl Thread {
     /// A thread that will run `hart` once it is [spawned](Self::spawn). The caller must count as running, or have
     /// the only access to the process, so that no stop of the world comes between making the hart and this.
     pub(crate) fn new(process: &Arc<Process>, id: u32, mut hart: Hart, blocked: SignalSet) -> Self {
-        process.debugging.lock().iter().flatten().for_each(|&address| hart.add_breakpoint(address));
+        if let Some(debugging) = &*process.debugging.lock() {
+            debugging.breakpoints.iter().for_each(|&address| hart.add_breakpoint(address));
+        }
         process.threads.fetch_add(1, AcqRel);
+        process.system.threads.fetch_add(1, AcqRel);
         process.gate.admit(id, Box::new(hart));
         let signals = Some(process.signals.attach(id, blocked));
         Self {
@@ -212,17 +215,41 @@ impl Thread {
                 self.wait("the world to go on", future::ready(())).await;
             } else if self.signals().is_pending() {
                 signals::deliver(&mut self).await;
+            } else if self.is_stepping() {
+                self.step().await;
             } else {
-                let exit = self.run_slice();
+                let exit = self.run_slice(self.engine().slice());
                 self.serve(exit).await;
                 self.engine().yield_point().await;
             }
         }
     }
 
-    /// Runs for a slice, serving on the way the heap calls that need not wait. `None` if there was no fuel.
-    fn run_slice(&mut self) -> Option<Exit> {
-        let taken = self.process.system.fuel.take(self.engine().slice());
+    #[inline]
+    fn is_stepping(&self) -> bool {
+        self.process.system.control.is_stepping(self.id)
+    }
+
+    /// Runs one instruction for a debugger, with the whole of any system call, and halts the machine.
+    async fn step(&mut self) {
+        self.give_head_start().await;
+        let pc = self.hart().pc();
+        let mut has_moved = false;
+        // While this thread waits, another may stop, and the debugger may change its mind.
+        while !has_moved && self.is_stepping() && self.may_run() && self.process.end().is_none() {
+            let exit = self.run_slice(1);
+            let has_retired = matches!(exit, Some(Exit::BudgetSpent | Exit::Ecall));
+            self.serve(exit).await;
+            has_moved = has_retired || self.hart().pc() != pc;
+        }
+        if has_moved && self.is_stepping() && self.process.end().is_none() {
+            self.process.system.halt(Halt::Stepped);
+        }
+    }
+
+    /// Runs up to `instructions`, serving on the way the heap calls that need not wait. `None` if there was no fuel.
+    fn run_slice(&mut self, instructions: u64) -> Option<Exit> {
+        let taken = self.process.system.fuel.take(instructions);
         if taken == 0 {
             return None;
         }
@@ -315,7 +342,11 @@ impl Drop for Thread {
         if self.hart.take().is_some() {
             self.process.gate.park(self.id, None);
         }
-        if self.signals.take().is_some() && self.process.threads.fetch_sub(1, AcqRel) == 1 {
+        if self.signals.take().is_none() {
+            return;
+        }
+        self.process.system.threads.fetch_sub(1, AcqRel);
+        if self.process.threads.fetch_sub(1, AcqRel) == 1 {
             self.process.terminate(End::Exited(0));
             self.process.tear_down();
         }

@@ -2,7 +2,7 @@
 //!
 //! A command names all its files to one [`Files`] before it starts work. An output that is an input or another output,
 //! under any name, is refused then, and so is one that cannot be written. Nothing changes until an [`Output`] is
-//! written, and a regular file then changes in one step.
+//! written, and a regular file then changes in one step. Inputs are read up to a limit, as any path may be `/dev/zero`.
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod input;
 mod output;
 mod place;
 
@@ -24,6 +25,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use crate::input::{read_at_most, read_text};
 pub use crate::output::Output;
 use crate::place::{Identity, Place, Standard};
 

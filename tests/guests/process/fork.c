@@ -114,7 +114,16 @@ static void forking_in_the_middle_of_epochs(void) {
     expect_no_pointer_to_what_is_reused();
 }
 
+static void what_needs_job_control_is_refused(void) {
+    pid_t child = fork();
+    while (child == 0) pause();
+    FAILS(kill(child, SIGSTOP), ENOSYS);
+    FAILS(kill(-child, SIGKILL), ESRCH);
+    FAILS(waitpid(-child, NULL, 0), ECHILD);
+    CHECK(kill(child, SIGKILL) == 0 && WTERMSIG(status_of(child)) == SIGKILL);
+}
+
 CASES(CASE(memory_is_copied_with_its_tags), CASE(wait_reports_each_end_once), CASE(the_parent_gets_sigchld),
       CASE(a_pipe_ends_when_the_child_does), CASE(handlers_are_inherited), CASE(inheritance_follows_minherit),
       CASE(processes_wake_each_other_through_shared_memory), CASE(each_side_has_its_own_quarantine),
-      CASE(forking_in_the_middle_of_epochs))
+      CASE(forking_in_the_middle_of_epochs), CASE(what_needs_job_control_is_refused))

@@ -67,6 +67,39 @@ fn breakpoints_steps_threads_and_memory() {
 }
 
 #[test]
+fn gdb_decides_on_each_signal_and_steps_over_a_wait_for_another_thread() {
+    let script = [
+        ("break signalled.c:29", "line 29"),
+        ("continue", "received signal SIGUSR1"),
+        ("continue", "received signal SIGUSR1"),
+        ("signal 0", "received signal SIGPIPE"),
+        ("continue", "received signal SIGTERM"),
+        ("signal SIGUSR2", "received signal SIG65"),
+        ("continue", "may_start = 1"),
+        ("next", "while (!is_done)"),
+        ("next", "pthread_join"),
+        ("next", "return caught"),
+        ("continue", "exited with code"),
+    ];
+    let program = compile("signalled.c");
+    for engine in ENGINES {
+        let machine = Machine::builder(&program).settings(checked("reloaded", engine)).build().unwrap();
+        let stop = session(machine, &script.map(|step| step.0), &script.map(|step| step.1));
+        // One SIGUSR1, the SIGUSR2 that replaced SIGTERM, and SIGRTMIN.
+        assert!(stop.is_none_or(|stop| stop == Stop::Exited(30 + 31 + 65)));
+    }
+}
+
+#[test]
+fn children_run_on_after_the_debugged_process_has_exited() {
+    let source = "#include <stdio.h>\n#include <unistd.h>
+        int main(void) { if (fork() == 0) { while (getppid() != 1) usleep(100); puts(\"done\"); } }";
+    let machine = Machine::new(&Program::from_c(source).unwrap()).unwrap();
+    let stop = session(machine, &["continue"], &["exited normally"]);
+    assert!(stop.is_none_or(|stop| stop == Stop::Exited(0)));
+}
+
+#[test]
 fn a_fault_stops_the_program_before_it_dies() {
     let builder = Machine::builder(&compile("debugged.c")).args(["fault"]);
     let machine = builder.configure(|settings| settings.revoke_on_free = true).build().unwrap();

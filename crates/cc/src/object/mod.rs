@@ -162,6 +162,11 @@ impl Object {
         &self.warnings
     }
 
+    /// The names of the file that was compiled and of the headers that it included.
+    pub fn files(&self) -> &[String] {
+        &self.files
+    }
+
     /// The contents of a `.o` file. The format is capsweep's own.
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_extend(self, [MAGIC, &[VERSION]].concat()).expect("writing to a vector cannot fail")

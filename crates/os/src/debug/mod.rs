@@ -3,7 +3,9 @@
 mod arch;
 mod executable;
 mod monitor;
+mod signal;
 mod target;
+mod tracee;
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -19,6 +21,7 @@ use gdbstub::stub::state_machine::GdbStubStateMachine as Protocol;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason};
 
 use self::target::{Plan, Session};
+pub(crate) use self::tracee::Debugging;
 use crate::{End, Halt, Signal, System};
 
 /// What gdb sends for Ctrl-C.
@@ -100,13 +103,15 @@ fn converse(
                 if let Some(text) = explanation {
                     running.borrow_conn().print(&text);
                 }
-                halt = outcome.ok().filter(|_| matches!(reason, StopReason::Exited(_) | StopReason::Terminated(_)));
+                let is_last = matches!(reason, StopReason::Exited(_) | StopReason::Terminated(_));
+                // The process may have left others behind, which run on.
+                halt = outcome.ok().filter(|halt| is_last && *halt != Halt::Interrupted);
                 running.report_stop(session, reason)
             }
             Protocol::CtrlCInterrupt(interrupted) => interrupted.interrupt_handled(session, None::<StopReason>),
             Protocol::Disconnected(mut end) => {
                 if matches!(end.get_reason(), DisconnectReason::Kill) {
-                    session.process.terminate(End::Killed(Signal::KILL, None));
+                    session.system.kill(Signal::KILL);
                     // gdb expects an answer that the protocol's library does not give. It may have left without one.
                     end.borrow_conn().add_packet("OK");
                     let _ = end.borrow_conn().flush();
@@ -140,8 +145,10 @@ fn protocol_error(error: impl std::fmt::Display) -> io::Error {
 
 /// Carries out gdb's plan, until the machine halts.
 fn run(session: &mut Session, interrupts: &Interrupts, limit: u64) -> Result<Halt, Deadlock> {
-    let (system, Plan { only, steps }) = (&session.system, session.plan);
-    system.resume(if steps { limit.min(system.instructions() + 1) } else { limit }, only);
+    let system = &session.system;
+    let Plan { only, stepping } = session.plan;
+    system.control.step(stepping);
+    system.resume(limit, only);
     interrupts.guest_is_running.store(true, SeqCst);
     if interrupts.requested.load(SeqCst) {
         system.halt(Halt::Interrupted);
@@ -156,7 +163,6 @@ fn run(session: &mut Session, interrupts: &Interrupts, limit: u64) -> Result<Hal
     }
     interrupts.guest_is_running.store(false, SeqCst);
     interrupts.requested.store(false, SeqCst);
-    session.has_finished_step = steps && system.instructions() < limit;
     halt
 }
 
@@ -164,6 +170,8 @@ fn run(session: &mut Session, interrupts: &Interrupts, limit: u64) -> Result<Hal
 fn explain(session: &mut Session, outcome: &Result<Halt, Deadlock>) -> (StopReason, Option<String>) {
     let thread = |id: u32| Tid::new(id as usize).unwrap_or(Tid::MIN);
     let signalled = |id, signal| StopReason::SignalWithThread { tid: thread(id), signal };
+    let program = session.system.program().clone();
+    let gdb_signal = |signal| signal::to_gdb(&program, signal);
     session.fault = None;
     match (outcome, session.process.end()) {
         (Ok(Halt::Violated(violation)), _) => {
@@ -179,22 +187,15 @@ fn explain(session: &mut Session, outcome: &Result<Halt, Deadlock>) -> (StopReas
             (session.current, session.fault) = (report.thread, Some(report.clone()));
             (signalled(report.thread, gdb_signal(report.signal)), Some(report.to_string()))
         }
-        (Ok(Halt::BudgetSpent), _) if session.has_finished_step => {
-            (signalled(session.live_thread(), GdbSignal::SIGTRAP), None)
+        (Ok(Halt::Signal { thread: id, signal }), _) => {
+            session.current = *id;
+            (signalled(session.live_thread(), gdb_signal(*signal)), None)
         }
+        (Ok(Halt::Stepped), _) => (signalled(session.live_thread(), GdbSignal::SIGTRAP), None),
         (Ok(Halt::BudgetSpent), _) => (StopReason::Terminated(GdbSignal::SIGXCPU), None),
         (Ok(Halt::Cancelled), _) => (StopReason::Terminated(GdbSignal::SIGINT), None),
         (Ok(_), _) => (signalled(session.live_thread(), GdbSignal::SIGINT), None),
         (Err(deadlock), _) => (signalled(session.live_thread(), GdbSignal::SIGINT), Some(deadlock.to_string())),
-    }
-}
-
-/// gdb numbers the old signals as BSD does. Stock gdb has no `SIGPROT`.
-fn gdb_signal(signal: Signal) -> GdbSignal {
-    match signal.number() {
-        _ if signal == Signal::PROT => GdbSignal::SIGSEGV,
-        number @ ..32 => GdbSignal(number as u8),
-        _ => GdbSignal::UNKNOWN,
     }
 }
 

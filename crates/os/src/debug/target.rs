@@ -1,6 +1,5 @@
 //! The process as gdb controls it: threads, registers, memory and breakpoints.
 
-use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -15,8 +14,8 @@ use gdbstub::target::{Target, TargetError, TargetResult};
 
 use super::arch::{self, PlainRegisters, Rv64};
 use super::executable::copy_part;
-use crate::signals::{Origin, SignalInfo};
-use crate::{FaultReport, Process, Signal, StoppedProcess, System};
+use super::{Debugging, signal};
+use crate::{FaultReport, Halt, Process, StoppedProcess, System};
 
 pub(super) struct Session {
     pub(super) system: Arc<System>,
@@ -28,30 +27,26 @@ pub(super) struct Session {
     pub(super) current: u32,
     /// Why it stopped, if it faulted.
     pub(super) fault: Option<Arc<FaultReport>>,
-    pub(super) has_finished_step: bool,
 }
 
 /// How the machine is to run next.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Plan {
     pub(super) only: Option<u32>,
-    pub(super) steps: bool,
+    pub(super) stepping: Option<u32>,
 }
 
 impl Session {
     pub(super) fn attach(system: &Arc<System>) -> Self {
         let process = system.first_process();
-        *process.debugging.lock() = Some(BTreeSet::new());
-        let (system, current) = (system.clone(), process.id);
-        Self {
-            system,
-            process,
-            plan: Plan::default(),
-            named: Vec::new(),
-            current,
-            fault: None,
-            has_finished_step: false,
-        }
+        *process.debugging.lock() = Some(Debugging::default());
+        let current = process.id;
+        let machine = system.clone();
+        // No thread is disturbed for an ignored signal, so the program behaves as it does without a debugger.
+        process.signals.on_ignored(Some(Box::new(move |thread, signal| {
+            machine.halt(Halt::Signal { thread: thread.unwrap_or(current), signal });
+        })));
+        Self { system: system.clone(), process, plan: Plan::default(), named: Vec::new(), current, fault: None }
     }
 
     /// The current thread, or another if that one has ended.
@@ -76,27 +71,29 @@ impl Session {
         for (_, hart) in self.stop().iter_mut().flat_map(StoppedProcess::harts) {
             if is_set { hart.add_breakpoint(address) } else { _ = hart.remove_breakpoint(address) }
         }
-        let mut breakpoints = self.process.debugging.lock();
-        breakpoints.as_mut().is_some_and(|all| if is_set { all.insert(address) } else { all.remove(&address) })
+        let Some(Debugging { breakpoints, .. }) = &mut *self.process.debugging.lock() else { return false };
+        if is_set { breakpoints.insert(address) } else { breakpoints.remove(&address) }
     }
 
     /// gdb hands a fault's signal back, but the thread is about to take that one anyway.
     fn name_thread(&mut self, thread: Tid, signal: Option<GdbSignal>) {
         let thread = thread.get() as u32;
         self.named.push(thread);
+        let has_faulted = self.fault.as_ref().is_some_and(|fault| fault.thread == thread);
         if let Some(signal) =
-            signal.filter(|signal| signal.0 < 32 && self.fault.is_none()).and_then(|s| Signal::new(s.0.into()))
+            signal.filter(|_| !has_faulted).and_then(|named| signal::from_gdb(self.system.program(), named))
         {
-            // The thread may have ended.
-            let _ = self.process.signals.send(Some(thread), SignalInfo::new(signal, Origin::Kernel));
+            self.process.pass_signal(thread, signal);
         }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let left = self.process.debugging.lock().take();
-        left.into_iter().flatten().for_each(|address| _ = self.set_breakpoint(address, false));
+        self.process.signals.on_ignored(None);
+        self.system.forget_debugger();
+        let left = self.process.debugging.lock().take().unwrap_or_default();
+        left.breakpoints.into_iter().for_each(|address| _ = self.set_breakpoint(address, false));
     }
 }
 
@@ -210,7 +207,7 @@ impl threads::MultiThreadSingleStep for Session {
     fn set_resume_action_step(&mut self, thread: Tid, signal: Option<GdbSignal>) -> Result<(), Infallible> {
         self.name_thread(thread, signal);
         self.current = thread.get() as u32;
-        self.plan = Plan { only: Some(self.current), steps: true };
+        self.plan.stepping = Some(self.current);
         Ok(())
     }
 }

@@ -16,12 +16,12 @@ pub use self::backtrace::Frame;
 pub(crate) use self::backtrace::walk;
 pub(crate) use self::history::History;
 pub use self::report::{Bug, FaultReport, HeapObject};
-use crate::{End, Halt, Signal, Thread};
+use crate::{Halt, Signal, Thread};
 
 /// Ends the process for a trap that no handler takes.
 pub(crate) fn kill_for_trap(thread: &mut Thread, signal: Signal, trap: Trap) {
     let report = diagnosis::of_trap(thread, signal, trap);
-    thread.process.terminate(End::Killed(signal, Some(Arc::new(report))));
+    thread.die_of(Arc::new(report));
 }
 
 /// Ends the process for a bug that came to light in the call that the thread has just made.
@@ -43,7 +43,7 @@ async fn end_with(thread: &mut Thread, report: FaultReport) {
     if is_debugged(thread) {
         halt(thread, report.clone()).await;
     }
-    thread.process.terminate(End::Killed(report.signal, Some(report)));
+    thread.die_of(report);
 }
 
 /// Lets a debugger look at a trap before it becomes a signal. Breaks if the debugger has changed the registers, so

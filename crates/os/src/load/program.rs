@@ -72,6 +72,10 @@ impl Program {
         signal.linux().filter(|_| self.kind() == Kind::Linux).unwrap_or(signal.number())
     }
 
+    pub(crate) fn has_signal(&self, signal: Signal) -> bool {
+        self.kind() != Kind::Linux || signal.linux().is_some()
+    }
+
     pub(super) fn linkage(&self) -> Option<&Linkage> {
         self.0.linkage.as_ref()
     }

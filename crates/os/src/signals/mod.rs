@@ -3,6 +3,7 @@
 mod cheribsd;
 mod frame;
 pub(crate) mod linux;
+mod receivers;
 mod signal;
 mod state;
 
@@ -25,7 +26,9 @@ const CALL_SIZE: u64 = 4;
 
 /// Acts on one pending signal.
 pub(crate) async fn deliver(thread: &mut Thread) {
-    if let Some((info, action)) = take(thread) {
+    if let Some((info, action)) = take(thread)
+        && is_let_through(thread, &info, &action).await
+    {
         act(thread, &info, &action).await;
     }
 }
@@ -34,6 +37,11 @@ pub(crate) async fn deliver(thread: &mut Thread) {
 /// runs, it will be made again; otherwise it fails with `EINTR`.
 pub(crate) async fn interrupt_call(thread: &mut Thread, may_restart: bool) {
     let next = take(thread);
+    if let Some((info, action)) = &next
+        && !is_let_through(thread, info, action).await
+    {
+        return repeat_call(thread);
+    }
     if may_restart && next.as_ref().is_none_or(|(_, action)| action.flags.contains(ActionFlags::RESTART)) {
         repeat_call(thread);
     } else {
@@ -63,6 +71,12 @@ fn take(thread: &mut Thread) -> Option<(SignalInfo, Action)> {
             return Some((info, action));
         }
     }
+}
+
+/// Whether no debugger withholds the signal. It is shown a fatal `abort` later, as a fault with its report.
+async fn is_let_through(thread: &mut Thread, info: &SignalInfo, action: &Action) -> bool {
+    let is_abort = info.signal == Signal::ABRT && matches!(action.handler, Handler::Default);
+    is_abort || thread.debugger_passes(info.signal).await
 }
 
 async fn act(thread: &mut Thread, info: &SignalInfo, action: &Action) {

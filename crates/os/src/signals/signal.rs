@@ -11,7 +11,7 @@ pub struct Signal(u8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DefaultAction {
     Terminate,
-    /// Signals that would stop the process do this too, as there is no job control to continue it.
+    /// Signals that would stop the process have this too, but they cannot be sent to it.
     Ignore,
 }
 
@@ -108,6 +108,11 @@ impl Signal {
         self.0 >= Self::FIRST_REAL_TIME
     }
 
+    /// Whether it stops a process that neither catches nor ignores it.
+    pub(crate) fn stops(self) -> bool {
+        matches!(self, Self::STOP | Self::TSTP | Self::TTIN | Self::TTOU)
+    }
+
     pub(crate) fn default_action(self) -> DefaultAction {
         self.named().map_or(DefaultAction::Terminate, |named| named.default)
     }
@@ -121,6 +126,8 @@ impl fmt::Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.named() {
             Some(named) => write!(f, "SIG{}", named.name),
+            // The two systems start these at different numbers.
+            None if self.is_real_time() => write!(f, "SIGRT_{}", self.0 - Self::FIRST_REAL_TIME),
             None => write!(f, "signal {}", self.0),
         }
     }
@@ -133,7 +140,7 @@ impl fmt::Debug for Signal {
 }
 
 /// A set of signals, laid out as CheriBSD's `sigset_t`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SignalSet(pub(crate) u128);
 
 impl SignalSet {

@@ -1,19 +1,18 @@
-//! Which signals are caught, blocked and pending, and which thread is to take each.
+//! What a process and each of its threads want done with signals.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use bitflags::bitflags;
 use capsweep_cap::Capability;
-use capsweep_engine::Condition;
 use parking_lot::Mutex;
 
+use super::receivers::{Bell, Receivers, Target};
 use super::signal::{DefaultAction, Signal, SignalSet};
 use crate::hoard::{Hoard, Hoarded};
 
-/// The most signals that may wait in one queue; only real-time ones can get there.
-const QUEUE_LIMIT: usize = 1024;
+/// Is told of each signal that is dropped because the program ignores it.
+pub(crate) type IgnoredSignalSink = Box<dyn Fn(Target, Signal) + Send>;
 
 /// A signal on its way to a handler.
 pub(crate) struct SignalInfo {
@@ -123,24 +122,8 @@ pub(crate) struct Signals(Mutex<State>);
 #[derive(Default)]
 struct State {
     actions: BTreeMap<Signal, Action>,
-    pending: VecDeque<SignalInfo>,
-    threads: BTreeMap<u32, Receiver>,
-}
-
-#[derive(Default)]
-struct Receiver {
-    blocked: SignalSet,
-    /// What the thread is waiting for in `sigwait`.
-    awaited: SignalSet,
-    pending: VecDeque<SignalInfo>,
-    bell: Arc<Bell>,
-}
-
-/// Rings for as long as there is a signal for a thread to take.
-#[derive(Default)]
-struct Bell {
-    ringing: AtomicBool,
-    changed: Condition,
+    receivers: Receivers,
+    on_ignored: Option<IgnoredSignalSink>,
 }
 
 /// A thread's own part of the signal state. Dropping it passes the process's signals on to other threads.
@@ -163,10 +146,7 @@ pub(crate) enum SendError {
 impl Signals {
     /// Makes a thread able to take signals.
     pub(crate) fn attach(self: &Arc<Self>, id: u32, blocked: SignalSet) -> ThreadSignals {
-        let bell = Arc::<Bell>::default();
-        self.change(|state| {
-            state.threads.insert(id, Receiver { blocked, bell: Arc::clone(&bell), ..Receiver::default() })
-        });
+        let bell = self.0.lock().receivers.add(id, blocked);
         ThreadSignals { process: Arc::clone(self), id, bell, alternate_stack: None, mask_to_restore: None }
     }
 
@@ -186,89 +166,55 @@ impl Signals {
     }
 
     pub(crate) fn set_action(&self, signal: Signal, action: Action) {
-        self.change(|state| {
-            if action.ignores(signal) {
-                let queues = state.threads.values_mut().map(|thread| &mut thread.pending).chain([&mut state.pending]);
-                queues.for_each(|queue| queue.retain(|info| info.signal != signal));
-            }
-            state.actions.insert(signal, action);
-        });
+        let mut state = self.0.lock();
+        if action.ignores(signal) {
+            state.receivers.discard(signal);
+        }
+        state.actions.insert(signal, action);
+    }
+
+    pub(crate) fn on_ignored(&self, sink: Option<IgnoredSignalSink>) {
+        self.0.lock().on_ignored = sink;
     }
 
     pub(crate) fn has_thread(&self, id: u32) -> bool {
-        self.0.lock().threads.contains_key(&id)
+        self.0.lock().receivers.masks(id).is_some()
     }
 
     pub(crate) fn thread_ids(&self) -> Vec<u32> {
-        self.0.lock().threads.keys().copied().collect()
+        self.0.lock().receivers.ids().collect()
     }
 
     /// Sends a signal to one thread, or with `None` to whichever does not block it.
-    pub(crate) fn send(&self, thread: Option<u32>, info: SignalInfo) -> Result<(), SendError> {
-        let signal = info.signal;
-        self.change(|state| {
-            let is_ignored = state.actions.get(&signal).unwrap_or(&Action::default()).ignores(signal);
-            // An ignored signal still waits while it is blocked, because `sigwait` may take it.
-            let holds = |thread: &Receiver| (thread.blocked | thread.awaited).contains(signal);
-            let (is_held, queue) = match thread {
-                Some(id) => {
-                    let thread = state.threads.get_mut(&id).ok_or(SendError::NoSuchThread)?;
-                    (holds(thread), &mut thread.pending)
-                }
-                None => {
-                    let is_awaited = state.threads.values().any(|thread| thread.awaited.contains(signal));
-                    (is_awaited || state.threads.values().all(holds), &mut state.pending)
-                }
-            };
-            let merges = !signal.is_real_time() && signals_in(queue).contains(signal);
-            if merges || is_ignored && !is_held {
-                return Ok(());
-            }
-            if signal.is_real_time() && queue.len() >= QUEUE_LIMIT {
-                return Err(SendError::QueueFull);
-            }
-            queue.push_back(info);
-            Ok(())
-        })
-    }
-
-    /// Changes the state, then gives each of the process's signals to one thread, so that the rest sleep on.
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    pub(crate) fn send(&self, thread: Target, info: SignalInfo) -> Result<(), SendError> {
         let mut state = self.0.lock();
-        let result = change(&mut state);
-        let mut unclaimed = signals_in(&state.pending);
-        let awaited = state.threads.values().fold(SignalSet::EMPTY, |set, thread| set | thread.awaited);
-        for thread in state.threads.values() {
-            let claimed = unclaimed & (!thread.blocked & !awaited | thread.awaited);
-            unclaimed = unclaimed & !claimed;
-            let own = signals_in(&thread.pending) & (!thread.blocked | thread.awaited);
-            let rings = claimed | own != SignalSet::EMPTY;
-            if !thread.bell.ringing.swap(rings, Ordering::AcqRel) && rings {
-                thread.bell.changed.notify_all();
-            }
+        let is_ignored = state.actions.get(&info.signal).unwrap_or(&Action::default()).ignores(info.signal);
+        if state.receivers.holds(thread, info.signal)? || !is_ignored {
+            return state.receivers.push(thread, info);
         }
-        result
+        state.on_ignored.iter().for_each(|tell| tell(thread, info.signal));
+        Ok(())
     }
 }
 
 impl ThreadSignals {
     /// Whether there is a signal to deliver. It costs one load.
     pub(crate) fn is_pending(&self) -> bool {
-        self.bell.ringing.load(Ordering::Acquire)
+        self.bell.is_ringing()
     }
 
     /// Waits until there is a signal to deliver.
     pub(crate) fn arrival(&self) -> impl Future<Output = ()> + Send + use<> {
         let bell = Arc::clone(&self.bell);
-        async move { bell.changed.wait_until(|| bell.ringing.load(Ordering::Acquire)).await }
+        async move { bell.rings().await }
     }
 
     pub(crate) fn blocked(&self) -> SignalSet {
-        self.process.0.lock().threads[&self.id].blocked
+        self.process.0.lock().receivers.masks(self.id).unwrap_or_default().blocked
     }
 
     pub(crate) fn set_blocked(&self, blocked: SignalSet) {
-        self.change(|thread, _| thread.blocked = blocked & SignalSet::CATCHABLE);
+        self.process.0.lock().receivers.change_masks(self.id, |masks| masks.blocked = blocked & SignalSet::CATCHABLE);
     }
 
     /// Blocks `blocked` instead until the current system call has ended and any handler has been set up.
@@ -286,36 +232,23 @@ impl ThreadSignals {
 
     /// Makes `awaited` count as arrivals even though they are blocked.
     pub(crate) fn set_awaited(&self, awaited: SignalSet) {
-        self.change(|thread, _| thread.awaited = awaited & SignalSet::CATCHABLE);
+        self.process.0.lock().receivers.change_masks(self.id, |masks| masks.awaited = awaited & SignalSet::CATCHABLE);
     }
 
     /// The signals that wait for this thread or its process.
     pub(crate) fn pending(&self) -> SignalSet {
-        let state = self.process.0.lock();
-        signals_in(&state.pending) | signals_in(&state.threads[&self.id].pending)
+        let receivers = &self.process.0.lock().receivers;
+        receivers.waiting(None).chain(receivers.waiting(Some(self.id))).collect()
     }
 
     /// Takes the pending signal of `wanted` that has the lowest number, the thread's own first.
     pub(crate) fn take(&self, wanted: SignalSet) -> Option<SignalInfo> {
-        self.change(|thread, shared| {
-            [&mut thread.pending, shared].into_iter().find_map(|queue| {
-                let candidates = queue.iter().enumerate().filter(|(_, info)| wanted.contains(info.signal));
-                queue.remove(candidates.min_by_key(|(_, info)| info.signal)?.0)
-            })
-        })
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut Receiver, &mut VecDeque<SignalInfo>) -> T) -> T {
-        self.process.change(|state| change(state.threads.entry(self.id).or_default(), &mut state.pending))
+        self.process.0.lock().receivers.take(self.id, wanted)
     }
 }
 
 impl Drop for ThreadSignals {
     fn drop(&mut self) {
-        self.process.change(|state| state.threads.remove(&self.id));
+        self.process.0.lock().receivers.remove(self.id);
     }
-}
-
-fn signals_in(queue: &VecDeque<SignalInfo>) -> SignalSet {
-    queue.iter().map(|info| info.signal).collect()
 }

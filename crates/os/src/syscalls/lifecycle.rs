@@ -14,6 +14,7 @@ use crate::fault::{self, Bug};
 use crate::load::MISSING_IMPORT_CALL;
 use crate::process::Parts;
 use crate::signals::AlternateStack;
+use crate::system::FIRST_ID;
 use crate::{End, Hoard, Process, Signal, Thread};
 
 const NO_HANG: u64 = 1;
@@ -33,6 +34,28 @@ pub(super) const LINUX: &[Call] = calls! {
     94 exit_group => exit,
     260 wait4 => wait,
 };
+
+/// What a process id means to `kill` and `wait4`.
+pub(super) enum Addressee {
+    Process(u32),
+    /// The machine's one process group, which its first process leads.
+    Group,
+    /// Every process but the caller.
+    Others,
+    /// A group that does not exist.
+    Nobody,
+}
+
+impl Addressee {
+    pub(super) fn of(argument: u64) -> Self {
+        match argument as i32 {
+            id @ 1.. => Self::Process(id.cast_unsigned()),
+            -1 => Self::Others,
+            group if [0, FIRST_ID].contains(&group.unsigned_abs()) => Self::Group,
+            _ => Self::Nobody,
+        }
+    }
+}
 
 pub(super) async fn exit(thread: &mut Thread) -> Result<Return, Errno> {
     thread.process.terminate(End::Exited((thread.argument(0) as i32).into()));
@@ -103,13 +126,17 @@ pub(super) async fn fork(thread: &mut Thread, prepare: impl FnOnce(&mut Hart) + 
 }
 
 async fn wait(thread: &mut Thread) -> Result<Return, Errno> {
-    // Every process is in one group, so asking for a group is asking for any child.
-    let wanted = u32::try_from(thread.argument(0) as i32).ok().filter(|&id| id != 0);
-    let (system, parent) = (thread.process.system.clone(), thread.process.id);
-    let (child, end) = match system.families.try_reap(parent, wanted) {
+    let wanted = match Addressee::of(thread.argument(0)) {
+        Addressee::Process(id) => Some(id),
+        Addressee::Group | Addressee::Others => None,
+        Addressee::Nobody => return Err(Errno::ECHILD),
+    };
+    let parent = thread.process.clone();
+    let families = &parent.system.families;
+    let (child, end) = match families.try_reap(parent.id, wanted) {
         Some(result) => result?,
         None if thread.argument(2) & NO_HANG != 0 => return Ok(Return::ZERO),
-        None => thread.block("a child to end", system.families.reap(parent, wanted)).await??,
+        None => thread.block("a child to end", families.reap(&parent, wanted)).await??,
     };
     let status = match end {
         End::Exited(status) => u32::from(status as u8) << 8,

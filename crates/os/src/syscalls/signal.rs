@@ -7,6 +7,7 @@ use capsweep_emu::Reg;
 use capsweep_io::Errno;
 
 use super::futex::{Clock, read_deadline};
+use super::lifecycle::Addressee;
 use super::{Call, Return, calls, complete};
 use crate::signals::{self, Action, ActionFlags, AlternateStack, Handler, Origin, SendError, SignalInfo, SignalSet};
 use crate::signals::{StackState, linux};
@@ -231,6 +232,10 @@ fn send(
         return Err(Errno::ESRCH);
     }
     for ((process, target), signal) in targets.iter().zip(std::iter::from_fn(|| signal)) {
+        if signal.stops() && matches!(process.signals.action(signal).handler, Handler::Default) {
+            process.system.warn(format!("{signal} would stop a process, and there is no job control: ENOSYS"));
+            return Err(Errno::ENOSYS);
+        }
         // A pointer means nothing in another address space, and that one's revoker could not judge it.
         let value = Some(process.hoard.keep(value.tagged_if(process.id == thread.process.id)));
         process.signals.send(*target, SignalInfo { signal, origin, value }).map_err(|error| match error {
@@ -242,18 +247,20 @@ fn send(
 }
 
 async fn kill(thread: &mut Thread) -> Result<Return, Errno> {
-    let (system, sender) = (&thread.process.system, thread.process.id);
-    let wanted = thread.argument(0) as i32;
-    // The machine's processes are all in one group, and nothing outside it can be named.
-    let is_target = |process: &Arc<Process>| match wanted {
-        -1 => process.id != sender,
-        ..=0 => true,
-        _ => process.id == wanted as u32,
+    let system = &thread.process.system;
+    let sender = thread.process.id;
+    let mut processes = match Addressee::of(thread.argument(0)) {
+        Addressee::Process(id) => match system.process(id).filter(|process| process.end().is_none()) {
+            // A child that has not been waited for still has its id.
+            None if system.families.contains(id) => return Ok(Return::ZERO),
+            process => process.into_iter().collect(),
+        },
+        Addressee::Group => system.processes(),
+        Addressee::Others => system.processes().into_iter().filter(|process| process.id != sender).collect(),
+        Addressee::Nobody => Vec::new(),
     };
-    let targets: Vec<_> = system.processes().into_iter().filter(is_target).map(|process| (process, None)).collect();
-    if targets.is_empty() && system.families.contains(wanted as u32) {
-        return Ok(Return::ZERO);
-    }
+    processes.retain(|process| process.end().is_none());
+    let targets: Vec<_> = processes.into_iter().map(|process| (process, None)).collect();
     send(thread, 1, &targets, Origin::Kill { sender }, Capability::NULL)
 }
 
@@ -268,15 +275,20 @@ async fn queue(thread: &mut Thread) -> Result<Return, Errno> {
 
 /// Thread -1 stands for all the others.
 async fn kill_thread(thread: &mut Thread) -> Result<Return, Errno> {
-    let wanted = thread.argument(0);
-    let is_target = |&id: &u32| if wanted == u64::MAX { id != thread.id } else { u64::from(id) == wanted };
-    let ids = thread.process.signals.thread_ids().into_iter().filter(is_target);
-    let targets: Vec<_> = ids.map(|id| (thread.process.clone(), Some(id))).collect();
+    let signals = &thread.process.signals;
+    let ids: Vec<_> = match thread.argument(0) {
+        u64::MAX => signals.thread_ids().into_iter().filter(|&id| id != thread.id).collect(),
+        wanted => {
+            let id = u32::try_from(wanted).map(|id| thread.thread_meant_by(id));
+            id.into_iter().filter(|&id| signals.has_thread(id)).collect()
+        }
+    };
+    let targets: Vec<_> = ids.into_iter().map(|id| (thread.process.clone(), Some(id))).collect();
     send(thread, 1, &targets, Origin::ThreadKill { sender: thread.process.id }, Capability::NULL)
 }
 
 async fn kill_thread_of_process(thread: &mut Thread) -> Result<Return, Errno> {
-    let id = thread.argument(1) as u32;
+    let id = thread.thread_meant_by(thread.argument(1) as u32);
     let process =
         thread.process.system.process(thread.argument(0) as u32).filter(|process| process.signals.has_thread(id));
     let target = process.map(|process| (process, Some(id)));

@@ -52,8 +52,7 @@ bitflags! {
 }
 
 pub(super) fn check_room_for_thread(thread: &Thread) -> Result<(), Errno> {
-    let running: u32 = thread.process.system.processes().iter().map(|process| process.threads.load(Acquire)).sum();
-    if running < MOST_THREADS { Ok(()) } else { Err(Errno::EAGAIN) }
+    if thread.process.system.threads.load(Acquire) < MOST_THREADS { Ok(()) } else { Err(Errno::EAGAIN) }
 }
 
 /// A thread of the same process with a copy of this one's registers, which has not been spawned yet.

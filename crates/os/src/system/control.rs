@@ -12,7 +12,7 @@ use capsweep_engine::Condition;
 use parking_lot::Mutex;
 
 use super::System;
-use crate::{FaultReport, Violation};
+use crate::{FaultReport, Signal, Violation};
 
 const NOBODY: u32 = 0;
 const EVERYBODY: u32 = u32::MAX;
@@ -20,7 +20,7 @@ const EVERYBODY: u32 = u32::MAX;
 /// Why a machine has halted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Halt {
-    /// The first process has ended.
+    /// The last process has ended.
     Ended,
     /// The instruction limit has been reached.
     BudgetSpent,
@@ -37,7 +37,16 @@ pub enum Halt {
     },
     /// A thread of a process that is being debugged has faulted. It takes the signal when it is resumed.
     Fault(Arc<FaultReport>),
-    /// A function that the host called has returned.
+    /// A process that is being debugged has been sent a signal.
+    Signal {
+        /// The thread that is about to take it, or would have if the program did not ignore it.
+        thread: u32,
+        /// The signal.
+        signal: Signal,
+    },
+    /// The thread that a debugger steps has run an instruction.
+    Stepped,
+    /// A function that the host called has returned or faulted.
     Returned,
     /// A monitor has found a promise broken.
     Violated(Violation),
@@ -47,6 +56,8 @@ pub enum Halt {
 pub(crate) struct Control {
     /// Who may run: nobody, everybody, or the thread with this id.
     may_run: AtomicU32,
+    /// The thread that halts the machine after one instruction, or nobody.
+    stepping: AtomicU32,
     reasons: Mutex<VecDeque<Halt>>,
     halted: Condition,
 }
@@ -55,6 +66,19 @@ impl Control {
     #[inline]
     pub(crate) fn may_run(&self, thread: u32) -> bool {
         [EVERYBODY, thread].contains(&self.may_run.load(SeqCst))
+    }
+
+    pub(crate) fn may_everybody_run(&self) -> bool {
+        self.may_run.load(SeqCst) == EVERYBODY
+    }
+
+    #[inline]
+    pub(crate) fn is_stepping(&self, thread: u32) -> bool {
+        self.stepping.load(SeqCst) == thread
+    }
+
+    pub(crate) fn step(&self, thread: Option<u32>) {
+        self.stepping.store(thread.unwrap_or(NOBODY), SeqCst);
     }
 }
 
@@ -77,6 +101,21 @@ impl System {
         }
     }
 
+    /// Lets the other threads run too, if only one was let.
+    pub(super) fn let_everybody_run(&self) {
+        let widen = |who| (who != NOBODY && who != EVERYBODY).then_some(EVERYBODY);
+        if self.control.may_run.fetch_update(SeqCst, SeqCst, widen).is_ok() {
+            self.processes().iter().for_each(|process| process.gate.opened.notify_all());
+        }
+    }
+
+    /// Drops the reasons to halt that only a debugger cares for.
+    pub(crate) fn forget_debugger(&self) {
+        self.control.step(None);
+        let is_debuggers = |reason: &Halt| matches!(reason, Halt::Fault(_) | Halt::Signal { .. } | Halt::Stepped);
+        self.control.reasons.lock().retain(|reason| !is_debuggers(reason));
+    }
+
     /// Has every guest thread come to rest at its next checkpoint. It may be called from any host thread.
     pub fn halt(&self, reason: Halt) {
         let mut reasons = self.control.reasons.lock();
@@ -84,8 +123,9 @@ impl System {
         match reason {
             _ if reasons.contains(&reason) => {}
             // What has happened for good comes before what merely interrupts.
-            Halt::Violated(_) | Halt::Ended | Halt::Returned => {
-                let place = reasons.iter().take_while(|earlier| matches!(earlier, Halt::Violated(_))).count();
+            Halt::Violated(_) | Halt::Ended | Halt::Returned | Halt::Stepped => {
+                let place =
+                    reasons.iter().take_while(|earlier| matches!(earlier, Halt::Violated(_) | Halt::Ended)).count();
                 reasons.insert(place, reason);
             }
             _ => reasons.push_back(reason),

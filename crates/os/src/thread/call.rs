@@ -12,15 +12,22 @@ use super::Thread;
 use crate::load::{capability, code_capability};
 use crate::mappings::Request;
 use crate::signals::SignalSet;
-use crate::{Halt, Hoarded, Process};
+use crate::{End, FaultReport, Halt, Hoarded, Process};
 
 /// Nothing is mapped here, so returning to it traps.
 const RETURN_ADDRESS: u64 = 8;
 const STACK_SIZE: u64 = 8 << 20;
 const ARGUMENT_REGISTERS: usize = 8;
 
-/// Receives `a0` and `fa0` when the function returns.
-pub(super) type ResultSlot = Arc<Mutex<Option<(Hoarded, u64)>>>;
+/// `a0` and `fa0` if the function has returned, or else its fault.
+type Outcome = Result<(Hoarded, u64), Arc<FaultReport>>;
+
+/// The call that a thread runs for the host.
+pub(super) struct HostsCall {
+    outcome: Arc<Mutex<Option<Outcome>>>,
+    /// The thread whose thread-local storage it borrows.
+    lender: u32,
+}
 
 /// Why a guest function could not be called.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,21 +51,21 @@ impl Process {
     /// Makes a thread that will call `function` when it is [resumed](crate::System::resume), and halt the machine when
     /// that returns. It borrows the thread-local storage of the oldest thread, so the others must stay halted.
     ///
-    /// Returns its id, and a function that takes its `a0` and `fa0` once it has returned. Dropping that
+    /// Returns its id, and a function that takes its `a0` and `fa0`, or its fault, once it has ended. Dropping that
     /// abandons the call.
     pub async fn prepare_call(
         self: &Arc<Self>,
         function: u64,
         arguments: &[Arc<Hoarded>],
         floats: &[f64],
-    ) -> Result<(u32, impl Fn() -> Option<(Hoarded, u64)> + use<>), CallError> {
+    ) -> Result<(u32, impl Fn() -> Option<Outcome> + use<>), CallError> {
         if arguments.len().max(floats.len()) > ARGUMENT_REGISTERS {
             return Err(CallError::TooManyArguments);
         }
         let (module, _) = self.program().module_at(function).ok_or(CallError::NotCode(function))?;
         let stack = self.call_stack()?;
         let mut world = self.stop().await;
-        let (_, lender) = world.harts().find(|&(id, _)| id < Thread::FIRST_HELPER).ok_or(CallError::Ended)?;
+        let (lender_id, lender) = world.harts().find(|&(id, _)| id < Thread::FIRST_HELPER).ok_or(CallError::Ended)?;
         let mut hart = self.new_hart();
         [Reg::GP, Reg::TP].into_iter().for_each(|register| hart.set_reg(register, lender.reg(register)));
         hart.set_ddc(lender.ddc());
@@ -74,11 +81,12 @@ impl Process {
         (10..).zip(arguments).for_each(|(register, value)| hart.set_reg(Reg::new(register), value.get()));
         (10..).zip(floats).for_each(|(register, value)| hart.set_float(register, value.to_bits()));
 
-        let (id, result) = (self.system.next_id(), ResultSlot::default());
+        let id = self.system.next_id();
+        let outcome = Arc::new(Mutex::new(None));
         let mut thread = Thread::new(self, id, hart, SignalSet::EMPTY);
-        thread.call = Some(result.clone());
+        thread.call = Some(HostsCall { outcome: outcome.clone(), lender: lender_id });
         thread.spawn();
-        Ok((id, move || result.lock().take()))
+        Ok((id, move || outcome.lock().take()))
     }
 
     /// Calls run one at a time, so they share a stack.
@@ -98,16 +106,38 @@ impl Process {
 impl Thread {
     /// Whether the host has given up waiting for this thread's call. It must not go on beside the other threads.
     pub(super) fn is_abandoned_call(&self) -> bool {
-        self.call.as_ref().is_some_and(|result| Arc::strong_count(result) == 1)
+        self.call.as_ref().is_some_and(|call| Arc::strong_count(&call.outcome) == 1)
+    }
+
+    /// The thread that this one means by `id`. In a call, the C library takes the lender's id for its own, so `abort`
+    /// would signal a thread that is halted.
+    pub(crate) fn thread_meant_by(&self, id: u32) -> u32 {
+        if self.call.as_ref().is_some_and(|call| call.lender == id) { self.id } else { id }
     }
 
     /// If this thread's trap is the return from the host's call, hands over the result and ends the thread.
     pub(super) fn finish_call(&mut self) -> bool {
         let has_returned = self.hart().pc() == RETURN_ADDRESS && self.trusted_stack.callee().is_none();
-        let Some(result) = self.call.as_ref().filter(|_| has_returned) else { return false };
-        *result.lock() = Some((self.process.hoard.keep(self.hart().reg(Reg::A0)), self.hart().float(10)));
+        let is_finished = has_returned && self.call.is_some();
+        if is_finished {
+            self.end_call(Ok((self.process.hoard.keep(self.hart().reg(Reg::A0)), self.hart().float(10))));
+        }
+        is_finished
+    }
+
+    /// Ends the process for this thread's fault. A call from the host ends alone, and leaves the process as it is.
+    pub(crate) fn die_of(&mut self, report: Arc<FaultReport>) {
+        match self.call {
+            Some(_) => self.end_call(Err(report)),
+            None => self.process.terminate(End::Killed(report.signal, Some(report))),
+        }
+    }
+
+    fn end_call(&mut self, outcome: Outcome) {
+        if let Some(call) = &self.call {
+            *call.outcome.lock() = Some(outcome);
+        }
         self.process.system.halt(Halt::Returned);
         self.exit();
-        true
     }
 }
