@@ -1,25 +1,27 @@
 //! `capsweep compare` and `capsweep merge`.
 
+mod outputs;
+
 use std::ffi::OsString;
-use std::fs;
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use capsweep::{Program, Registry, Stop};
-use capsweep_compare::{Axis, Error, Plan, Results, Runner, Shard, Stdin, Store, Suite, Summary, Variant, Workload};
+use capsweep::{Program, Registry};
+use capsweep_compare::{Axis, Error, Plan, Results, Runner, Shard, Stdin, Store, Suite, Variant, Workload};
+use capsweep_outputs::Files;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use self::outputs::OutputFlags;
 use crate::failure::Failure;
+use crate::interruption::Interruption;
 use crate::options::SettingFlags;
-use crate::{print, say};
+use crate::say;
 
 /// The strategies of the Reloaded paper.
 const DEFAULT_STRATEGIES: [&str; 4] = ["paint-sync", "cherivoke", "cornucopia", "reloaded"];
-/// The exit status when a run's output is not its baseline's.
-const DISAGREEMENT: u8 = 1;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -43,7 +45,7 @@ pub(crate) struct Arguments {
     /// Run only the Kth of N parts, for `capsweep merge` [default: from a Slurm job array]
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// How many runs go at once [default: one for each core; 1 under --engine threads]
+    /// How many runs go at once, up to one for each core [default: that many; 1 under --engine threads]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// Keep finished runs here, and reuse them [default: ~/.cache/capsweep/runs]
@@ -53,7 +55,7 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with = "cache")]
     no_cache: bool,
     #[command(flatten)]
-    outputs: Outputs,
+    outputs: OutputFlags,
     #[command(flatten)]
     flags: SettingFlags,
 }
@@ -64,70 +66,12 @@ pub(crate) struct MergeArguments {
     #[arg(required = true, value_name = "FILES")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    outputs: Outputs,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Output")]
-struct Outputs {
-    /// Write every run's report
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
-    /// Write the table, with raw figures
-    #[arg(long, value_name = "FILE")]
-    csv: Option<PathBuf>,
-    /// Write one page with the table and the charts
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Write each chart into this folder
-    #[arg(long, value_name = "DIR")]
-    svg: Option<PathBuf>,
-    /// Print no table and no progress
-    #[arg(long, short)]
-    quiet: bool,
-}
-
-impl Outputs {
-    /// Finds a path that cannot be written before the runs take their time, without emptying or leaving any file.
-    fn check(&self, program: &Path) -> Result<(), Failure> {
-        for path in [&self.json, &self.csv, &self.html].into_iter().flatten() {
-            crate::run::refuse_to_overwrite(path, program)?;
-            let is_new = path.symlink_metadata().is_err();
-            let opened = fs::File::options().append(true).create(true).open(path);
-            opened
-                .and_then(|_| if is_new { fs::remove_file(path) } else { Ok(()) })
-                .map_err(|e| Failure::write(path, e))?;
-        }
-        self.svg.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(|error| Failure::write(folder, error)))
-    }
-
-    fn write(&self, results: &Results) -> Result<u8, Failure> {
-        let write = |path: &Path, text: String| fs::write(path, text).map_err(|error| Failure::write(path, error));
-        self.json.iter().try_for_each(|path| write(path, results.to_json()))?;
-        // A shard may lack the baselines of its runs.
-        if !results.is_complete() {
-            return Ok(0);
-        }
-        let summary = Summary::new(results);
-        self.csv.iter().try_for_each(|path| write(path, summary.to_csv()))?;
-        self.html.iter().try_for_each(|path| write(path, summary.to_html()))?;
-        if let Some(folder) = &self.svg {
-            fs::create_dir_all(folder).map_err(|error| Failure::write(folder, error))?;
-            summary.charts().into_iter().try_for_each(|chart| write(&folder.join(chart.name + ".svg"), chart.svg))?;
-        }
-        if !self.quiet {
-            print(summary.to_string())?;
-        }
-        if summary.has_disagreement() {
-            say(format_args!("the outputs differ; if the program prints times or addresses, add --no-check-output"));
-            return Ok(DISAGREEMENT);
-        }
-        Ok(0)
-    }
+    outputs: OutputFlags,
 }
 
 impl Arguments {
-    fn plan(&self, registry: &Registry) -> Result<Plan, Failure> {
+    /// Tells `files` of all that the plan reads.
+    fn plan(&self, registry: &Registry, files: &mut Files) -> Result<Plan, Failure> {
         let mut plan = Plan::default();
         plan.settings = self.flags.settings_over(plan.settings)?;
         (plan.axes, plan.seeds, plan.check_output) = (self.vary.clone(), self.seeds.get(), !self.no_check_output);
@@ -144,6 +88,7 @@ impl Arguments {
                 return Err(Failure::Usage("a suite takes no arguments; give each program its own `args`".into()));
             }
             let suite = Suite::open(&self.program, &Stdin::inherited())?;
+            suite.inputs.iter().try_for_each(|path| files.input(path))?;
             plan.workloads = suite.workloads;
             plan.variants.extend(suite.variants);
         } else {
@@ -155,14 +100,18 @@ impl Arguments {
         if plan.variants.is_empty() {
             plan.variants = DEFAULT_STRATEGIES.map(Variant::of).into();
         }
+        self.flags.config.iter().chain([&self.program]).try_for_each(|path| files.input(path))?;
+        for workload in &plan.workloads {
+            workload.program.sources().iter().try_for_each(|path| files.input(path))?;
+            workload.arguments.iter().try_for_each(|argument| files.input(argument))?;
+        }
         Ok(plan)
     }
 
     fn shard(&self) -> Result<Shard, Failure> {
         let from_slurm = || Shard::from_slurm(|name| std::env::var(name).ok());
         let shard = self.shard.map_or_else(from_slurm, |shard| Ok(Some(shard)))?.unwrap_or(Shard::ALL);
-        let Outputs { json, csv, html, svg, .. } = &self.outputs;
-        if shard != Shard::ALL && (json.is_none() || csv.is_some() || html.is_some() || svg.is_some()) {
+        if shard != Shard::ALL && !self.outputs.suit_a_shard() {
             let reason = "needs --json and can write nothing else; `capsweep merge` makes the tables and charts";
             return Err(Failure::Usage(format!("shard {shard} {reason}")));
         }
@@ -184,38 +133,36 @@ impl Arguments {
 pub(crate) fn compare(arguments: Arguments, registry: &Registry) -> Result<u8, Failure> {
     let mut runner = Runner::default();
     (runner.registry, runner.shard, runner.jobs) = (registry.clone(), arguments.shard()?, arguments.jobs);
-    arguments.outputs.check(&arguments.program)?;
-    let plan = arguments.plan(registry)?;
+    let mut files = Files::default();
+    let plan = arguments.plan(registry, &mut files)?;
+    let outputs = arguments.outputs.claim(files)?;
     runner.store = arguments.store()?;
     runner.working_directory = Some(std::env::current_dir().map_err(|e| Failure::read("the working directory", e))?);
 
-    let (interrupter, mut presses) = (runner.interrupter.clone(), 0);
-    // Without the handler Ctrl-C still ends the process, but leaves the scratch folders behind.
-    let _ = ctrlc::set_handler(move || {
-        presses += 1;
-        if presses > 1 {
-            std::process::exit(Stop::Cancelled.exit_status().into());
-        }
-        interrupter.interrupt();
-    });
+    let interrupter = runner.interrupter.clone();
+    let interruption = Interruption::watch(move || interrupter.interrupt());
     let (bar, reused) = (progress_bar(arguments.outputs.quiet), AtomicUsize::new(0));
     let outcome = runner.run_with_progress(&plan, |progress| {
         bar.set_length(progress.total as u64);
         bar.set_position(progress.done as u64);
         reused.store(progress.reused, Relaxed);
     });
+    // Finishing the bar fills it.
+    let done = bar.position();
+    let total = bar.length().unwrap_or(0);
+    let reused = reused.into_inner();
     bar.finish_and_clear();
 
-    let (done, total, reused) = (bar.position(), bar.length().unwrap_or(0), reused.into_inner());
-    if matches!(outcome, Err(Error::Interrupted)) {
+    if let (Err(Error::Interrupted), Some(status)) = (&outcome, interruption.status()) {
         let hint = if runner.store.is_some() { "; the same command goes on from there" } else { "" };
         say(format_args!("interrupted after {done} of {total} runs{hint}"));
-        return Ok(Stop::Cancelled.exit_status());
+        return Ok(status);
     }
     if reused > 0 && !arguments.outputs.quiet {
         say(format_args!("reused {reused} of {total} runs; --no-cache runs them again"));
     }
-    arguments.outputs.write(&outcome?)
+    let status = outputs.write(&outcome?)?;
+    Ok(interruption.status().unwrap_or(status))
 }
 
 /// It shows only on a terminal.
@@ -232,5 +179,10 @@ fn progress_bar(is_quiet: bool) -> ProgressBar {
 
 pub(crate) fn merge(arguments: &MergeArguments) -> Result<u8, Failure> {
     let shards = arguments.files.iter().map(|path| Results::read(path)).collect::<Result<Vec<_>, _>>()?;
-    arguments.outputs.write(&Results::merge(shards)?)
+    let results = Results::merge(shards)?;
+    let mut files = Files::default();
+    arguments.files.iter().try_for_each(|path| files.input(path))?;
+    let interruption = Interruption::watch(|| {});
+    let status = arguments.outputs.claim(files)?.write(&results)?;
+    Ok(interruption.status().unwrap_or(status))
 }

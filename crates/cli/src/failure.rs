@@ -20,6 +20,8 @@ pub(crate) enum Failure {
     SettingsFile { path: PathBuf, source: SettingsError },
     #[error(transparent)]
     Fuzz(#[from] capsweep::fuzz::FuzzError),
+    #[error(transparent)]
+    Output(#[from] capsweep_outputs::Error),
     #[error("cannot talk to gdb: {0}")]
     Debugger(io::Error),
     #[error("cannot read {}: {source}", path.display())]

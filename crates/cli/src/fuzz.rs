@@ -6,10 +6,12 @@ use std::time::Instant;
 
 use capsweep::fuzz::{self, Activity, Replay};
 use capsweep::{Registry, Settings, Stop};
+use capsweep_outputs::Files;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use crate::failure::Failure;
+use crate::interruption::Interruption;
 use crate::options::{assignment, settings_from};
 use crate::{print, say};
 
@@ -30,7 +32,7 @@ pub(crate) struct Arguments {
     /// Where to save a failure [default: STRATEGY-SEED.replay.json]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// How many host threads to use [default: one for each core]
+    /// How many host threads to use, up to one for each core, which is the default
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Read the strategy's and the quarantine's settings from a TOML file
@@ -64,7 +66,11 @@ fn search(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
     let settings = arguments.apply_to(settings_from(arguments.config.as_deref(), Settings::default())?)?;
     let (name, seed) = (settings.strategy_name(), settings.seed);
     let fuzzer = fuzz::from_settings(&settings, registry)?.cases(arguments.cases);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, NonZeroUsize::get)).build();
+    let mut files = Files::default();
+    arguments.config.iter().try_for_each(|path| files.input(path))?;
+    let named_output = arguments.output.as_ref().map(|path| files.output(path)).transpose()?;
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.unwrap_or(cores).min(cores).get()).build();
     let pool = pool.map_err(|error| Failure::Usage(format!("cannot start the host threads: {error}")))?;
 
     let (bar, start) = (progress_bar(arguments), Instant::now());
@@ -83,20 +89,21 @@ fn search(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
             summary.passed as f64 / seconds,
         ));
     };
+    let interruption = Interruption::watch(|| {});
     print(format!("{name} failed scenario {} of seed {seed}\n\n{failure}\n", HumanCount(summary.passed + 1)))?;
     let path = arguments.output.clone().unwrap_or_else(|| format!("{name}-{seed}.replay.json").into());
     let replay = Replay::new(name, changed_settings(&settings), &failure);
-    match std::fs::write(&path, replay.to_json()) {
+    match named_output.map_or_else(|| files.output(&path), Ok).and_then(|output| output.write(replay.to_json())) {
         Ok(()) => say(format_args!("to run it again: capsweep fuzz --replay {}", path.display())),
         // The verdict stands, and the same seed finds the failure again.
-        Err(error) => say(format_args!("{}", Failure::write(path, error))),
+        Err(error) => say(format_args!("{error}")),
     }
-    Ok(Stop::Violated(failure.violation).exit_status())
+    Ok(interruption.status().unwrap_or(Stop::Violated(failure.violation).exit_status()))
 }
 
 fn replay(path: &Path, arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
     let unusable = |error: &dyn std::fmt::Display| Failure::Usage(format!("{}: {error}", path.display()));
-    let text = std::fs::read_to_string(path).map_err(|error| Failure::read(path, error))?;
+    let text = capsweep_outputs::read_text(path).map_err(|error| Failure::read(path, error))?;
     let replay = Replay::from_json(&text).map_err(|error| unusable(&error))?;
     let saved = Some(replay.settings).filter(|saved| !saved.is_null());
     let mut saved = saved.map_or(Ok(Settings::default()), serde_json::from_value).map_err(|error| unusable(&error))?;

@@ -11,6 +11,7 @@ mod compare;
 mod failure;
 mod fuzz;
 mod inspect;
+mod interruption;
 mod options;
 mod run;
 mod strategies;

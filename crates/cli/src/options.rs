@@ -12,7 +12,7 @@ use crate::failure::Failure;
 pub(crate) struct SettingFlags {
     /// Read settings from a TOML file
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
     /// Change any setting, such as reloaded.workers=2 or model.l2.entries=8192
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
@@ -82,7 +82,7 @@ impl SettingFlags {
 /// The settings in `file`, or the defaults.
 pub(crate) fn settings_from(file: Option<&Path>, defaults: Settings) -> Result<Settings, Failure> {
     let Some(path) = file else { return Ok(defaults) };
-    let text = std::fs::read_to_string(path).map_err(|error| Failure::read(path, error))?;
+    let text = capsweep_outputs::read_text(path).map_err(|error| Failure::read(path, error))?;
     defaults.with_toml(&text).map_err(|source| Failure::SettingsFile { path: path.into(), source })
 }
 

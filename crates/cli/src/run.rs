@@ -1,14 +1,15 @@
 //! `capsweep run`.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use capsweep::{Machine, Program, Registry, Signal, Stop};
+use capsweep_outputs::{Files, Output};
 
 use crate::failure::Failure;
+use crate::interruption::Interruption;
 use crate::options::SettingFlags;
 use crate::trace::TraceFlags;
 use crate::{say, summary};
@@ -53,6 +54,13 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
 
     let program = Program::open(&arguments.program)?;
     program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
+    let mut files = Files::default();
+    program.sources().iter().chain(&arguments.flags.config).try_for_each(|path| files.input(path))?;
+    // An argument that names a file is most likely the guest's input.
+    arguments.arguments.iter().try_for_each(|argument| files.input(argument))?;
+    let report_file = arguments.report.as_ref().map(|path| files.output(path)).transpose()?;
+    let timeline_file = arguments.timeline.as_ref().map(|path| files.output(path)).transpose()?;
+
     let working_directory = std::env::current_dir().map_err(|error| Failure::read("the working directory", error))?;
     let builder = Machine::builder(&program);
     let mut machine = arguments
@@ -66,8 +74,6 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
         .io(|io| io.quiet = arguments.quiet)
         .on_warning(|warning| say(format_args!("warning: {warning}")))
         .build()?;
-    let report_file = arguments.report.as_deref().map(|path| create(path, &arguments.program)).transpose()?;
-    let timeline_file = arguments.timeline.as_deref().map(|path| create(path, &arguments.program)).transpose()?;
 
     let debugger = arguments.gdb.map(wait_for_gdb).transpose().map_err(Failure::Debugger)?;
     let stop = run_until_interrupted(&mut machine, debugger).map_err(Failure::Debugger)?;
@@ -81,14 +87,11 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
     if !arguments.quiet && stop.fault().is_none() {
         summary::lines(&report, &program, &profile).iter().for_each(|line| say(format_args!("{line}")));
     }
-    if let Some((path, file)) = arguments.report.zip(report_file) {
-        write_json(file, |out| serde_json::to_writer_pretty(out, &report)).map_err(|e| Failure::write(path, e))?;
-    }
-    if let Some((path, file)) = arguments.timeline.zip(timeline_file) {
-        write_json(file, |out| serde_json::to_writer(out, &machine.timeline())).map_err(|e| Failure::write(path, e))?;
-    }
-    // A Linux guest has its own numbers for some signals.
-    Ok(stop.signal().and(report.exit.signal).map_or(stop.exit_status(), |signal| 128 + signal.min(127) as u8))
+    // One output that cannot be written must not cost the other.
+    let report_written = write_json(report_file, |out| serde_json::to_writer_pretty(out, &report));
+    let timeline_written = write_json(timeline_file, |out| serde_json::to_writer(out, &machine.timeline()));
+    report_written.and(timeline_written)?;
+    Ok(machine.exit_status().unwrap_or(stop.exit_status()))
 }
 
 fn wait_for_gdb(port: u16) -> std::io::Result<TcpStream> {
@@ -97,39 +100,23 @@ fn wait_for_gdb(port: u16) -> std::io::Result<TcpStream> {
     listener.accept().map(|(connection, _)| connection)
 }
 
-/// Opens an output before the run, so that a bad path does not cost the run.
-fn create(path: &Path, program: &Path) -> Result<File, Failure> {
-    refuse_to_overwrite(path, program)?;
-    File::create(path).map_err(|error| Failure::write(path, error))
-}
-
-pub(crate) fn refuse_to_overwrite(path: &Path, program: &Path) -> Result<(), Failure> {
-    if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|program| program == path)) {
-        return Err(Failure::Usage(format!("{} is the program, and would be overwritten", path.display())));
-    }
-    Ok(())
-}
-
-fn write_json(file: File, write: impl FnOnce(&mut BufWriter<File>) -> serde_json::Result<()>) -> std::io::Result<()> {
-    let mut out = BufWriter::new(file);
-    write(&mut out)?;
-    writeln!(out)?;
-    out.flush()
+fn write_json(
+    output: Option<Output>,
+    write: impl FnOnce(&mut dyn Write) -> serde_json::Result<()>,
+) -> Result<(), capsweep_outputs::Error> {
+    let Some(output) = output else { return Ok(()) };
+    output.write_with(|out| {
+        write(out)?;
+        writeln!(out)
+    })
 }
 
 fn run_until_interrupted(machine: &mut Machine, debugger: Option<TcpStream>) -> std::io::Result<Stop> {
-    let (canceller, mut presses) = (machine.canceller(), 0);
-    // If the handler cannot be set, Ctrl-C still ends the process, only without a report.
-    let _ = ctrlc::set_handler(move || {
-        presses += 1;
-        if presses > 2 {
-            std::process::exit(Stop::Cancelled.exit_status().into());
-        }
-        canceller.cancel();
-    });
+    let canceller = machine.canceller();
+    let interruption = Interruption::watch(move || canceller.cancel());
     let stop = match debugger {
         Some(connection) => machine.debug(&connection)?,
         None => machine.run(),
     };
-    Ok(if stop == Stop::Cancelled { machine.kill(Signal::INT) } else { stop })
+    Ok(if stop == Stop::Cancelled { machine.kill(interruption.signal().unwrap_or(Signal::INT)) } else { stop })
 }

@@ -2,52 +2,16 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fmt;
-use std::io::Read;
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
 
 use capsweep::{EngineKind, Program, Settings};
 
-use crate::Error;
+use crate::{Error, Stdin};
 
 /// The strategy that all others are set against. Every plan runs it.
 pub const BASELINE: &str = "none";
 
 const MOST_RUNS: usize = 1_000_000;
-
-type Reader = Box<dyn FnOnce() -> Arc<[u8]> + Send>;
-
-/// The standard input that every run of a workload gets. Clones share it.
-#[derive(Clone)]
-pub struct Stdin(Arc<LazyLock<Arc<[u8]>, Reader>>);
-
-impl Stdin {
-    /// These bytes.
-    pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Self {
-        let bytes = bytes.into();
-        Self(Arc::new(LazyLock::new(Box::new(|| bytes))))
-    }
-
-    /// All of the host process's own, which is read only if a guest asks for it. An error ends it.
-    pub fn inherited() -> Self {
-        Self(Arc::new(LazyLock::new(Box::new(|| {
-            let mut bytes = Vec::new();
-            let _ = std::io::stdin().read_to_end(&mut bytes);
-            bytes.into()
-        }))))
-    }
-
-    pub(crate) fn bytes(&self) -> Arc<[u8]> {
-        LazyLock::force(&self.0).clone()
-    }
-}
-
-impl fmt::Debug for Stdin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Stdin")
-    }
-}
 
 /// A program with its input.
 #[derive(Clone, Debug)]

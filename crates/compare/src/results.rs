@@ -1,6 +1,8 @@
 //! Finished runs, as `--json` stores them.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use capsweep::Report;
@@ -9,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 const SCHEMA: u32 = 1;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Where a run stands in its comparison.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,11 +101,18 @@ impl Results {
         struct Header {
             schema: u32,
         }
-        let text = std::fs::read_to_string(path).map_err(Error::reading(path))?;
-        let text = text.trim_start_matches('\u{feff}');
         let invalid = |cause: String| Error::Results { path: path.to_owned(), cause };
-        match serde_json::from_str(text).map_err(|error| invalid(error.to_string()))? {
-            Header { schema: SCHEMA } => serde_json::from_str(text).map_err(|error| invalid(error.to_string())),
+        let unusable = |error: serde_json::Error| {
+            if error.is_io() { Error::reading(path)(error.into()) } else { invalid(error.to_string()) }
+        };
+        // A file may be large and good, so it has no limit. It is read only for as long as it is JSON.
+        let mut file = io::BufReader::new(File::open(path).map_err(Error::reading(path))?);
+        if file.fill_buf().map_err(Error::reading(path))?.starts_with(BYTE_ORDER_MARK) {
+            file.consume(BYTE_ORDER_MARK.len());
+        }
+        let mut file = Recorded { file, bytes: Vec::new() };
+        match serde_json::from_reader(io::BufReader::new(&mut file)).map_err(unusable)? {
+            Header { schema: SCHEMA } => serde_json::from_slice(&file.bytes).map_err(unusable),
             Header { schema } => Err(invalid(format!("its schema is {schema}, and this capsweep reads {SCHEMA}"))),
         }
     }
@@ -124,5 +134,19 @@ impl Results {
             return Err(Error::MissingRuns { missing: merged.planned - merged.runs.len(), planned: merged.planned });
         }
         Ok(merged)
+    }
+}
+
+/// Keeps what is read, since a pipe cannot be read twice.
+struct Recorded<R> {
+    file: R,
+    bytes: Vec<u8>,
+}
+
+impl<R: Read> Read for Recorded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.bytes.extend(&buffer[..count]);
+        Ok(count)
     }
 }

@@ -71,7 +71,7 @@ pub struct Runner {
     pub store: Option<Store>,
     /// The part of the plan to run.
     pub shard: Shard,
-    /// How many runs go at once. The default is one for each host core, or just one if any is timed by the host.
+    /// How many runs go at once, up to one for each host core. That is the default, unless any is timed by the host.
     pub jobs: Option<NonZero<usize>>,
     /// The folder that guests start in. It is granted, like the settings' `dirs`.
     pub working_directory: Option<PathBuf>,
@@ -121,7 +121,8 @@ impl Runner {
             Ok((key, finished))
         };
         let is_host_timed = cells.iter().any(|cell| cell.settings.engine != EngineKind::Sim);
-        let threads = self.jobs.map_or(usize::from(is_host_timed), NonZero::get);
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let threads = self.jobs.map_or(if is_host_timed { 1 } else { cores }, NonZero::get).min(cores);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Threads(error.to_string()))?;
         let finished: HashMap<_, _> =
@@ -177,7 +178,8 @@ impl Runner {
             let (stdin, used) = (stdin.clone(), used_stdin.clone());
             move || {
                 used.store(true, Relaxed);
-                stdin.bytes()
+                // An error is reported once the run has ended.
+                stdin.bytes().unwrap_or_default()
             }
         };
         let builder = self.builder(job.cell, job.cell.settings.clone()).configure(|settings| settings.seed = job.seed);
@@ -195,11 +197,12 @@ impl Runner {
                 Ending::Failed(format!("{kind}{}", text.lines().next().unwrap_or_default().trim_end_matches(':')))
             }
         };
+        let input = used_stdin.load(Relaxed).then(|| stdin.bytes()).transpose()?;
         let finished = Finished { ending, report: machine.report() };
         // With host sockets, the run may have depended on anything.
         let saw_network = machine.settings().net && machine.settings().engine != EngineKind::Sim;
         if let Some(store) = self.store.as_ref().filter(|_| !saw_network) {
-            let sources = Sources { files, stdin: used_stdin.load(Relaxed).then_some(stdin), start };
+            let sources = Sources { files, stdin: input.as_deref(), start };
             store.put(&self.store_key(job), &finished, &sources)?;
         }
         Ok(finished)

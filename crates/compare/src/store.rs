@@ -39,7 +39,7 @@ pub(crate) struct Finished {
 /// What a run took from the host.
 pub(crate) struct Sources<'a> {
     pub files: AccessLog,
-    pub stdin: Option<&'a Stdin>,
+    pub stdin: Option<&'a [u8]>,
     pub start: SystemTime,
 }
 
@@ -112,8 +112,8 @@ impl Store {
         let mut newest = SystemTime::UNIX_EPOCH;
         let is_unchanged =
             |input: &Input| state(&input.path, input.depth, &mut newest).is_ok_and(|now| now == input.state);
-        let is_fresh =
-            entry.inputs.iter().all(is_unchanged) && entry.stdin.is_none_or(|then| then == hash([stdin.bytes()]));
+        let is_fresh = entry.inputs.iter().all(is_unchanged)
+            && entry.stdin.is_none_or(|then| stdin.bytes().is_ok_and(|now| then == hash([now])));
         (entry.schema == SCHEMA && is_fresh).then_some(entry.run)
     }
 
@@ -134,7 +134,7 @@ impl Store {
             Some(Input { state: state(&path, depth, &mut newest).ok()?, path, depth })
         };
         let inputs: Option<Vec<_>> = files.paths().into_iter().map(input).collect();
-        let stdin = stdin.map(|stdin| hash([stdin.bytes()]));
+        let stdin = stdin.map(|bytes| hash([bytes]));
         let entry =
             inputs.filter(|_| newest < *start).map(|inputs| Entry { schema: SCHEMA, inputs, stdin, run: run.clone() });
         let Some(Ok(text)) = entry.map(|entry| serde_json::to_vec(&entry)) else { return Ok(()) };

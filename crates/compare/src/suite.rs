@@ -34,6 +34,8 @@ pub struct Suite {
     pub workloads: Vec<Workload>,
     /// Its variants.
     pub variants: Vec<Variant>,
+    /// The files that its programs get as standard input.
+    pub inputs: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -83,7 +85,7 @@ fn dotted(prefix: &str, table: &Table) -> Vec<(String, String)> {
 impl Suite {
     /// Reads a suite file, and loads its programs. Those that name no `stdin` get `stdin`.
     pub fn open(path: &Path, stdin: &Stdin) -> Result<Self, Error> {
-        let text = std::fs::read_to_string(path).map_err(Error::reading(path))?;
+        let text = capsweep_outputs::read_text(path).map_err(Error::reading(path))?;
         let text = text.trim_start_matches('\u{feff}');
         let invalid = |cause| Error::Suite { path: path.to_owned(), cause };
         let located = |error: toml::de::Error| {
@@ -104,7 +106,7 @@ impl Suite {
             let name =
                 entry.name.unwrap_or_else(|| entry.path.file_stem().unwrap_or_default().to_string_lossy().into());
             let stdin = match entry.stdin.map(|input| folder.join(input)) {
-                Some(input) => Stdin::from_bytes(std::fs::read(&input).map_err(Error::reading(&input))?),
+                Some(input) => Stdin::from_file(input)?,
                 None => stdin.clone(),
             };
             let workload = Workload::new(name, program).args(entry.args.iter().map(typed));
@@ -115,7 +117,8 @@ impl Suite {
             strategy,
             settings: dotted("", &settings),
         };
+        let inputs = file.program.iter().filter_map(|entry| Some(folder.join(entry.stdin.as_ref()?))).collect();
         let workloads = file.program.into_iter().map(workload).collect::<Result<_, Error>>()?;
-        Ok(Self { workloads, variants: file.variant.into_iter().map(variant).collect() })
+        Ok(Self { workloads, variants: file.variant.into_iter().map(variant).collect(), inputs })
     }
 }

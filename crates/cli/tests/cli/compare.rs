@@ -213,7 +213,7 @@ fn a_bad_request_is_refused_in_one_line_before_anything_runs() {
         ("compare main.c --shard 0/2", "from 1 to N"),
         ("compare main.c --shard 1/2 --html out.html", "merge"),
         ("compare main.c --html missing/out.html", "missing/out.html"),
-        ("compare main.c --csv main.c", "overwritten"),
+        ("compare main.c --csv main.c", "would overwrite"),
         ("compare typo.toml", "line 3: unknown field `arg`"),
         ("compare future.toml", "version is 2"),
         ("merge main.c", "not the JSON"),

@@ -2,8 +2,10 @@
 
 mod cc;
 mod compare;
+mod files;
 mod fuzz;
 mod inspect;
+mod interruptions;
 mod project;
 mod run;
 mod streams;

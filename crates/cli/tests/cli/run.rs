@@ -1,8 +1,5 @@
 //! `capsweep run`: its exit statuses, its words, and its report.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-
 use serde_json::Value;
 
 use crate::project::{Outcome, Project};
@@ -90,30 +87,11 @@ fn what_cannot_be_run_gets_one_line_that_names_the_cause() {
         ("--config bad.toml main.c", "bad.toml: unknown setting `sede`; did you mean `seed`"),
         ("--dir nowhere main.c", "nowhere"),
         ("--report nowhere/report.json main.c", "cannot write nowhere/report.json"),
-        ("--report main.c main.c", "overwritten"),
+        ("--report main.c main.c", "would overwrite"),
         ("--find-bugs --strategy none main.c", "never stops"),
     ] {
         let Outcome { status, stderr, .. } = project.run(&format!("run {arguments}"));
         assert!(status == 125 && stderr.lines().count() == 1 && stderr.contains(cause), "{arguments}: {stderr}");
-    }
-}
-
-#[test]
-fn ctrl_c_stops_a_busy_or_waiting_guest_and_still_writes_the_report() {
-    let source = "#include <unistd.h>
-        int main(int argc, char **argv) { char c; write(1, \"up\\n\", 3); for (;;) if (argc > 1) read(0, &c, 1); }";
-    let project = Project::new(source);
-    for extra in
-        [&["--engine=threads"][..], &["--engine=sim"], &["--engine=threads", "wait"], &["--engine=sim", "wait"]]
-    {
-        let mut command = project.command(&["run", "--report", "report.json", "main.c"]);
-        let mut child =
-            command.args(extra).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let _kept_open = child.stdin.take();
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-        assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-        assert_eq!(child.wait().unwrap().code(), Some(130), "{extra:?}");
-        assert_eq!(project.report()["exit"]["signal"], 2);
     }
 }
 
