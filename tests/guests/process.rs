@@ -50,6 +50,11 @@ fn thread_library_calls() {
 }
 
 #[test]
+fn crowds_of_threads() {
+    run_cases("crowds.c", on_both_engines(&["reloaded"]));
+}
+
+#[test]
 fn cheribsd_revocation_scenarios() {
     run_cases("revoke.c", on_both_engines(&SWEEPING_STRATEGIES));
     run_cases("load_side.c", on_both_engines(&["reloaded"]));

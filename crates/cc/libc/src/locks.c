@@ -253,7 +253,9 @@ int pthread_spin_unlock(pthread_spinlock_t *lock) {
     return 0;
 }
 
-/* Semaphores. SLEEPERS shares the count's word, so that a post touches the semaphore only once. */
+/* Semaphores. AWAITED shares the count's word, so that a post touches the semaphore only once. */
+
+#define AWAITED 0x80000000
 
 int sem_init(sem_t *semaphore, int shared, unsigned count) {
     if (shared || count > SEM_VALUE_MAX) return __fail(shared ? ENOSYS : EINVAL);
@@ -264,22 +266,22 @@ int sem_init(sem_t *semaphore, int shared, unsigned count) {
 int sem_destroy(sem_t *semaphore) { return 0; }
 
 int sem_getvalue(sem_t *semaphore, int *count) {
-    *count = LOAD(&semaphore->__count) & ~SLEEPERS;
+    *count = LOAD(&semaphore->__count) & ~AWAITED;
     return 0;
 }
 
 int sem_post(sem_t *semaphore) {
     for (;;) {
-        unsigned state = LOAD(&semaphore->__count), count = state & ~SLEEPERS;
+        unsigned state = LOAD(&semaphore->__count), count = state & ~AWAITED;
         if (count == SEM_VALUE_MAX) return __fail(EOVERFLOW);
         if (!replace(&semaphore->__count, state, count + 1)) continue;
-        if (state & SLEEPERS) __futex_wake(&semaphore->__count, INT_MAX);
+        if (state & AWAITED) __futex_wake(&semaphore->__count, 1);
         return 0;
     }
 }
 
 static bool take_one(sem_t *semaphore) {
-    for (unsigned state; (state = LOAD(&semaphore->__count)) & ~SLEEPERS;) {
+    for (unsigned state; (state = LOAD(&semaphore->__count)) & ~AWAITED;) {
         if (replace(&semaphore->__count, state, state - 1)) return true;
     }
     return false;
@@ -287,12 +289,21 @@ static bool take_one(sem_t *semaphore) {
 
 int sem_trywait(sem_t *semaphore) { return take_one(semaphore) ? 0 : __fail(EAGAIN); }
 
+/* A post wakes one sleeper and clears the mark, so that one owes the others their wake-ups. */
+static void pass_on(sem_t *semaphore) {
+    unsigned state = __atomic_fetch_or(&semaphore->__count, AWAITED, __ATOMIC_SEQ_CST);
+    if (state & ~AWAITED) __futex_wake(&semaphore->__count, 1);
+}
+
 int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {
+    bool has_slept = false;
     while (!take_one(semaphore)) {
-        replace(&semaphore->__count, 0, SLEEPERS);
-        int error = __futex_wait(&semaphore->__count, SLEEPERS, CLOCK_REALTIME, deadline);
+        replace(&semaphore->__count, 0, AWAITED);
+        int error = __futex_wait(&semaphore->__count, AWAITED, CLOCK_REALTIME, deadline);
         if (gave_up(error) || error == EINTR) return __fail(error);
+        has_slept = true;
     }
+    if (has_slept) pass_on(semaphore);
     return 0;
 }
 
