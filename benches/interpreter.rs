@@ -4,7 +4,7 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use capsweep_cap::{Capability, Format, Perms};
+use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Assembler, Instruction, Mode, Opcode, Reg, decode};
 use capsweep_emu::{Exit, Hart};
 use capsweep_mmu::{Addr, AddressSpace, Event, Guard, Mapping, Memory, Mmu, Observer, Protection};
@@ -40,9 +40,9 @@ fn space(setting: Setting, body: impl FnOnce(&mut Assembler)) -> Arc<AddressSpac
     body(&mut code);
     code.jal(Reg::ZERO, again);
     let observer = (setting == Setting::Observed).then(|| Arc::new(Idle) as _);
-    let space = AddressSpace::new(Memory::new(1 << 20, observer).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, observer).unwrap()).unwrap();
     space.map(Addr(CODE)..Addr(DATA + 0x1000), Mapping::private(Protection::all())).unwrap();
-    space.write(Addr(CODE), &code.finish().unwrap()).unwrap();
+    space.write(Addr(CODE), &code.finish(Target::IsaV9).unwrap()).unwrap();
     space.write_cap(Addr(DATA), object()).unwrap();
     match setting {
         Setting::SharedMemory => space.memory().share(),
@@ -120,13 +120,14 @@ fn harts(criterion: &mut Criterion) {
 }
 
 fn encodings(criterion: &mut Criterion) {
-    let words: Vec<_> = Opcode::ALL.iter().map(|&opcode| Instruction::new(opcode).encode().unwrap()).collect();
+    let words: Vec<_> =
+        Opcode::ALL.iter().map(|&opcode| Instruction::new(opcode).encode(Target::IsaV9).unwrap()).collect();
     let caps: Vec<_> =
         (0..64).map(|i| Capability::ROOT.with_address(i * 0x1234_5670).with_bounds(17 << (i % 24))).collect();
     let mut group = criterion.benchmark_group("encodings");
     group.throughput(Throughput::Elements(words.len() as u64));
     group.bench_function("decode an instruction", |bencher| {
-        bencher.iter(|| words.iter().for_each(|&word| _ = black_box(decode(word, Mode::Capability))));
+        bencher.iter(|| words.iter().for_each(|&word| _ = black_box(decode(word, Target::IsaV9, Mode::Capability))));
     });
     group.throughput(Throughput::Elements(caps.len() as u64));
     group.bench_function("base", |bencher| bencher.iter(|| caps.iter().for_each(|cap| _ = black_box(cap.base()))));

@@ -40,7 +40,7 @@ mod timeline;
 
 pub use builder::MachineBuilder;
 pub use capsweep_alloc_shim::BadFree;
-pub use capsweep_cap::{Capability, Perms};
+pub use capsweep_cap::{Capability, Perms, Target};
 pub use capsweep_cc as cc;
 pub use capsweep_emu::isa::Mode as EncodingMode;
 pub use capsweep_emu::{Reg, Registers, Trap};

@@ -82,11 +82,11 @@ fn list(out: &mut impl Write, image: &Image, range: Range<u64>, mode: Mode) -> f
         let whole = bytes.first_chunk().map(|&word| u32::from_le_bytes(word)).filter(|_| instruction_length(half) == 4);
         let (word, length) = whole.map_or((half, 2), |word| (word, 4));
         write!(out, "{pc:>10x}:  {:<8}  ", format!("{word:0digits$x}", digits = 2 * length))?;
-        match decode(word, mode).filter(|_| instruction_length(word) == length as u64) {
+        match decode(word, image.target(), mode).filter(|_| instruction_length(word) == length as u64) {
             None => write!(out, ".{length}byte {word:#x}")?,
             Some(instruction) => {
-                write!(out, "{}", instruction.display(pc, mode))?;
-                match instruction.target(pc).and_then(|target| Some((target, image.symbols().covering(target)?))) {
+                write!(out, "{}", instruction.display(pc, image.target(), mode))?;
+                match instruction.destination(pc).and_then(|target| Some((target, image.symbols().covering(target)?))) {
                     Some((target, symbol)) if target == symbol.address => write!(out, " <{}>", symbol.name)?,
                     Some((target, symbol)) => write!(out, " <{}+{:#x}>", symbol.name, target - symbol.address)?,
                     None => {}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fs};
 
-use capsweep_cap::{Capability, Format, alignment_mask, representable_length};
+use capsweep_cap::{Capability, Format, Target, alignment_mask, representable_length};
 use capsweep_emu::{Exit, Hart, Outcome, Reg, Registers};
 use capsweep_mmu::{Addr, AddressSpace, Mapping, Memory, Mmu, PAGE_SIZE, Protection};
 
@@ -73,8 +73,8 @@ fn decoding() {
     replay("cap-decode.tsv", |row| {
         let cap = Capability::from_parts(false, row.number("metadata"), row.number("address"));
         same((cap.base(), cap.top()), (row.number("base"), row.wide("top")))?;
-        same(Format::IsaV9.perms(cap).bits().into(), row.number("perms"))?;
-        same(Format::IsaV9.object_type(cap).field().into(), row.number("otype"))?;
+        same(Format::IsaV9.read(cap).perms().as_register(Target::IsaV9), row.number("perms"))?;
+        same(Format::IsaV9.read(cap).object_type().field().into(), row.number("otype"))?;
         same(cap.is_capability_mode(), row.flag("flags"))
     });
 }
@@ -120,7 +120,7 @@ fn instructions_on_the_fast_interpreter() {
 }
 
 fn replay_instructions(run: fn(&mut Hart, u64) -> Outcome) {
-    let space = AddressSpace::new(Memory::new(1 << 30, None).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 30, None).unwrap()).unwrap();
     space.map(Addr(0x8000_0000)..Addr(DATA + PAGE_SIZE), Mapping::private(Protection::all())).unwrap();
     let mut hart = Hart::new(Mmu::new(space.clone()), Format::IsaV9);
     replay("insn-vectors.tsv", |row| {
@@ -153,8 +153,8 @@ fn check_instruction(
     let outcome = run(hart, 1);
     if row.text("mcause").is_some() {
         let Exit::Trap(trap) = outcome.exit else { return Err(format!("no trap: {outcome:?}")) };
-        same((trap.cause(), outcome.retired), (row.number("mcause"), 0))?;
-        row.text("mtval").map_or(Ok(()), |_| same(trap.value(), row.number("mtval")))?;
+        same((trap.cause(Target::IsaV9), outcome.retired), (row.number("mcause"), 0))?;
+        row.text("mtval").map_or(Ok(()), |_| same(trap.value(Target::IsaV9), row.number("mtval")))?;
     } else {
         same(outcome, Outcome { retired: 1, exit: Exit::BudgetSpent })?;
         let advanced = Capability::from_parts(true, pcc.metadata(), pcc.address() + 4);

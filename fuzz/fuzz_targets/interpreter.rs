@@ -1,7 +1,7 @@
 //! Any bytes decode and print, and the fast interpreter runs them exactly as the reference one does.
 #![no_main]
 
-use capsweep_cap::{Capability, Format, Perms};
+use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Mode, decode};
 use capsweep_emu::{Exit, Hart, Outcome, Reg, Registers, Trap};
 use capsweep_mmu::{Addr, AddressSpace, FaultKind, Mapping, Memory, Mmu, PAGE_SIZE, Protection};
@@ -22,7 +22,7 @@ fn bounded(base: u64, length: u64, perms: Perms) -> Capability {
 }
 
 fn hart(flags: u8, code: &[u8]) -> Hart {
-    let space = AddressSpace::new(Memory::new(1 << 20, None).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, None).unwrap()).unwrap();
     space.map(Addr(CODE)..Addr(CODE + PAGE_SIZE), Mapping::private(Protection::READ | Protection::EXECUTE)).unwrap();
     space.map(Addr(DATA)..Addr(DATA + DATA_SIZE), Mapping::private(Protection::READ_WRITE)).unwrap();
     space.write(Addr(CODE), code).unwrap();
@@ -69,8 +69,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let code = &code[..code.len().min(PAGE_SIZE as usize)];
     let (fast, reference) = (hart(*flags, code), hart(*flags, code));
     let mode = Mode::of(fast.pcc());
-    for instruction in code.as_chunks().0.iter().take(16).filter_map(|&word| decode(u32::from_le_bytes(word), mode)) {
-        assert!(!instruction.display(CODE, mode).to_string().is_empty());
+    for instruction in code.as_chunks().0.iter().take(16).filter_map(|&word| decode(u32::from_le_bytes(word), Target::IsaV9, mode)) {
+        assert!(!instruction.display(CODE, Target::IsaV9, mode).to_string().is_empty());
     }
     let budget = 1 + u64::from(flags >> 3) * 3;
     let (fast, reference) = (trace(fast, Hart::run, budget), trace(reference, Hart::run_reference, budget));

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use arbitrary::Arbitrary;
 use capsweep::{Capability, Check, Errno, Machine, Program, Reg, Registers, Size, Stop};
-use capsweep_emu::isa::Assembler;
+use capsweep_emu::isa::{Assembler, Target};
 
 const CHERIBSD: &[u64] = &[
     1, 2, 3, 4, 6, 7, 20, 29, 37, 41, 53, 54, 60, 65, 66, 73, 74, 75, 78, 83, 86, 90, 92, 93, 95, 105, 116, 117, 118,
@@ -92,7 +92,7 @@ impl Value {
 static PROGRAMS: LazyLock<[Program; 2]> = LazyLock::new(|| {
     let mut code = Assembler::new();
     let spin = code.ecall().here();
-    let cheribsd = executable::link(&code.jal(Reg::ZERO, spin).finish().unwrap(), 4096);
+    let cheribsd = executable::link(&code.jal(Reg::ZERO, spin).finish(Target::IsaV9).unwrap(), 4096);
     let mut linux = cheribsd.clone();
     // The OS ABI, and the capability bits of the flags.
     (linux[7], linux[50]) = (0, 0);

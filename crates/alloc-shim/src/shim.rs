@@ -142,6 +142,8 @@ pub struct Shim {
     policy: Policy,
     revoker: Arc<Revoker>,
     format: Format,
+    /// What every block's capability is narrowed from.
+    root: Capability,
 }
 
 impl Shim {
@@ -149,7 +151,8 @@ impl Shim {
     pub fn new(policy: Policy, revoker: Arc<Revoker>) -> Self {
         let heap = Heap::new(policy.heap_limit);
         let books = Books { heap, quarantine: Quarantine::default(), statistics: HeapStatistics::default() };
-        Self { books: Mutex::new(books), policy, format: revoker.profile().format(), revoker }
+        let root = Capability::root(revoker.space().target()).and_perms(Perms::DATA);
+        Self { books: Mutex::new(books), policy, root, format: revoker.profile().format(), revoker }
     }
 
     /// The heap of a child process, whose revoker was forked at the same moment. Its counts start from zero.
@@ -226,7 +229,7 @@ impl Shim {
 
     #[inline]
     fn capability(&self, block: Block, length: u64, label: u32) -> Capability {
-        let bounded = Capability::ROOT.and_perms(Perms::DATA).with_address(block.start.0).with_exact_bounds(length);
+        let bounded = self.root.with_address(block.start.0).with_exact_bounds(length);
         if label == 0 { bounded } else { self.format.with_label(bounded, label) }
     }
 

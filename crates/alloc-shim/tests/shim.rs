@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use capsweep_alloc_shim::{BadFree, Policy, Refusal, Request, Shim};
-use capsweep_cap::{Capability, Perms};
+use capsweep_cap::{Capability, Perms, Target};
 use capsweep_engine::{Engine, SimConfig};
 use capsweep_mmu::{AddressSpace, Memory, Port};
 use capsweep_revoke::strategies::{NoRevocation, Reloaded};
@@ -20,7 +20,7 @@ struct Heap {
 
 impl Heap {
     fn new(strategy: impl Strategy, policy: Policy) -> Self {
-        let space = AddressSpace::new(Memory::new(4 << 30, None).unwrap()).unwrap();
+        let space = AddressSpace::new(Memory::new(Target::IsaV9, 4 << 30, None).unwrap()).unwrap();
         let engine = Engine::sim(SimConfig::default());
         let revoker = Revoker::new(Box::new(strategy), space.clone(), engine, Default::default()).unwrap();
         Self { shim: Shim::new(policy, revoker), port: Port::new(space) }

@@ -1,32 +1,55 @@
 //! The capability value, and the operations that move or narrow it.
 
-use core::fmt;
+use std::fmt;
+use std::hash::{Hash, Hasher};
 
-use crate::bounds::{self, Compressed, INTERNAL_EXPONENT};
-use crate::layout::{self, BOUNDS, CAPABILITY_MODE, PERMS, PERMS_SHIFT, RESERVED};
+use capsweep_isa::{Mode, Target, by_target};
+
+use crate::bounds::SMALL_LENGTH;
 use crate::{Bounds, Format, ObjectType, Perms};
 
 /// A 128-bit capability and its tag. Equality compares every bit, as `CSetEqualExact` does.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, Eq)]
 pub struct Capability {
     address: u64,
     metadata: u64,
     /// 0 or 1. A `bool` would be written as a byte and copied as a word, which stalls the host's store buffer.
     tag: u64,
+    /// How to read `metadata`. Null and plain integers read alike on every target.
+    target: Target,
 }
 
 impl Capability {
     /// The null capability, which is all zeros in memory.
     pub const NULL: Self = Self::from_int(0);
-    /// Every permission over the whole address space.
-    pub const ROOT: Self = Self::from_parts(true, PERMS, 0);
+    /// The [`root`](Self::root) of ISAv9.
+    pub const ROOT: Self = Self::root(Target::IsaV9);
     /// The size and alignment of a capability in memory.
     pub const BYTES: u64 = 16;
 
-    /// From a tag and the two words as they lie in memory.
+    /// Every permission over the whole address space.
+    #[inline]
+    pub const fn root(target: Target) -> Self {
+        Self::from_parts(true, by_target!(target, ROOT), 0).in_target(target)
+    }
+
+    /// From a tag and the two words as they lie in memory. It is ISAv9's, unless [`in_target`](Self::in_target) follows.
     #[inline]
     pub const fn from_parts(tag: bool, metadata: u64, address: u64) -> Self {
-        Self { address, metadata, tag: tag as u64 }
+        Self { address, metadata, tag: tag as u64, target: Target::IsaV9 }
+    }
+
+    /// The same bits, read as a capability of `target`.
+    #[inline(always)]
+    #[must_use]
+    pub const fn in_target(self, target: Target) -> Self {
+        Self { target, ..self }
+    }
+
+    /// The target whose layout it has.
+    #[inline(always)]
+    pub const fn target(self) -> Target {
+        self.target
     }
 
     /// A plain integer: null with this address.
@@ -56,35 +79,26 @@ impl Capability {
     /// The base and the top together.
     #[inline(always)]
     pub const fn bounds(self) -> Bounds {
-        Compressed::unpack(self.metadata).bounds(self.address)
+        by_target!(self.target, bounds(self.metadata, self.address))
     }
 
     /// The base and the top of a tagged capability, with the top cut to 64 bits by saturation.
     #[inline(always)]
     pub const fn saturated_bounds(self) -> (u64, u64) {
-        Compressed::unpack(self.metadata).saturated_bounds(self.address)
+        by_target!(self.target, saturated_bounds(self.metadata, self.address))
     }
 
     /// The base and the length, if it is unsealed, has no label, and is under 4 KiB long. Most capabilities are, and
     /// for them this takes a third of the work of [`bounds`](Self::bounds) and [`is_sealed`](Self::is_sealed).
     #[inline(always)]
     pub const fn plain_small_bounds(self) -> Option<(u64, u64)> {
-        // In memory, the flag for an internal exponent is inverted.
-        if self.metadata & (RESERVED | layout::TYPE | INTERNAL_EXPONENT) != INTERNAL_EXPONENT {
-            return None;
-        }
-        let compressed = Compressed::unpack_small(self.metadata);
-        Some((compressed.base(self.address), compressed.span))
+        by_target!(self.target, plain_small_bounds(self.metadata, self.address))
     }
 
     /// The lowest address within bounds.
     #[inline]
     pub const fn base(self) -> u64 {
-        // Most objects are small, and this spares them two variable shifts.
-        if (self.metadata ^ layout::NULL_FIELDS) & INTERNAL_EXPONENT == 0 {
-            return Compressed::unpack_small(self.metadata).base(self.address);
-        }
-        Compressed::unpack(self.metadata).base(self.address)
+        by_target!(self.target, base(self.metadata, self.address))
     }
 
     /// One past the highest address within bounds.
@@ -97,7 +111,7 @@ impl Capability {
     #[inline]
     pub const fn length(self) -> u128 {
         let bounds = self.bounds();
-        bounds.top.wrapping_sub(bounds.base as u128) & ((1 << 65) - 1)
+        bounds.top.wrapping_sub(bounds.base as u128) & Bounds::TOP_MASK
     }
 
     /// `address - base`, wrapping.
@@ -113,34 +127,39 @@ impl Capability {
     }
 
     /// The permissions.
-    #[inline]
+    #[inline(always)]
     pub const fn perms(self) -> Perms {
-        Perms::from_field((self.metadata & layout::perms_field(self.metadata)) >> PERMS_SHIFT)
+        by_target!(self.target, perms(self.metadata))
     }
 
-    /// Whether it has every one of `perms`. For constant hardware permissions this is one test of the metadata.
+    /// Whether it has every one of `perms`.
     #[inline(always)]
     pub const fn permits(self, perms: Perms) -> bool {
-        let wanted = perms.to_field() << PERMS_SHIFT;
-        self.metadata & layout::perms_field(self.metadata) & wanted == wanted
+        self.perms().contains(perms)
     }
 
     /// Whether it has at least one of `perms`.
     #[inline(always)]
     pub const fn permits_any(self, perms: Perms) -> bool {
-        self.metadata & layout::perms_field(self.metadata) & perms.to_field() << PERMS_SHIFT != 0
+        self.perms().intersects(perms)
     }
 
     /// Whether code that runs under it uses the capability encoding mode.
     #[inline]
     pub const fn is_capability_mode(self) -> bool {
-        self.metadata & CAPABILITY_MODE != 0
+        by_target!(self.target, is_capability_mode(self.metadata))
+    }
+
+    /// The encoding mode of code that runs under it.
+    #[inline]
+    pub const fn mode(self) -> Mode {
+        if self.is_capability_mode() { Mode::Capability } else { Mode::Integer }
     }
 
     /// Whether it carries a colour or a version. See [`Format`].
     #[inline]
     pub const fn is_labelled(self) -> bool {
-        self.metadata & RESERVED != 0
+        self.metadata & by_target!(self.target, RESERVED) != 0
     }
 
     /// `CClearTag`.
@@ -161,7 +180,7 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn with_address(self, address: u64) -> Self {
-        let representable = Compressed::unpack(self.metadata).is_representable(self.address, address);
+        let representable = by_target!(self.target, may_move_to(self.metadata, self.address, address));
         Self { address, ..self }.tagged_if(representable && !self.is_sealed())
     }
 
@@ -169,7 +188,7 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn offset_by(self, increment: i64) -> Self {
-        let representable = Compressed::unpack(self.metadata).is_representable_increment(self.address, increment);
+        let representable = by_target!(self.target, may_move_by(self.metadata, self.address, increment));
         Self { address: self.address.wrapping_add_signed(increment), ..self }
             .tagged_if(representable && !self.is_sealed())
     }
@@ -198,32 +217,32 @@ impl Capability {
 
     #[inline(always)]
     const fn narrowed(self, length: u64) -> (Self, bool) {
-        let (field, exact) = bounds::compress(self.address, length as u128);
-        (self.with_field(BOUNDS, field).tagged_if(self.covers(self.address, length)), exact)
+        let (metadata, exact) = by_target!(self.target, with_bounds(self.metadata, self.address, length as u128));
+        (self.changed_to(metadata).tagged_if(self.covers(self.address, length)), exact)
     }
 
     /// The metadata that [`with_bounds`](Self::with_bounds) gives, for callers that hold the bounds decoded and have
     /// made its checks already. `None` if the length is too large to be exact at every address.
     #[inline(always)]
     pub const fn metadata_with_small_bounds(self, length: u64) -> Option<u64> {
-        if length >= bounds::SMALL_LENGTH {
+        if length >= SMALL_LENGTH {
             return None;
         }
-        Some(self.metadata & !BOUNDS | bounds::compress(self.address, length as u128).0)
+        Some(by_target!(self.target, with_bounds(self.metadata, self.address, length as u128)).0)
     }
 
     /// `CAndPerm`: keeps only these permissions.
     #[inline]
     #[must_use]
     pub const fn and_perms(self, perms: Perms) -> Self {
-        self.with_field(layout::perms_field(self.metadata), self.metadata & perms.to_field() << PERMS_SHIFT)
+        self.changed_to(by_target!(self.target, and_perms(self.metadata, perms)))
     }
 
     /// `CSetFlags`: chooses the encoding mode of code that runs under it.
     #[inline]
     #[must_use]
     pub const fn with_capability_mode(self, enabled: bool) -> Self {
-        self.with_field(CAPABILITY_MODE, if enabled { CAPABILITY_MODE } else { 0 })
+        self.changed_to(by_target!(self.target, with_capability_mode(self.metadata, enabled)))
     }
 
     /// `CTestSubset`: whether the tags are equal and `other` has no bounds or permissions beyond these.
@@ -233,19 +252,42 @@ impl Capability {
 
     /// Takes the bits that mark a label from `other`, and loses the tag if that changes them.
     ///
-    /// ISAv9 gives those bits no meaning but carries them through operations on untagged patterns. A hart without
+    /// A target gives those bits no meaning but carries them through operations on untagged patterns. A hart without
     /// labels does the same by clearing them before an operation and restoring them after it.
     #[inline]
     #[must_use]
     pub const fn with_reserved_bits_of(self, other: Self) -> Self {
-        let difference = (self.metadata ^ other.metadata) & RESERVED;
+        let difference = (self.metadata ^ other.metadata) & by_target!(self.target, RESERVED);
         Self { metadata: self.metadata ^ difference, ..self }.tagged_if(difference == 0)
     }
 
-    /// Replaces a field, which a sealed capability does not allow.
+    /// With changed fields, which a sealed capability does not allow.
     #[inline(always)]
-    const fn with_field(self, field: u64, value: u64) -> Self {
-        Self { metadata: self.metadata & !field | value & field, ..self }.tagged_if(!self.is_sealed())
+    const fn changed_to(self, metadata: u64) -> Self {
+        self.with_metadata(metadata).tagged_if(!self.is_sealed())
+    }
+
+    #[inline(always)]
+    pub(crate) const fn with_metadata(self, metadata: u64) -> Self {
+        Self { metadata, ..self }
+    }
+
+    #[inline(always)]
+    const fn bits(self) -> (u64, u64, u64) {
+        (self.address, self.metadata, self.tag)
+    }
+}
+
+impl PartialEq for Capability {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.bits() == other.bits()
+    }
+}
+
+impl Hash for Capability {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bits().hash(state);
     }
 }
 
@@ -283,7 +325,7 @@ impl fmt::Debug for Capability {
         write!(f, "{}:{:016x}:{self}", self.tag, self.metadata)?;
         match self.object_type() {
             ObjectType::UNSEALED | ObjectType::SENTRY => Ok(()),
-            other => write!(f, " type {}", other.as_register().cast_signed()),
+            other => write!(f, " type {}", other.as_register(self.target).cast_signed()),
         }
     }
 }

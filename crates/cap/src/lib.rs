@@ -1,7 +1,7 @@
 //! CHERI capability values and their encodings.
 //!
-//! A [`Capability`] is an ISAv9 128-bit capability with its tag. Operations never fail: as in the ISA, one that would
-//! widen a capability's authority returns an untagged result.
+//! A [`Capability`] is a 128-bit capability with its tag. Operations never fail: as in the ISA, one that would widen
+//! a capability's authority returns an untagged result.
 //!
 //! ```
 //! use capsweep_cap::{Capability, Perms};
@@ -11,20 +11,23 @@
 //! assert!(!buffer.with_bounds(65).is_tagged());
 //! ```
 //!
-//! A [`Format`] extends ISAv9 with a label: a colour or a memory version.
+//! A capability knows its [`Target`], and only that target's module knows where its fields lie. A [`Format`] extends
+//! the layout with a label: a colour or a memory version.
 
-#![no_std]
 #![forbid(unsafe_code)]
 
 mod bounds;
 mod capability;
 mod format;
-mod layout;
 mod perms;
 mod seal;
+mod targets {
+    pub(crate) mod isav9;
+}
 
 pub use bounds::{Bounds, REPRESENTABLE_MARGIN, alignment_mask, representable_length};
 pub use capability::Capability;
+pub use capsweep_isa::Target;
 pub use format::Format;
 pub use perms::Perms;
 pub use seal::ObjectType;

@@ -1,9 +1,11 @@
 //! Permissions.
 
-use core::fmt;
+use std::fmt;
+
+use capsweep_isa::{Target, by_target};
 
 bitflags::bitflags! {
-    /// A set of permissions, laid out as `CGetPerm` reports them.
+    /// A set of permissions. Each has the same meaning on every target, and the number that ISAv9's `CGetPerm` gives it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Perms: u32 {
         /// May be stored through a capability that lacks `STORE_LOCAL`.
@@ -42,24 +44,36 @@ bitflags::bitflags! {
 }
 
 impl Perms {
-    /// What CheriBSD gives to code pointers.
-    pub const CODE: Self = Self::from_bits_retain(0x68117);
-    /// What CheriBSD gives to data pointers.
-    pub const DATA: Self = Self::from_bits_retain(0x6817d);
-    /// What CheriBSD gives to the root of a user address space.
-    pub const USER: Self = Self::from_bits_retain(0x7817f);
-    /// The permissions that reach memory. Revocation ignores capabilities that have none of them.
-    pub const MEMORY: Self = Self::from_bits_retain(0x17e);
+    /// What CheriBSD gives to every pointer.
+    const ANY_POINTER: Self = Self::GLOBAL
+        .union(Self::LOAD)
+        .union(Self::LOAD_CAP)
+        .union(Self::INVOKE)
+        .union(Self::SYSCALL)
+        .union(Self::SOFTWARE_2)
+        .union(Self::SOFTWARE_3);
+    const STORES: Self = Self::STORE.union(Self::STORE_CAP).union(Self::STORE_LOCAL);
 
-    /// From the 16-bit field of the encoding, which has no gap before the software permissions.
+    /// What CheriBSD gives to code pointers.
+    pub const CODE: Self = Self::ANY_POINTER.union(Self::EXECUTE);
+    /// What CheriBSD gives to data pointers.
+    pub const DATA: Self = Self::ANY_POINTER.union(Self::STORES);
+    /// What CheriBSD gives to the root of a user address space.
+    pub const USER: Self = Self::CODE.union(Self::DATA).union(Self::VMEM);
+    /// The permissions that reach memory. Revocation ignores capabilities that have none of them.
+    pub const MEMORY: Self =
+        Self::STORES.union(Self::LOAD).union(Self::LOAD_CAP).union(Self::EXECUTE).union(Self::INVOKE);
+
+    /// As the target's instructions report them.
     #[inline]
-    pub(crate) const fn from_field(field: u64) -> Self {
-        Self::from_bits_retain((field & 0xfff | (field & 0xf000) << 3) as u32)
+    pub const fn as_register(self, target: Target) -> u64 {
+        by_target!(target, perms_as_register(self))
     }
 
+    /// As the target's instructions take them.
     #[inline]
-    pub(crate) const fn to_field(self) -> u64 {
-        (self.bits() & 0xfff | self.bits() >> 3 & 0xf000) as u64
+    pub const fn from_register(register: u64, target: Target) -> Self {
+        by_target!(target, perms_from_register(register))
     }
 }
 

@@ -1,41 +1,39 @@
 //! Object types, sealing, and rebuilding capabilities from their bits.
 
-use crate::layout::{self, BOUNDS, TYPE_BITS, TYPE_SHIFT};
-use crate::{Capability, Perms, bounds};
+use capsweep_isa::{Target, by_target};
 
-/// The type that a capability is sealed with. The four highest values are reserved.
+use crate::{Capability, Perms};
+
+/// The type that a capability is sealed with, numbered as in ISAv9, which has the most. The highest are reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ObjectType(u32);
-
-const RESERVED_TYPES: u32 = 4;
+pub struct ObjectType(pub(crate) u32);
 
 impl ObjectType {
+    const BITS: u32 = 18;
+    pub(crate) const RESERVED: u32 = 4;
+
     /// Not sealed.
-    pub const UNSEALED: Self = Self((1 << TYPE_BITS) - 1);
+    pub const UNSEALED: Self = Self((1 << Self::BITS) - 1);
     /// A sealed entry point, which a jump unseals.
     pub const SENTRY: Self = Self(Self::UNSEALED.0 - 1);
     /// The highest type that software may seal with.
-    pub const MAX: Self = Self(Self::UNSEALED.0 - RESERVED_TYPES);
+    pub const MAX: Self = Self(Self::UNSEALED.0 - Self::RESERVED);
 
-    /// The 18-bit field.
+    /// Its 18-bit number.
+    #[inline]
     pub const fn field(self) -> u32 {
         self.0
     }
 
     /// Whether the architecture gives it a meaning of its own.
+    #[inline]
     pub const fn is_reserved(self) -> bool {
         self.0 > Self::MAX.0
     }
 
-    /// As `CGetType` reports it: reserved types are negative.
-    pub const fn as_register(self) -> u64 {
-        if self.is_reserved() { (self.0 as u64).wrapping_sub(1 << TYPE_BITS) } else { self.0 as u64 }
-    }
-
-    /// Reads a type field that may be narrower than 18 bits. It lies in memory inverted.
-    pub(crate) const fn from_metadata(metadata: u64, field: u64) -> Self {
-        let inverted = ((metadata & field) >> TYPE_SHIFT) as u32;
-        Self(if inverted < RESERVED_TYPES { Self::UNSEALED.0 } else { (field >> TYPE_SHIFT) as u32 } - inverted)
+    /// As the target's instructions report it.
+    pub const fn as_register(self, target: Target) -> u64 {
+        by_target!(target, type_as_register(self))
     }
 }
 
@@ -43,19 +41,19 @@ impl Capability {
     /// The type it is sealed with. A coloured capability is unsealed.
     #[inline]
     pub const fn object_type(self) -> ObjectType {
-        ObjectType::from_metadata(self.metadata(), layout::type_field(self.metadata()))
+        by_target!(self.target(), object_type(self.metadata()))
     }
 
     /// Whether it is sealed, as a sentry or with a type.
     #[inline(always)]
     pub const fn is_sealed(self) -> bool {
-        self.metadata() & layout::type_field(self.metadata()) != 0
+        by_target!(self.target(), is_sealed(self.metadata()))
     }
 
     /// Whether it is a sealed entry point.
     #[inline(always)]
     pub const fn is_sentry(self) -> bool {
-        self.metadata() & layout::type_field(self.metadata()) == 1 << TYPE_SHIFT
+        by_target!(self.target(), is_sentry(self.metadata()))
     }
 
     /// `CSealEntry`.
@@ -69,7 +67,7 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn unsealed(self) -> Self {
-        Self::from_parts(self.is_tagged(), self.metadata() & !layout::type_field(self.metadata()), self.address())
+        self.with_metadata(by_target!(self.target(), with_type(self.metadata(), ObjectType::UNSEALED)))
     }
 
     /// `CSeal`: seals with the type that is `key`'s address.
@@ -101,10 +99,11 @@ impl Capability {
     #[must_use]
     pub const fn rebuild(self, bits: Self) -> Self {
         let wanted = bits.bounds();
-        let label = layout::label_field(self.metadata() | bits.metadata());
+        let label = by_target!(self.target(), label_field(self.metadata() | bits.metadata()));
         let canonical = wanted.base as u128 <= wanted.top && {
-            let (field, _) = bounds::compress(wanted.base, wanted.top - wanted.base as u128);
-            field == bits.metadata() & BOUNDS
+            let length = wanted.top - wanted.base as u128;
+            let (encoded, _) = by_target!(self.target(), with_bounds(bits.metadata(), wanted.base, length));
+            encoded == bits.metadata()
         };
         let allowed = self.is_tagged()
             && !self.is_sealed()
@@ -112,7 +111,7 @@ impl Capability {
             && self.perms().contains(bits.perms())
             && (self.metadata() ^ bits.metadata()) & label == 0
             && canonical;
-        let built = Self::from_parts(allowed, bits.metadata(), bits.address());
+        let built = Self::from_parts(allowed, bits.metadata(), bits.address()).in_target(self.target());
         if bits.is_sentry() { built } else { built.unsealed() }
     }
 
@@ -123,9 +122,7 @@ impl Capability {
     /// Writes the type field. Where a label leaves no room for the type, the label stays and the tag goes.
     #[inline]
     const fn with_type(self, wanted: ObjectType) -> Self {
-        let field = layout::type_field(self.metadata());
-        let metadata = self.metadata() & !field | (!wanted.0 as u64) << TYPE_SHIFT & field;
-        let fits = ObjectType::from_metadata(metadata, field).0 == wanted.0;
-        Self::from_parts(self.is_tagged() && fits, metadata, self.address())
+        let sealed = self.with_metadata(by_target!(self.target(), with_type(self.metadata(), wanted)));
+        sealed.tagged_if(sealed.object_type().0 == wanted.0)
     }
 }

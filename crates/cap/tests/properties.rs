@@ -85,7 +85,7 @@ proptest! {
     fn a_label_costs_only_two_software_permissions((format, label, plain) in labelled()) {
         let cap = format.with_label(plain, label);
         let kept = plain.and_perms(!(Perms::SOFTWARE_2 | Perms::SOFTWARE_3));
-        prop_assert!(cap.is_tagged() && !cap.is_sealed() && !format.is_sealed(cap));
+        prop_assert!(cap.is_tagged() && !cap.is_sealed() && !format.read(cap).is_sealed());
         prop_assert_eq!((format.label(cap), cap.bounds(), cap.perms()), (label, plain.bounds(), kept.perms()));
         prop_assert_eq!(format.with_label(cap, 0), kept);
         prop_assert_eq!(format.with_label(cap, 1), format.with_label(plain, 1));
@@ -111,7 +111,7 @@ proptest! {
         prop_assert_eq!(sealed.is_tagged(), format == Format::Versioned && object_type < 4092);
         prop_assert_eq!(cap.into_sentry().is_tagged(), format == Format::Versioned);
         if sealed.is_tagged() {
-            prop_assert_eq!(sealed.object_type().as_register(), object_type);
+            prop_assert_eq!(sealed.object_type().as_register(sealed.target()), object_type);
             prop_assert_eq!(sealed.unsealed_with(key(object_type)), cap);
             prop_assert_eq!(cap.into_sentry().object_type(), ObjectType::SENTRY);
         }

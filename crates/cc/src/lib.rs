@@ -25,7 +25,6 @@ mod diagnostic;
 pub mod driver;
 mod error;
 mod ir;
-mod isa;
 mod library;
 mod link;
 mod lower;
@@ -34,12 +33,16 @@ mod opt;
 mod parse;
 mod pipeline;
 mod preprocess;
+mod register;
 mod syntax;
+mod template;
 mod unit;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use capsweep_isa::Target;
 
 pub use crate::error::Error;
 use crate::library::Sysroot;
@@ -65,6 +68,7 @@ pub struct CompileOptions {
     pub inline: bool,
     /// Whether floating point runs exactly where it is written, as `-frounding-math` asks. Off by default.
     pub accesses_fenv: bool,
+    pub(crate) target: Target,
 }
 
 impl Default for CompileOptions {
@@ -76,6 +80,7 @@ impl Default for CompileOptions {
             optimise: true,
             inline: false,
             accesses_fenv: false,
+            target: Target::default(),
         }
     }
 }

@@ -74,7 +74,7 @@ impl Sysroot {
             let source = Source::File(Path::new(name));
             pipeline::compile(&source.name(), preprocess::run(command, &source)?, &options)
         })?;
-        objects.push(codegen::jump_buffer_functions());
+        objects.push(codegen::jump_buffer_functions(options.target));
         Ok(objects)
     }
 }

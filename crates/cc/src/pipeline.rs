@@ -20,7 +20,7 @@ pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Re
         });
         let object = unit.and_then(|mut unit| {
             opt::optimise(&mut unit, options);
-            codegen::generate(unit, files.clone())
+            codegen::generate(unit, files.clone(), options.target)
         });
         let file = |loc: Loc| files[loc.file as usize].clone();
         let mut object = object.map_err(|error| Error::Source {

@@ -68,7 +68,8 @@ pub(crate) fn cap(arguments: CapArguments) -> Result<u8, Failure> {
         FormatName::Versioned => (Format::Versioned, Some("version")),
     };
     let cap = Capability::from_parts(false, arguments.metadata, arguments.address);
-    let (perms, object_type) = (format.perms(cap), format.object_type(cap).as_register().cast_signed());
+    let perms = format.read(cap).perms();
+    let object_type = format.read(cap).object_type().as_register(cap.target()).cast_signed();
     let names: Vec<_> = perms.iter_names().map(|(name, _)| name.to_lowercase()).collect();
     let position = if cap.covers(cap.address(), 1) { "" } else { " (out of bounds)" };
     let seal = match object_type {
@@ -85,7 +86,11 @@ pub(crate) fn cap(arguments: CapArguments) -> Result<u8, Failure> {
         ("offset", cap.offset().cast_signed().to_string()),
         (
             "permissions",
-            format!("{:#x} ({})", perms.bits(), if names.is_empty() { "none".into() } else { names.join(" ") }),
+            format!(
+                "{:#x} ({})",
+                perms.as_register(cap.target()),
+                if names.is_empty() { "none".into() } else { names.join(" ") }
+            ),
         ),
         ("type", format!("{object_type} ({seal})")),
         ("mode", if cap.is_capability_mode() { "capability" } else { "integer" }.into()),

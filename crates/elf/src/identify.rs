@@ -1,5 +1,6 @@
 //! Tells the three kinds of program apart, and names those that are none of them.
 
+use capsweep_isa::Target;
 use goblin::elf::header::{self, Header};
 use goblin::elf::{Elf, program_header, section_header};
 
@@ -10,6 +11,8 @@ use crate::{ElfError, Foreign, Symbols};
 const PURE_CAPABILITY: u32 = 0x1_0000;
 const RISCV_EMBEDDED: u32 = 0x8;
 const RISCV_ATTRIBUTES: u32 = 0x7000_0003;
+/// What the drafts of the standard extension are called in an architecture string.
+const STANDARD_EXTENSIONS: [&str; 2] = ["zcheri", "rv64y"];
 const FEATURE_CONTROL_NOTE: u32 = 4;
 const NOTE_ENABLES_REVOCATION: u32 = 0x8000_0000;
 const NOTE_DISABLES_REVOCATION: u32 = 0x20;
@@ -85,14 +88,25 @@ fn foreign(header: &Header, is_32_bit: bool) -> Option<Foreign> {
     })
 }
 
+/// The target that the file's attributes name. A file that names none runs on the default.
+pub(crate) fn target(elf: &Elf, bytes: &[u8]) -> Result<Target, ElfError> {
+    match named_target(elf, bytes) {
+        Some(target) => Ok(target),
+        None if STANDARD_EXTENSIONS.iter().any(|name| architecture_mentions(elf, bytes, name)) => {
+            Err(ElfError::Foreign(Foreign::Rvy))
+        }
+        None => Ok(Target::default()),
+    }
+}
+
+fn named_target(elf: &Elf, bytes: &[u8]) -> Option<Target> {
+    Target::ALL.iter().copied().find(|target| architecture_mentions(elf, bytes, target.extension()))
+}
+
 pub(crate) fn kind(elf: &Elf, bytes: &[u8], symbols: &Symbols) -> Result<Kind, ElfError> {
     let is_dynamic = elf.program_headers.iter().any(|header| header.p_type == program_header::PT_INTERP);
     if elf.is_lib && !is_dynamic && (elf.soname.is_some() || elf.entry == 0 || !elf.libraries.is_empty()) {
         return Err(ElfError::NotExecutable("a shared library"));
-    }
-    let uses_isav9 = architecture_mentions(elf, bytes, b"xcheri");
-    if !uses_isav9 && [&b"zcheri"[..], b"rv64y"].iter().any(|name| architecture_mentions(elf, bytes, name)) {
-        return Err(ElfError::Foreign(Foreign::Rvy));
     }
     let is_freebsd =
         elf.header.e_ident[header::EI_OSABI] == header::ELFOSABI_FREEBSD || freebsd_notes(elf, bytes).next().is_some();
@@ -101,7 +115,7 @@ pub(crate) fn kind(elf: &Elf, bytes: &[u8], symbols: &Symbols) -> Result<Kind, E
     match symbols.named("tohost") {
         Some(tohost) if !is_hosted => Ok(Kind::BareMetal { tohost: tohost.address }),
         _ if elf.header.e_flags & PURE_CAPABILITY != 0 => Ok(Kind::CheriBsd),
-        _ if uses_isav9 => Err(ElfError::Hybrid),
+        _ if named_target(elf, bytes).is_some() => Err(ElfError::Hybrid),
         _ if is_freebsd => Err(ElfError::PlainFreeBsd),
         _ if is_dynamic => Err(ElfError::DynamicLinux),
         _ => Ok(Kind::Linux),
@@ -120,8 +134,8 @@ pub(crate) fn freebsd_notes<'a>(elf: &Elf<'a>, bytes: &'a [u8]) -> impl Iterator
     notes.filter(|note| note.name == "FreeBSD").map(|note| (note.n_type, note.desc))
 }
 
-fn architecture_mentions(elf: &Elf, bytes: &[u8], name: &[u8]) -> bool {
+fn architecture_mentions(elf: &Elf, bytes: &[u8], name: &str) -> bool {
     let is_attributes = |section: &&section_header::SectionHeader| section.sh_type == RISCV_ATTRIBUTES;
     let mut attributes = elf.section_headers.iter().filter(is_attributes).filter_map(|s| bytes.get(s.file_range()?));
-    attributes.any(|text| text.windows(name.len()).any(|window| window == name))
+    attributes.any(|text| text.windows(name.len()).any(|window| window == name.as_bytes()))
 }

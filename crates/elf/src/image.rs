@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use capsweep_isa::Target;
 use goblin::elf::section_header::{SHF_COMPRESSED, SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader, header};
 
@@ -21,6 +22,7 @@ pub struct Image(Arc<Parsed>);
 
 struct Parsed {
     bytes: Arc<[u8]>,
+    target: Target,
     kind: Kind,
     entry: u64,
     flags: u32,
@@ -72,6 +74,7 @@ impl Image {
             true => Symbols::read(&elf.dynsyms, &elf.dynstrtab),
             false => Symbols::read(&elf.syms, &elf.strtab),
         };
+        let target = identify::target(&elf, &bytes)?;
         let kind = identify::kind(&elf, &bytes, &symbols)?;
         // Bare metal has no protection, so its linker scripts often leave the flags out.
         let is_code = |segment: &Segment| segment.executable || matches!(kind, Kind::BareMetal { .. });
@@ -81,6 +84,7 @@ impl Image {
         let cap_relocs = dynamic::cap_relocs(&elf, &segments)?
             .or_else(|| sections.iter().find(|section| &*section.name == "__cap_relocs").map(|s| s.file.clone()));
         Ok(Self(Arc::new(Parsed {
+            target,
             kind,
             entry: elf.entry,
             flags: elf.header.e_flags,
@@ -103,6 +107,11 @@ impl Image {
     /// The whole file.
     pub fn bytes(&self) -> &[u8] {
         &self.0.bytes
+    }
+
+    /// The version of CHERI that it was compiled for.
+    pub fn target(&self) -> Target {
+        self.0.target
     }
 
     /// The interface that the program expects.

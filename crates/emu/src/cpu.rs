@@ -9,7 +9,7 @@ use capsweep_mmu::{ADDRESS_LIMIT, Mmu};
 use crate::Exit;
 use crate::fast::Cache;
 use crate::file::{File, Rights, Slot};
-use crate::isa::{Mode, Reg};
+use crate::isa::{Mode, Reg, Target};
 use crate::reference::Machine;
 
 /// The modelled time, for guests that read a cycle counter.
@@ -55,7 +55,7 @@ impl Cpu {
 
     pub(crate) fn new(mmu: Mmu, format: Format) -> Self {
         Self {
-            file: File::NULL,
+            file: File::null(mmu.space().target()),
             floats: [0; 32],
             fcsr: 0,
             pcc: Capability::NULL,
@@ -71,6 +71,11 @@ impl Cpu {
             horizon: 0,
             exit: None,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn target(&self) -> Target {
+        self.file.target
     }
 
     #[inline(always)]
@@ -111,10 +116,10 @@ impl Cpu {
     /// PCC at another address, which must be within its bounds or just past them.
     #[inline(always)]
     pub(crate) fn pcc_at(&self, pc: u64) -> Capability {
-        Capability::from_parts(self.pcc.is_tagged(), self.pcc.metadata(), pc)
+        Capability::from_parts(self.pcc.is_tagged(), self.pcc.metadata(), pc).in_target(self.target())
     }
 
     pub(crate) fn mode(&self) -> Mode {
-        Mode::of(self.pcc)
+        self.pcc.mode()
     }
 }

@@ -2,7 +2,7 @@
 
 use capsweep_cap::{Capability, Perms, REPRESENTABLE_MARGIN};
 
-use crate::isa::Reg;
+use crate::isa::{Reg, Target};
 
 /// A place in the register file: a general register, DDC, or the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,8 @@ impl Rights {
     /// Tagged, unsealed and decoded. Only then are the permission bits set, and the bounds meaningful.
     const USABLE: u32 = 2;
     const PERMS_SHIFT: u32 = 8;
+    /// The permissions that handlers test.
+    const KEPT_PERMS: Perms = Perms::MEMORY.difference(Perms::INVOKE);
     /// The metadata has been written. Otherwise it is null's.
     const METADATA: u32 = 1 << 31;
 
@@ -54,7 +56,9 @@ impl Rights {
 
     #[inline(always)]
     fn usable(cap: Capability) -> Self {
-        Self(Self::METADATA | Self::TAGGED | Self::USABLE | (cap.perms().bits() & 0xff) << Self::PERMS_SHIFT)
+        Self(
+            Self::METADATA | Self::TAGGED | Self::USABLE | (cap.perms() & Self::KEPT_PERMS).bits() << Self::PERMS_SHIFT,
+        )
     }
 
     #[inline(always)]
@@ -93,11 +97,14 @@ pub(crate) struct File {
     /// Too low for bounds that reach the end of the address space, which only makes the fast checks decline.
     top: [u64; SLOTS],
     rights: [Rights; SLOTS],
+    /// The methods that handlers call take the target as an argument instead, because handlers know it as a constant.
+    pub(crate) target: Target,
 }
 
 impl File {
-    pub(crate) const NULL: Self =
-        Self { address: [0; _], metadata: [0; _], base: [0; _], top: [0; _], rights: [Rights(0); _] };
+    pub(crate) fn null(target: Target) -> Self {
+        Self { address: [0; _], metadata: [0; _], base: [0; _], top: [0; _], rights: [Rights(0); _], target }
+    }
 
     #[inline(always)]
     pub(crate) fn int(&self, slot: Slot) -> u64 {
@@ -119,7 +126,7 @@ impl File {
     pub(crate) fn get(&self, slot: Slot) -> Capability {
         let rights = self.rights(slot);
         let metadata = std::hint::select_unpredictable(rights.0 & Rights::METADATA != 0, self.metadata(slot), 0);
-        Capability::from_parts(rights.is_tagged(), metadata, self.int(slot))
+        Capability::from_parts(rights.is_tagged(), metadata, self.int(slot)).in_target(self.target)
     }
 
     /// The metadata of a register that is known to be tagged.
@@ -130,8 +137,8 @@ impl File {
 
     #[inline(always)]
     pub(crate) fn set(&mut self, slot: Slot, cap: Capability) {
-        if !self.set_if_cheap(slot, cap) {
-            self.decode(slot);
+        if !self.set_if_cheap(slot, cap.in_target(self.target)) {
+            self.decode(slot, self.target);
         }
     }
 
@@ -163,8 +170,8 @@ impl File {
 
     /// Decodes a tagged register, and says whether it is usable.
     #[inline(always)]
-    pub(crate) fn decode(&mut self, slot: Slot) -> bool {
-        let cap = Capability::from_parts(true, self.metadata(slot), self.int(slot));
+    pub(crate) fn decode(&mut self, slot: Slot, target: Target) -> bool {
+        let cap = Capability::from_parts(true, self.metadata(slot), self.int(slot)).in_target(target);
         let (base, top) = match cap.plain_small_bounds() {
             Some((base, length)) => (base, base.wrapping_add(length)),
             None if cap.is_sealed() => return false,
@@ -176,8 +183,9 @@ impl File {
 
     #[inline(always)]
     fn set_bounds(&mut self, slot: Slot, cap: Capability, base: u64, top: u64) {
-        let i = slot.index();
-        (self.base[i], self.top[i], self.rights[i]) = (base, top, Rights::usable(cap));
+        self.base[slot.index()] = base;
+        self.top[slot.index()] = top;
+        self.rights[slot.index()] = Rights::usable(cap);
     }
 
     /// Whether the bounds of a usable register hold `size` bytes at `address`, provided that these do not wrap.
@@ -189,7 +197,9 @@ impl File {
     /// Whether a register surely keeps its tag, or lack of one, and its bounds if its address becomes `address`.
     #[inline(always)]
     pub(crate) fn may_move(&self, slot: Slot, address: u64) -> bool {
-        let (rights, base, top) = (self.rights(slot), self.base[slot.index()], self.top[slot.index()]);
+        let rights = self.rights(slot);
+        let base = self.base[slot.index()];
+        let top = self.top[slot.index()];
         if rights.is_usable() && address >= base && address <= top {
             return true;
         }
@@ -201,7 +211,8 @@ impl File {
     /// Copies a register with another address, which [`may_move`](Self::may_move) allows.
     #[inline(always)]
     pub(crate) fn set_moved(&mut self, to: Slot, from: Slot, address: u64) {
-        let (to, from) = (to.index(), from.index());
+        let to = to.index();
+        let from = from.index();
         self.metadata[to] = self.metadata[from];
         self.base[to] = self.base[from];
         self.top[to] = self.top[from];
@@ -211,18 +222,20 @@ impl File {
 
     /// `CSetBounds` of a register at `address`, if the result is small and tagged. Otherwise it changes nothing.
     #[inline(always)]
-    pub(crate) fn try_narrow(&mut self, to: Slot, from: Slot, address: u64, length: u64) -> bool {
-        let (to, rights) = (to.index(), self.rights(from));
-        let parent = Capability::from_parts(true, self.metadata[from.index()], address);
-        let (Some(metadata), Some(top)) = (parent.metadata_with_small_bounds(length), address.checked_add(length))
-        else {
-            return false;
-        };
+    pub(crate) fn try_narrow(&mut self, to: Slot, from: Slot, address: u64, length: u64, target: Target) -> bool {
+        let rights = self.rights(from);
+        let parent = Capability::from_parts(true, self.metadata(from), address).in_target(target);
+        let Some(metadata) = parent.metadata_with_small_bounds(length) else { return false };
+        let Some(top) = address.checked_add(length) else { return false };
         if !rights.is_usable() || !self.covers(from, address, length) {
             return false;
         }
-        (self.address[to], self.metadata[to], self.rights[to]) = (address, metadata, rights);
-        (self.base[to], self.top[to]) = (address, top);
+        let to = to.index();
+        self.address[to] = address;
+        self.metadata[to] = metadata;
+        self.rights[to] = rights;
+        self.base[to] = address;
+        self.top[to] = top;
         true
     }
 }

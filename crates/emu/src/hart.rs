@@ -9,7 +9,7 @@ use capsweep_mmu::{MemoryFault, Mmu};
 use crate::cpu::Cpu;
 use crate::file::Rights;
 use crate::isa::action::Action;
-use crate::isa::{Instruction, Reg};
+use crate::isa::{Instruction, Reg, Target};
 use crate::reference::Machine;
 use crate::{CapabilityRegister, Exit, Outcome, Trap};
 
@@ -53,16 +53,17 @@ impl Hart {
     /// Resets to bare metal: machine mode and integer mode, with the root capability in DDC and, at the present pc, in
     /// PCC. Traps go to the guest's handler once it has set one. A nonzero store to `tohost` stops the hart.
     pub fn enter_machine_mode(&mut self, tohost: impl Into<Option<u64>>) {
-        self.cpu.machine = Some(Machine::at_reset());
+        let root = Capability::root(self.target());
+        self.cpu.machine = Some(Machine::at_reset(root));
         self.cpu.tohost = tohost.into().unwrap_or(u64::MAX);
         self.cpu.code.invalidate();
-        self.set_pcc(Capability::ROOT.with_address(self.pc()));
-        self.set_ddc(Capability::ROOT);
+        self.set_pcc(root.with_address(self.pc()));
+        self.set_ddc(root);
     }
 
     /// Sends a trap that the host could not resolve to a bare-metal guest's handler. False if there is none.
     pub fn deliver(&mut self, trap: Trap) -> bool {
-        self.cpu.enter_handler(trap.cause(), trap.value())
+        self.cpu.enter_handler(trap.cause(self.target()), trap.value(self.target()))
     }
 
     /// Makes the cycle and time counters read `clock`. Otherwise they count instructions.
@@ -146,6 +147,11 @@ impl Hart {
         self.cpu.retired
     }
 
+    /// The target, which is that of its memory.
+    pub fn target(&self) -> Target {
+        self.cpu.target()
+    }
+
     /// The capability format.
     pub fn format(&self) -> Format {
         self.cpu.format
@@ -196,7 +202,7 @@ impl Hart {
     /// Replaces PCC, and with it the pc and the encoding mode. A sentry must be unsealed first.
     #[inline]
     pub fn set_pcc(&mut self, pcc: Capability) {
-        self.cpu.pcc = pcc;
+        self.cpu.pcc = pcc.in_target(self.cpu.target());
     }
 
     /// The address of the next instruction.

@@ -1,16 +1,16 @@
-//! The hart: decoder, interpreter and disassembler for RV64GC with CHERI ISAv9. It knows no operating system.
+//! The hart: two interpreters for RV64GC with CHERI. It knows no operating system.
 //!
 //! ```
 //! use capsweep_cap::{Capability, Format};
-//! use capsweep_emu::isa::{Assembler, Opcode, Reg};
+//! use capsweep_emu::isa::{Assembler, Opcode, Reg, Target};
 //! use capsweep_emu::{Cause, Exit, Hart, Trap};
 //! use capsweep_mmu::{Addr, AddressSpace, Mapping, Memory, Mmu, Protection};
 //!
-//! let space = AddressSpace::new(Memory::new(1 << 20, None)?)?;
+//! let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, None)?)?;
 //! space.map(Addr(0x1000)..Addr(0x2000), Mapping::private(Protection::all()))?;
 //! let mut code = Assembler::new();
 //! code.i(Opcode::Ld, Reg::A1, Reg::A0, 8).i(Opcode::Ld, Reg::A1, Reg::A0, 16);
-//! space.write(Addr(0x1000), &code.finish()?)?;
+//! space.write(Addr(0x1000), &code.finish(Target::IsaV9)?)?;
 //!
 //! let mut hart = Hart::new(Mmu::new(space), Format::IsaV9);
 //! hart.set_pcc(Capability::ROOT.with_address(0x1000).with_capability_mode(true));
@@ -26,11 +26,12 @@ mod fast;
 mod file;
 mod float;
 mod hart;
-pub mod isa;
 mod reference;
+mod targets;
 mod trace;
 mod trap;
 
+pub use capsweep_isa as isa;
 pub use hart::{Hart, Registers};
 pub use isa::Reg;
 pub use trace::{Effect, Traced};

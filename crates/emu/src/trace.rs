@@ -6,7 +6,7 @@ use capsweep_cap::Capability;
 
 use crate::float::NAN_BOX;
 use crate::isa::action::{Access, Action};
-use crate::isa::{Instruction, Mode, Operand, Reg};
+use crate::isa::{Instruction, Operand, Reg};
 use crate::{Exit, Hart, Outcome, Registers, Trap};
 
 /// An instruction that was run. It displays as its assembly text and then its effects.
@@ -46,7 +46,8 @@ pub enum Effect {
 impl Hart {
     /// As [`run`](Self::run) with a budget of one, also telling what the instruction did if the hart got to it.
     pub fn run_traced(&mut self) -> (Outcome, Option<Traced>) {
-        let (before, instruction) = (self.registers(), self.instruction().ok());
+        let before = self.registers();
+        let instruction = self.instruction().ok();
         let outcome = self.run_reference(1);
         let effects = match outcome.exit {
             Exit::Breakpoint => return (outcome, None),
@@ -67,7 +68,8 @@ fn effects(instruction: Option<Instruction>, before: &Registers, after: &Registe
     };
     let mut effects = Vec::new();
     for register in Reg::all() {
-        let (i, is_destination) = (register.index(), names(register, &[Operand::Rd, Operand::Cd, Operand::Pd]));
+        let i = register.index();
+        let is_destination = names(register, &[Operand::Rd, Operand::Cd, Operand::Pd]);
         if after.x[i] != before.x[i] || is_destination && register != Reg::ZERO {
             effects.push(Effect::Register(register, after.x[i]));
         }
@@ -118,8 +120,9 @@ impl fmt::Display for Effect {
 
 impl fmt::Display for Traced {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let display =
-            |instruction: Instruction| instruction.display(self.pcc.address(), Mode::of(self.pcc)).to_string();
+        let display = |instruction: Instruction| {
+            instruction.display(self.pcc.address(), self.pcc.target(), self.pcc.mode()).to_string()
+        };
         let text = self.instruction.map_or_else(|| "?".into(), display);
         let effects: Vec<_> = self.effects.iter().map(Effect::to_string).collect();
         if effects.is_empty() { f.write_str(&text) } else { write!(f, "{text:<32} # {}", effects.join("; ")) }

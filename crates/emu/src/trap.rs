@@ -5,7 +5,7 @@ use std::fmt;
 use capsweep_cap::Capability;
 use capsweep_mmu::{Access, FaultKind, MemoryFault};
 
-use crate::isa::Reg;
+use crate::isa::{Reg, Target, by_target, csr};
 
 /// The result of [`Hart::run`](crate::Hart::run).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,32 +56,39 @@ pub enum Trap {
     Ebreak,
 }
 
+// The standard exception codes. Where there are three, they are for a fetch, a load and a store.
+const MISALIGNED: [u64; 3] = [0, 4, 6];
+const ACCESS_FAULTS: [u64; 3] = [1, 5, 7];
+const ILLEGAL_INSTRUCTION: u64 = 2;
+const BREAKPOINT: u64 = 3;
+const PAGE_FAULTS: [u64; 3] = [12, 13, 15];
+
 impl Trap {
     /// The exception code that `mcause` would hold.
-    pub fn cause(&self) -> u64 {
+    pub fn cause(&self, target: Target) -> u64 {
         let by_access = |access, [fetch, load, store]: [u64; 3]| match access {
             Access::Execute => fetch,
             Access::Read => load,
             Access::Write => store,
         };
         match *self {
-            Self::Capability(_) => 0x1c,
+            Self::Capability(fault) => by_target!(target, report(fault)).0,
             Self::Memory(fault) => match fault.kind {
-                FaultKind::Page => by_access(fault.access, [12, 13, 15]),
-                FaultKind::LoadBarrier => 0x1a,
-                FaultKind::CapabilityStore => 0x1b,
-                _ => by_access(fault.access, [1, 5, 7]),
+                FaultKind::Page => by_access(fault.access, PAGE_FAULTS),
+                FaultKind::LoadBarrier => by_target!(target, CAPABILITY_LOAD_PAGE_FAULT),
+                FaultKind::CapabilityStore => by_target!(target, CAPABILITY_STORE_PAGE_FAULT),
+                _ => by_access(fault.access, ACCESS_FAULTS),
             },
-            Self::Illegal => 2,
-            Self::Misaligned { access, .. } => by_access(access, [0, 4, 6]),
-            Self::Ebreak => 3,
+            Self::Illegal => ILLEGAL_INSTRUCTION,
+            Self::Misaligned { access, .. } => by_access(access, MISALIGNED),
+            Self::Ebreak => BREAKPOINT,
         }
     }
 
     /// What `mtval` would hold.
-    pub fn value(&self) -> u64 {
+    pub fn value(&self, target: Target) -> u64 {
         match *self {
-            Self::Capability(fault) => fault.register.index() << 5 | fault.cause as u64,
+            Self::Capability(fault) => by_target!(target, report(fault)).1,
             Self::Memory(fault) => fault.addr.0,
             Self::Misaligned { address, .. } => address,
             Self::Illegal | Self::Ebreak => 0,
@@ -103,46 +110,46 @@ pub struct CapabilityFault {
     pub address: u64,
 }
 
-/// A capability check, numbered as ISAv9 reports it.
+/// A capability check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
     /// The access is out of bounds.
     #[error("bounds violation")]
-    Length = 0x01,
+    Length,
     /// The capability is untagged.
     #[error("tag violation")]
-    Tag = 0x02,
+    Tag,
     /// It is sealed, or for `CInvoke` not sealed with a type.
     #[error("seal violation")]
-    Seal = 0x03,
+    Seal,
     /// The operands of `CInvoke` have different types.
     #[error("type violation")]
-    Type = 0x04,
+    Type,
     /// It lacks Execute, or as the data operand of `CInvoke` has it.
     #[error("execute permission violation")]
-    Execute = 0x11,
+    Execute,
     /// It lacks Load.
     #[error("load permission violation")]
-    Load = 0x12,
+    Load,
     /// It lacks Store.
     #[error("store permission violation")]
-    Store = 0x13,
+    Store,
     /// It lacks Load_Capability.
     #[error("load-capability permission violation")]
-    LoadCapability = 0x14,
+    LoadCapability,
     /// It lacks Store_Capability.
     #[error("store-capability permission violation")]
-    StoreCapability = 0x15,
+    StoreCapability,
     /// It lacks Store_Local_Capability.
     #[error("store-local-capability permission violation")]
-    StoreLocal = 0x16,
+    StoreLocal,
     /// PCC lacks Access_System_Registers.
     #[error("system-register permission violation")]
-    SystemRegisters = 0x18,
+    SystemRegisters,
     /// It lacks Invoke.
     #[error("invoke permission violation")]
-    Invoke = 0x19,
+    Invoke,
 }
 
 /// A register that can authorise an instruction.
@@ -159,13 +166,14 @@ pub enum CapabilityRegister {
 }
 
 impl CapabilityRegister {
-    /// Its number in `mtval`.
+    /// Its number in a fault, as ISAv9's `mtval` and CheriBSD's `si_capreg` give it.
     pub fn index(self) -> u64 {
+        const FIRST_SPECIAL: u64 = 32;
         match self {
             Self::General(register) => register.index() as u64,
-            Self::Pcc => 0x20,
-            Self::Ddc => 0x21,
-            Self::Special(number) => 0x20 | u64::from(number),
+            Self::Pcc => FIRST_SPECIAL + csr::PCC as u64,
+            Self::Ddc => FIRST_SPECIAL + csr::DDC as u64,
+            Self::Special(number) => FIRST_SPECIAL + u64::from(number),
         }
     }
 }
@@ -176,7 +184,7 @@ impl fmt::Display for CapabilityRegister {
             Self::General(register) => register.capability_name().fmt(f),
             Self::Pcc => f.write_str("pcc"),
             Self::Ddc => f.write_str("ddc"),
-            Self::Special(number) => f.write_str(crate::isa::csr::special_name(number.into()).unwrap_or("scr")),
+            Self::Special(number) => f.write_str(csr::special_name(number.into()).unwrap_or("scr")),
         }
     }
 }

@@ -9,7 +9,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use capsweep_cap::Capability;
+use capsweep_cap::{Capability, Target};
 
 use crate::sync::{AtomicU8, AtomicU64, back_off, fence};
 
@@ -24,6 +24,7 @@ pub struct Granule<'a> {
     pub tag: &'a AtomicU8,
     /// Odd while a writer is at work. Neighbouring granules share it.
     pub sequence: &'a AtomicU64,
+    pub target: Target,
 }
 
 impl Granule<'_> {
@@ -36,7 +37,7 @@ impl Granule<'_> {
 
     #[inline(always)]
     pub fn contents(self, tagged: bool) -> Capability {
-        Capability::from_parts(tagged, self.words[1].load(Relaxed), self.words[0].load(Relaxed))
+        Capability::from_parts(tagged, self.words[1].load(Relaxed), self.words[0].load(Relaxed)).in_target(self.target)
     }
 
     /// Reads a capability that was stored whole, whatever the writers do.

@@ -22,6 +22,9 @@ mod regions;
 mod shootdown;
 mod space;
 mod table;
+mod targets {
+    pub(crate) mod isav9;
+}
 mod tlb;
 mod vector;
 mod witness;

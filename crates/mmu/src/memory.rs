@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use capsweep_cap::Capability;
+use capsweep_isa::Target;
 use parking_lot::Mutex;
 
 use crate::files::{FileArea, FileView};
@@ -45,9 +46,9 @@ struct Pool {
 
 impl Memory {
     /// Reserves host address space for a guest that may map `limit` bytes. Only what it touches costs host memory.
-    pub fn new(limit: u64, observer: Option<Arc<dyn Observer>>) -> io::Result<Arc<Self>> {
+    pub fn new(target: Target, limit: u64, observer: Option<Arc<dyn Observer>>) -> io::Result<Arc<Self>> {
         let limit = limit.min(LARGEST_LIMIT);
-        let reserve = |file_bytes| Ram::new((limit + limit / 4 + HEADROOM) / PAGE_SIZE, file_bytes);
+        let reserve = |file_bytes| Ram::new(target, (limit + limit / 4 + HEADROOM) / PAGE_SIZE, file_bytes);
         let [largest, smaller @ ..] = FILE_AREAS;
         let ram = smaller.into_iter().fold(reserve(largest), |ram, size| ram.or_else(|_| reserve(size)))?;
         let files = FileArea::new(ram.clone());
@@ -60,6 +61,12 @@ impl Memory {
             claims: 0.into(),
             observer,
         }))
+    }
+
+    /// The target whose capabilities and page-table entries it holds.
+    #[inline]
+    pub fn target(&self) -> Target {
+        self.ram.target
     }
 
     /// The most that one address space may commit.
@@ -343,7 +350,7 @@ impl PinnedFrame<'_> {
                 let index = bits.trailing_zeros() as usize % 64;
                 let [address, metadata] = &granules[index];
                 let capability = Capability::from_parts(true, metadata.load(Relaxed), address.load(Relaxed));
-                if test(capability) {
+                if test(capability.in_target(self.memory.target())) {
                     std::hint::cold_path();
                     *selected |= 1 << index;
                 }

@@ -81,7 +81,7 @@ impl Port {
             (cached, table) if cached == number => table,
             _ => self.walk(addr.page())?,
         };
-        let pte = Pte(self.ram.words(table)[index as usize].load(Acquire));
+        let pte = Pte::new(self.ram.words(table)[index as usize].load(Acquire), self.ram.target);
         pte.is_present().then_some(pte)
     }
 

@@ -1,6 +1,8 @@
-//! Sv39 page-table entries, with the capability bits of CHERI ISAv9.
+//! Sv39 page-table entries, with a target's capability bits.
 
-use crate::{Access, Frame, Protection, Sharing};
+use capsweep_isa::{Target, by_target};
+
+use crate::{Access, Frame, Mapping, Protection, Sharing};
 
 const VALID: u64 = 1;
 const READ: u64 = 1 << 1;
@@ -9,20 +11,13 @@ const EXECUTE: u64 = 1 << 3;
 const USER_ACCESSED_DIRTY: u64 = 1 << 4 | 1 << 6 | 1 << 7;
 const FRAME_SHIFT: u32 = 10;
 const FRAME: u64 = ((1 << 44) - 1) << FRAME_SHIFT;
-const CRG: u64 = 1 << 59;
-const CRM: u64 = 1 << 60;
-const CD: u64 = 1 << 61;
-const CR: u64 = 1 << 62;
-const CW: u64 = 1 << 63;
 
 // The rest belong to software.
-/// Set along with CD, and cleared only once the page is known to be tag-free.
+/// Set when the page becomes capability-dirty, and cleared only once the page is known to be tag-free.
 const MAY_HOLD_TAGS: u64 = 1 << 8;
 const COPY_ON_WRITE: u64 = 1 << 9;
 /// The entry has a frame, even if it is not valid for any access.
 const PRESENT: u64 = 1 << 54;
-const METADATA: u64 = 1 << 55;
-const SHARED: u64 = 1 << 56;
 
 /// One of the two load generations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,39 +48,64 @@ pub enum LoadGate {
 
 /// A leaf page-table entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pte(pub(crate) u64);
+pub struct Pte {
+    pub(crate) bits: u64,
+    target: Target,
+}
+
+/// Sets or clears `field`.
+#[inline]
+pub(crate) fn with(bits: u64, field: u64, on: bool) -> u64 {
+    if on { bits | field } else { bits & !field }
+}
 
 impl Pte {
-    pub(crate) fn leaf(frame: Frame, protection: Protection, sharing: Sharing, generation: Generation) -> Self {
-        let pte = Self(PRESENT | USER_ACCESSED_DIRTY).with_frame(frame).with_protection(protection);
-        match sharing {
-            Sharing::Private => pte.with(CW, true).with_load_gate(LoadGate::Generation(generation)),
-            Sharing::Shared => pte.with(SHARED, true),
-            Sharing::Metadata => pte.with(METADATA, true),
+    #[inline(always)]
+    pub(crate) const fn new(bits: u64, target: Target) -> Self {
+        Self { bits, target }
+    }
+
+    pub(crate) fn leaf(frame: Frame, mapping: Mapping, generation: Generation, target: Target) -> Self {
+        let pte =
+            Self::new(PRESENT | USER_ACCESSED_DIRTY, target).with_frame(frame).with_protection(mapping.protection);
+        match mapping.sharing {
+            Sharing::Private => Self::new(by_target!(target, permitting_tags(pte.bits)), target)
+                .with_load_gate(LoadGate::Generation(generation)),
+            Sharing::Shared => pte.with(pte.shared_bit(), true),
+            Sharing::Metadata => pte.with(pte.metadata_bit(), true),
         }
     }
 
-    pub(crate) fn table(frame: Frame) -> Self {
-        Self(VALID).with_frame(frame)
+    pub(crate) fn table(frame: Frame, target: Target) -> Self {
+        Self::new(VALID, target).with_frame(frame)
     }
 
     #[inline]
-    fn has(self, bits: u64) -> bool {
-        self.0 & bits == bits
+    fn has(self, field: u64) -> bool {
+        self.bits & field == field
     }
 
-    fn with(self, bits: u64, on: bool) -> Self {
-        Self(if on { self.0 | bits } else { self.0 & !bits })
+    fn with(self, field: u64, on: bool) -> Self {
+        Self { bits: with(self.bits, field, on), ..self }
+    }
+
+    #[inline]
+    fn metadata_bit(self) -> u64 {
+        by_target!(self.target, SPARE[0])
+    }
+
+    fn shared_bit(self) -> u64 {
+        by_target!(self.target, SPARE[1])
     }
 
     /// The frame behind the page.
     #[inline]
     pub fn frame(self) -> Frame {
-        Frame((self.0 & FRAME) >> FRAME_SHIFT)
+        Frame((self.bits & FRAME) >> FRAME_SHIFT)
     }
 
     pub(crate) fn with_frame(self, frame: Frame) -> Self {
-        Self(self.0 & !FRAME | frame.0 << FRAME_SHIFT)
+        Self { bits: self.bits & !FRAME | frame.0 << FRAME_SHIFT, ..self }
     }
 
     /// Whether the page has a frame.
@@ -112,26 +132,30 @@ impl Pte {
             .with(EXECUTE, protection.contains(Protection::EXECUTE))
     }
 
-    /// Whether tagged capabilities may be stored (CW), once the page is writable.
+    /// Whether tagged capabilities may be stored, once the page is writable.
     #[inline]
     pub fn permits_tags(self) -> bool {
-        self.has(CW)
+        by_target!(self.target, permits_tags(self.bits))
     }
 
-    /// Whether a tagged capability has been stored since the bit was last cleared (CD).
+    /// Whether a tagged capability has been stored since this was last cleared.
     #[inline]
     pub fn is_capability_dirty(self) -> bool {
-        self.has(CD)
+        by_target!(self.target, is_capability_dirty(self.bits))
     }
 
-    /// Clears CD. Harts notice after a shootdown.
+    /// Makes the page not capability-dirty. Harts notice after a shootdown.
     #[must_use]
     pub fn without_capability_dirty(self) -> Self {
-        self.with(CD, false)
+        self.with_capability_dirty(false)
+    }
+
+    fn with_capability_dirty(self, dirty: bool) -> Self {
+        Self { bits: by_target!(self.target, with_capability_dirty(self.bits, dirty)), ..self }
     }
 
     pub(crate) fn dirtied(self) -> Self {
-        self.with(CD | MAY_HOLD_TAGS, true)
+        self.with_capability_dirty(true).with(MAY_HOLD_TAGS, true)
     }
 
     /// False for a capability-clean page, whose contents a sweep may skip.
@@ -144,26 +168,16 @@ impl Pte {
         self.with(MAY_HOLD_TAGS, false)
     }
 
-    /// What CR, CRM and CRG say.
+    /// What happens when a tagged capability is loaded from the page.
     #[inline]
     pub fn load_gate(self) -> LoadGate {
-        match (self.has(CR), self.has(CRM)) {
-            (true, _) => LoadGate::Generation(Generation(self.has(CRG))),
-            (false, true) => LoadGate::AlwaysTrap,
-            (false, false) => LoadGate::Stripped,
-        }
+        by_target!(self.target, load_gate(self.bits))
     }
 
-    /// Sets CR, CRM and CRG.
+    /// Changes that. Harts notice after a shootdown.
     #[must_use]
     pub fn with_load_gate(self, gate: LoadGate) -> Self {
-        let bits = match gate {
-            LoadGate::Stripped => 0,
-            LoadGate::AlwaysTrap => CRM,
-            LoadGate::Generation(Generation(false)) => CR | CRM,
-            LoadGate::Generation(Generation(true)) => CR | CRM | CRG,
-        };
-        Self(self.0 & !(CR | CRM | CRG) | bits)
+        Self { bits: by_target!(self.target, with_load_gate(self.bits, gate)), ..self }
     }
 
     /// Takes from `other` the parts that are a revoker's to decide. A page that permits no tags has none.
@@ -185,10 +199,10 @@ impl Pte {
 
     #[inline]
     pub(crate) fn is_metadata(self) -> bool {
-        self.has(METADATA)
+        self.has(self.metadata_bit())
     }
 
     pub(crate) fn is_shared(self) -> bool {
-        self.has(SHARED)
+        self.has(self.shared_bit())
     }
 }

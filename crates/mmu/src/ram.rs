@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use capsweep_isa::Target;
 use memmap2::{MmapMut, MmapOptions};
 
 use crate::files::GRAIN;
@@ -87,6 +88,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "guest memory is kept in t
 /// Data, tags, locks and a state word for each frame, in one lazily backed mapping. Clones share it.
 #[derive(Clone)]
 pub(crate) struct Ram {
+    pub target: Target,
     data: *mut u8,
     tags: *mut u8,
     /// The tags and the locks, displaced so that a host address indexes them.
@@ -106,7 +108,7 @@ unsafe impl Sync for Ram {}
 
 impl Ram {
     /// Room for at least `own_frames`, and above them for `file_bytes` of files, which is a power of two.
-    pub fn new(own_frames: u64, file_bytes: u64) -> io::Result<Self> {
+    pub fn new(target: Target, own_frames: u64, file_bytes: u64) -> io::Result<Self> {
         let file_area = (own_frames * PAGE_SIZE).next_multiple_of(GRAIN);
         let size = file_area + file_bytes;
         let frames = size / PAGE_SIZE;
@@ -126,7 +128,7 @@ impl Ram {
         let [tags, locks, states] = [tags, locks, states].map(|offset| data.wrapping_add(offset));
         let tags_by_host = tags.wrapping_sub(data.addr() / GRANULE_SIZE as usize);
         let locks_by_host = locks.wrapping_sub(data.addr() / LOCK_SPAN as usize * 8);
-        Ok(Self { data, tags, tags_by_host, locks_by_host, states, size, file_area, _mapping: mapping.into() })
+        Ok(Self { target, data, tags, tags_by_host, locks_by_host, states, size, file_area, _mapping: mapping.into() })
     }
 
     /// The physical addresses that are set aside for files.
@@ -244,6 +246,7 @@ impl<'a> Cell<'a> {
                 words: &*ram.data.with_addr(index * GRANULE_SIZE as usize).cast(),
                 tag: &*ram.tags_by_host.wrapping_add(index).cast(),
                 sequence: &*ram.locks_by_host.wrapping_add(self.host / LOCK_SPAN as usize * 8).cast(),
+                target: ram.target,
             }
         }
     }

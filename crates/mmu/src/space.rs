@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use capsweep_cap::Capability;
+use capsweep_isa::Target;
 use parking_lot::{Mutex, RwLock};
 
 use crate::regions::{FileWindow, Regions};
@@ -63,6 +64,12 @@ impl AddressSpace {
     #[inline]
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory
+    }
+
+    /// The target of its memory.
+    #[inline]
+    pub fn target(&self) -> Target {
+        self.memory.target()
     }
 
     /// Adds a guard for harts that are made from now on. Guards run in the order in which they were added.

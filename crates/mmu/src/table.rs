@@ -40,7 +40,12 @@ impl<'a> PageEntry<'a> {
     /// Its value now.
     #[inline]
     pub fn get(self) -> Pte {
-        Pte(self.word().load(Acquire))
+        self.pte(self.word().load(Acquire))
+    }
+
+    #[inline]
+    fn pte(self, bits: u64) -> Pte {
+        Pte::new(bits, self.memory.target())
     }
 
     /// Atomically changes a present entry, unless `change` gives `None`. Returns the value that was replaced. TLBs
@@ -56,12 +61,13 @@ impl<'a> PageEntry<'a> {
     /// The same, for any part of the entry.
     #[inline]
     pub(crate) fn rewrite(self, mut change: impl FnMut(Pte) -> Option<Pte>) -> Option<Pte> {
-        let change = |bits| Some(Pte(bits)).filter(|pte| pte.is_present()).and_then(&mut change).map(|pte| pte.0);
-        self.word().fetch_update(AcqRel, Acquire, change).ok().map(Pte)
+        let change =
+            |bits| Some(self.pte(bits)).filter(|pte| pte.is_present()).and_then(&mut change).map(|pte| pte.bits);
+        self.word().fetch_update(AcqRel, Acquire, change).ok().map(|bits| self.pte(bits))
     }
 
     pub(crate) fn replace(self, pte: Pte) -> Pte {
-        Pte(self.word().swap(pte.0, AcqRel))
+        self.pte(self.word().swap(pte.bits, AcqRel))
     }
 
     /// Holds on to the page's frame, if it has one.
@@ -90,7 +96,7 @@ impl PageTable {
     #[inline]
     fn child(memory: &Memory, table: Frame, index: u64) -> Option<Frame> {
         let pte = memory.ram.cell(table.at(index % ENTRIES * 8)).word().load(Acquire);
-        (pte != 0).then(|| Pte(pte).frame())
+        (pte != 0).then(|| Pte::new(pte, memory.target()).frame())
     }
 
     /// The leaf table for `page`, or the number of pages that the missing table would span.
@@ -115,7 +121,11 @@ impl PageTable {
         for index in [page.0 / (ENTRIES * ENTRIES), page.0 / ENTRIES] {
             table = Self::child(memory, table, index).or_else(|| {
                 let child = memory.allocate()?;
-                memory.ram.cell(table.at(index % ENTRIES * 8)).word().store(Pte::table(child).0, Release);
+                memory
+                    .ram
+                    .cell(table.at(index % ENTRIES * 8))
+                    .word()
+                    .store(Pte::table(child, memory.target()).bits, Release);
                 Some(child)
             })?;
         }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use capsweep_isa::Target;
+
 use crate::ram::Ram;
 use crate::space::MOST_SINGLE_PAGES;
 use crate::{Access, Addr, Generation, LoadGate, PAGE_SIZE, Page, Pte};
@@ -35,10 +37,12 @@ struct Entry {
 }
 
 impl Entry {
-    const EMPTY: Self = Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: Pte(0), listed: false };
+    const EMPTY: Self =
+        Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: Pte::new(0, Target::IsaV9), listed: false };
 
     fn new(page: Page, pte: Pte, generation: Generation, origin: u64) -> Self {
-        let (read, write) = (pte.allows(Access::Read), pte.allows(Access::Write));
+        let read = pte.allows(Access::Read);
+        let write = pte.allows(Access::Write);
         let allowed = [
             read,
             write,

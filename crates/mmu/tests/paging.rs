@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use capsweep_cap::Capability;
+use capsweep_cap::{Capability, Target};
 use capsweep_mmu::{
     Addr, AddressSpace, FaultKind, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port, Protection,
     Pte, Sharing,
@@ -14,7 +14,7 @@ const AT: Addr = PAGES.start;
 const POINTER: Capability = Capability::ROOT.with_address(0x5000).with_bounds(64);
 
 fn space_with(sharing: Sharing) -> Arc<AddressSpace> {
-    let space = AddressSpace::new(Memory::new(1 << 20, None).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, None).unwrap()).unwrap();
     space.map(PAGES, Mapping::new(Protection::READ_WRITE, sharing)).unwrap();
     space
 }

@@ -55,7 +55,7 @@ impl Cell {
     }
 
     fn granule(&self) -> Granule<'_> {
-        Granule { words: &self.words, tag: &self.tag, sequence: &self.sequence }
+        Granule { words: &self.words, tag: &self.tag, sequence: &self.sequence, target: LIVE.target() }
     }
 
     fn race<T: 'static>(self: &Arc<Self>, act: impl FnOnce(Granule<'_>) -> T + 'static) -> JoinHandle<T> {

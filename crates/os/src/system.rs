@@ -146,7 +146,8 @@ impl System {
         strategy: Box<dyn Strategy>,
         options: Options,
     ) -> Result<Arc<Self>, StartError> {
-        let memory = Memory::new(options.memory_limit, options.observer.clone()).map_err(StartError::HostMemory)?;
+        let memory = Memory::new(program.target(), options.memory_limit, options.observer.clone())
+            .map_err(StartError::HostMemory)?;
         let mut statistics = Statistics::default();
         statistics.spans = options.records_spans.then(Vec::new);
         let system = Arc::new(Self {

@@ -1,7 +1,7 @@
 //! Executables as the CHERI SDK links them. No such binary may be kept here, so these are put together by hand.
 
 use capsweep::{Bug, Error, Machine, Program, Settings, Size};
-use capsweep_emu::isa::{Assembler, Opcode, Reg};
+use capsweep_emu::isa::{Assembler, Opcode, Reg, Target};
 
 use crate::harness::{ALL_STRATEGIES, on_both_engines, run, succeed};
 
@@ -117,9 +117,9 @@ pub(super) fn executable(library: &str, import: &str) -> Vec<u8> {
         (RELOCATIONS, words(&relocations)),
         (CAP_RELOCS, words(cap_relocs.as_flattened())),
         (DYNAMIC, words(dynamic.as_flattened())),
-        (CODE, entry.finish().unwrap()),
-        (MAIN, main.finish().unwrap()),
-        (CONSTRUCTOR, constructor.finish().unwrap()),
+        (CODE, entry.finish(Target::IsaV9).unwrap()),
+        (MAIN, main.finish(Target::IsaV9).unwrap()),
+        (CONSTRUCTOR, constructor.finish(Target::IsaV9).unwrap()),
     ] {
         file[offset as usize..][..bytes.len()].copy_from_slice(&bytes);
     }

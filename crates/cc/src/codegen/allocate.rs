@@ -10,7 +10,8 @@ use std::ops::Range;
 use super::liveness::{Lifetime, lifetimes};
 use super::machine::{Code, Inst, Op, Place, RegSet, Virtual};
 use crate::ir::{Leaf, Slot, SlotId, Ty};
-use crate::isa::{self, Reg};
+use crate::register::Reg;
+use crate::template;
 
 /// In order of preference. The last three temporaries of each file are kept back for spilt values and large offsets.
 const INTEGER_REGISTERS: [u32; 24] =
@@ -102,7 +103,7 @@ pub fn allocate(code: &mut Code) {
 
 /// How many instructions it takes to make a leaf.
 fn cost_of(leaf: Leaf) -> f32 {
-    if let Leaf::Constant(value) = leaf { isa::load_constant(Reg::T6, value).len() as f32 } else { 2.0 }
+    if let Leaf::Constant(value) = leaf { template::load_constant(Reg::T6, value).len() as f32 } else { 2.0 }
 }
 
 impl Allocator<'_> {

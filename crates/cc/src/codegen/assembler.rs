@@ -1,39 +1,62 @@
-//! Collects encoded instructions into a section.
+//! Collects instructions, and encodes them into a section.
+
+use capsweep_isa::{EncodeError, Instruction, Opcode, Target};
 
 use crate::diagnostic::Loc;
 use crate::ir::Access;
-use crate::isa::{self, Reg, cheri};
 use crate::object::{Relocation, RelocationKind, Section, SymbolId, UnwindRule};
+use crate::register::Reg;
+use crate::template;
 
-#[derive(Default)]
+/// No compressed instructions are written.
+pub const INSTRUCTION_SIZE: i64 = 4;
+
 pub struct Assembler {
-    pub section: Section,
+    target: Target,
+    instructions: Vec<Instruction>,
+    /// All but the code.
+    section: Section,
 }
 
 impl Assembler {
+    pub fn new(target: Target) -> Assembler {
+        Assembler { target, instructions: Vec::new(), section: Section::default() }
+    }
+
     pub fn offset(&self) -> u32 {
-        self.section.bytes.len() as u32
+        self.instructions.len() as u32 * INSTRUCTION_SIZE as u32
     }
 
-    pub fn finish(self) -> Section {
-        Section { size: self.offset().into(), align: 4, ..self.section }
+    /// Fails if the target lacks one of the instructions.
+    pub fn finish(self) -> Result<Section, EncodeError> {
+        let mut bytes = Vec::with_capacity(self.offset() as usize);
+        for instruction in &self.instructions {
+            bytes.extend(instruction.encode(self.target)?.to_le_bytes());
+        }
+        Ok(Section { size: bytes.len() as u64, align: INSTRUCTION_SIZE as u64, bytes, ..self.section })
     }
 
-    pub fn word(&mut self, word: u32) {
-        self.section.bytes.extend(word.to_le_bytes());
+    /// An instruction that takes no registers.
+    pub fn bare(&mut self, opcode: Opcode) {
+        self.instructions.push(opcode.into());
     }
 
-    pub fn emit(&mut self, template: u32, rd: Reg, rs1: Reg, rs2: Reg) {
-        self.word(isa::encode(template, rd, rs1, rs2));
+    pub fn emit(&mut self, template: impl Into<Instruction>, rd: Reg, rs1: Reg, rs2: Reg) {
+        self.instructions.push(template::fill(template, rd, rs1, rs2));
     }
 
-    pub fn immediate(&mut self, template: u32, rd: Reg, rs1: Reg, value: i64) {
-        self.emit(isa::immediate(template, value), rd, rs1, Reg::ZERO);
+    pub fn immediate(&mut self, opcode: Opcode, rd: Reg, rs1: Reg, value: i64) {
+        self.emit(template::immediate(opcode, value), rd, rs1, Reg::ZERO);
     }
 
-    /// Adds bits to an instruction that has been emitted.
-    pub fn patch(&mut self, offset: u32, bits: u32) {
-        self.section.bytes[offset as usize..].iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, more)| *byte |= more);
+    /// Whether the target has `opcode`, with room for `value`.
+    pub fn has_immediate_form(&self, opcode: Opcode, value: i64) -> bool {
+        i32::try_from(value).is_ok() && template::immediate(opcode, value).encode(self.target).is_ok()
+    }
+
+    /// Completes the jump or branch at `offset`.
+    pub fn set_distance(&mut self, offset: u32, distance: i64) {
+        self.instructions[offset as usize / INSTRUCTION_SIZE as usize].imm = distance as i32;
     }
 
     /// Attributes what follows to a line of source.
@@ -56,20 +79,20 @@ impl Assembler {
     }
 
     pub fn constant(&mut self, rd: Reg, value: i64) {
-        isa::load_constant(rd, value).into_iter().for_each(|word| self.word(word));
+        self.instructions.extend(template::load_constant(rd, value));
     }
 
     /// Sets `rd` to `base` moved by `distance`. May use t4.
     pub fn increment(&mut self, rd: Reg, base: Reg, distance: i64) {
-        if isa::fits_immediate(distance) {
-            return self.immediate(cheri::INCREMENT_IMMEDIATE, rd, base, distance);
+        if template::fits_immediate(distance) {
+            return self.immediate(Opcode::CIncOffsetImm, rd, base, distance);
         }
         self.constant(Reg::T4, distance);
-        self.emit(cheri::INCREMENT, rd, base, Reg::T4);
+        self.emit(Opcode::CIncOffset, rd, base, Reg::T4);
     }
 
     fn within_reach(&mut self, (base, offset): (Reg, i64)) -> (Reg, i64) {
-        if isa::fits_immediate(offset) {
+        if template::fits_immediate(offset) {
             return (base, offset);
         }
         self.increment(Reg::T4, base, offset);
@@ -78,15 +101,15 @@ impl Assembler {
 
     pub fn load(&mut self, access: Access, rd: Reg, address: (Reg, i64)) {
         let (base, offset) = self.within_reach(address);
-        self.emit(isa::load(access, offset), rd, base, Reg::ZERO);
+        self.emit(template::load(access, offset), rd, base, Reg::ZERO);
     }
 
     pub fn store(&mut self, access: Access, source: Reg, address: (Reg, i64)) {
         let (base, offset) = self.within_reach(address);
-        self.emit(isa::store(access, offset), Reg::ZERO, base, source);
+        self.emit(template::store(access, offset), Reg::ZERO, base, source);
     }
 
     pub fn jump_to(&mut self, target: Reg) {
-        self.emit(isa::CJALR, Reg::ZERO, target, Reg::ZERO);
+        self.emit(Opcode::Jalr, Reg::ZERO, target, Reg::ZERO);
     }
 }

@@ -1,16 +1,22 @@
 //! Encodes a function whose registers have been allocated.
 
-use super::assembler::Assembler;
+use capsweep_isa::action::Fpu;
+use capsweep_isa::{Instruction, Opcode, Operand, Target};
+
+use super::assembler::{Assembler, INSTRUCTION_SIZE};
 use super::frame::Frame;
 use super::machine::{Code, Inst, Op, Place};
 use super::{layout, shrink_wrap};
 use crate::diagnostic::{Result, bail};
 use crate::ir::{Access, Condition, Leaf, Slot, Ty};
-use crate::isa::{self, Reg, atomic, cheri, float};
 use crate::object::{RelocationKind, Section, SymbolId, UnwindRule};
+use crate::register::Reg;
+use crate::template;
 
 /// A jump to a block of at most this many instructions may be replaced by a copy of the block.
 const MAX_DUPLICATED: usize = 10;
+/// How many such copies may follow one another.
+const MAX_COPY_DEPTH: u32 = 3;
 
 /// A jump or branch whose distance is not known yet.
 struct Fixup {
@@ -32,17 +38,18 @@ struct Emitter<'a> {
 }
 
 /// Gives the function's section, and the offsets of the labels whose addresses are taken.
-pub fn emit(mut code: Code) -> Result<(Section, Vec<(SymbolId, u32)>)> {
+pub fn emit(mut code: Code, isa: Target) -> Result<(Section, Vec<(SymbolId, u32)>)> {
     layout::skip_empty_blocks(&mut code);
     let framed = shrink_wrap::place_prologues(&mut code);
-    let (order, frame) = (layout::order(&code), Frame::of(&code));
+    let order = layout::order(&code);
+    let frame = Frame::of(&code);
     let mut is_far = Vec::new();
     loop {
         let mut emitter = Emitter {
             code: &code,
             frame: &frame,
             is_far: &is_far,
-            out: Assembler::default(),
+            out: Assembler::new(isa),
             has_frame: false,
             fixups: Vec::new(),
             branch_count: 0,
@@ -59,15 +66,19 @@ pub fn emit(mut code: Code) -> Result<(Section, Vec<(SymbolId, u32)>)> {
         for Fixup { offset, target, branch } in fixups {
             let distance = i64::from(starts[target]) - i64::from(offset);
             match branch {
-                Some(_) if isa::branch_reaches(distance) => out.patch(offset, isa::branch(Condition::Eq, distance)),
-                Some(branch) => (is_far[branch], fits) = (true, false),
-                None if isa::jump_reaches(distance) => out.patch(offset, isa::jump(distance)),
+                Some(_) if Operand::Near.holds(distance) => out.set_distance(offset, distance),
+                Some(branch) => {
+                    is_far[branch] = true;
+                    fits = false;
+                }
+                None if Operand::Far.holds(distance) => out.set_distance(offset, distance),
                 None => bail!(code.loc, "the function is too large: a jump in it spans more than 1 MiB"),
             }
         }
         if fits {
             let labels = order.iter().filter_map(|&block| Some((code.blocks[block].label?, starts[block]))).collect();
-            return Ok((out.finish(), labels));
+            let section = out.finish().map_err(|error| code.loc.error(error.to_string()))?;
+            return Ok((section, labels));
         }
     }
 }
@@ -94,7 +105,9 @@ impl Emitter<'_> {
         for inst in &block.insts {
             self.out.locate(inst.loc);
             match (inst.op, &block.successors[..]) {
-                (Op::Jump, &[target]) if Some(target) != next && depth < 3 && self.is_worth_copying(target) => {
+                (Op::Jump, &[target])
+                    if Some(target) != next && depth < MAX_COPY_DEPTH && self.is_worth_copying(target) =>
+                {
                     self.block(target, next, depth + 1)
                 }
                 (Op::Jump, &[target]) => self.go_to(target, next),
@@ -110,10 +123,11 @@ impl Emitter<'_> {
                     self.go_to(other, next);
                 }
                 (Op::Table, targets) => {
-                    self.out.immediate(isa::SLLI, Reg::T5, inst.sources[0], 2);
-                    self.out.emit(isa::AUIPCC, Reg::T6, Reg::ZERO, Reg::ZERO);
-                    self.out.emit(cheri::INCREMENT, Reg::T6, Reg::T6, Reg::T5);
-                    self.out.immediate(isa::CJALR, Reg::ZERO, Reg::T6, 12);
+                    // The table is a row of jumps, which starts three instructions after the `auipcc`.
+                    self.out.immediate(Opcode::Slli, Reg::T5, inst.sources[0], INSTRUCTION_SIZE.ilog2().into());
+                    self.out.emit(Opcode::Auipc, Reg::T6, Reg::ZERO, Reg::ZERO);
+                    self.out.emit(Opcode::CIncOffset, Reg::T6, Reg::T6, Reg::T5);
+                    self.out.immediate(Opcode::Jalr, Reg::ZERO, Reg::T6, 3 * INSTRUCTION_SIZE);
                     targets.iter().for_each(|&target| self.go_to(target, None));
                 }
                 _ => self.instruction(inst),
@@ -134,30 +148,35 @@ impl Emitter<'_> {
     fn go_to(&mut self, target: usize, next: Option<usize>) {
         if Some(target) != next {
             self.fixups.push(Fixup { offset: self.out.offset(), target, branch: None });
-            self.out.word(isa::CJAL);
+            self.out.bare(Opcode::Jal);
         }
     }
 
     fn branch(&mut self, condition: Condition, inst: &Inst, target: usize) {
         let [left, right, _] = inst.sources;
         if self.is_far.get(self.branch_count) == Some(&true) {
-            self.out.emit(isa::branch(condition.negated(), 8), Reg::ZERO, left, right);
+            self.out.emit(template::branch(condition.negated(), 2 * INSTRUCTION_SIZE), Reg::ZERO, left, right);
             self.go_to(target, None);
         } else {
             self.fixups.push(Fixup { offset: self.out.offset(), target, branch: Some(self.branch_count) });
-            self.out.emit(isa::branch(condition, 0), Reg::ZERO, left, right);
+            self.out.emit(template::branch(condition, 0), Reg::ZERO, left, right);
         }
         self.branch_count += 1;
     }
 
     fn instruction(&mut self, inst: &Inst) {
-        let (target, [source, second, third]) = (inst.target, inst.sources);
+        let target = inst.target;
+        let [source, second, third] = inst.sources;
         match inst.op {
-            Op::Word(template) => self.out.emit(template | (third.0 % 32) << 27, target, source, second),
+            Op::Template(template) => {
+                self.out.emit(Instruction { rs3: third.field(), ..template }, target, source, second)
+            }
             Op::Move(ty) | Op::Split(ty) => match ty {
-                Ty::F32 | Ty::F64 => self.out.emit(float::of(float::COPY_SIGN, ty == Ty::F64), target, source, source),
-                Ty::Cap => self.out.emit(cheri::MOVE, target, source, Reg::ZERO),
-                Ty::Int | Ty::Void => self.out.emit(isa::ADDI, target, source, Reg::ZERO),
+                Ty::F32 | Ty::F64 => {
+                    self.out.emit(template::float(Fpu::CopySign, ty == Ty::F64), target, source, source)
+                }
+                Ty::Cap => self.out.emit(Opcode::CMove, target, source, Reg::ZERO),
+                Ty::Int | Ty::Void => self.out.emit(Opcode::Addi, target, source, Reg::ZERO),
             },
             Op::Leaf(leaf) => self.leaf(leaf, target),
             Op::Load(access, place) => self.out.load(access, target, self.frame.locate(place)),
@@ -170,14 +189,14 @@ impl Emitter<'_> {
             Op::SetStackTop => self.out.increment(Reg::SP, source, -self.frame.outgoing),
             Op::Call { callee: Some(symbol), .. } => {
                 self.out.relocate(RelocationKind::Call, symbol);
-                self.out.emit(isa::CJAL, Reg::RA, Reg::ZERO, Reg::ZERO);
+                self.out.emit(Opcode::Jal, Reg::RA, Reg::ZERO, Reg::ZERO);
             }
-            Op::Call { callee: None, .. } => self.out.emit(isa::CJALR, Reg::RA, source, Reg::ZERO),
+            Op::Call { callee: None, .. } => self.out.emit(Opcode::Jalr, Reg::RA, source, Reg::ZERO),
             Op::CompareAndSwap(access) => self.compare_and_swap(access),
             Op::Prologue => self.prologue(),
             Op::Return(_) => self.epilogue(),
             Op::Indirect => self.out.jump_to(source),
-            Op::Trap => self.out.word(isa::EBREAK),
+            Op::Trap => self.out.bare(Opcode::Ebreak),
             Op::Jump | Op::Branch(_) | Op::Table => unreachable!("these are emitted with their successors"),
         }
     }
@@ -192,10 +211,10 @@ impl Emitter<'_> {
                     self.frame.locate(Place::Slot(slot, 0)),
                 );
             }
-            Leaf::Symbol(symbol) => (RelocationKind::CapabilityTable, symbol, isa::AUIPCC, isa::load(Access::Cap, 0)),
-            Leaf::PccRelative(symbol) => (RelocationKind::PccRelative, symbol, isa::AUIPCC, cheri::INCREMENT_IMMEDIATE),
-            Leaf::ThreadOffset(symbol) => (RelocationKind::ThreadOffset, symbol, isa::LUI, isa::ADDI),
-            Leaf::Size(symbol) => (RelocationKind::Size, symbol, isa::LUI, isa::ADDI),
+            Leaf::Symbol(symbol) => (RelocationKind::CapabilityTable, symbol, Opcode::Auipc, Opcode::Lc),
+            Leaf::PccRelative(symbol) => (RelocationKind::PccRelative, symbol, Opcode::Auipc, Opcode::CIncOffsetImm),
+            Leaf::ThreadOffset(symbol) => (RelocationKind::ThreadOffset, symbol, Opcode::Lui, Opcode::Addi),
+            Leaf::Size(symbol) => (RelocationKind::Size, symbol, Opcode::Lui, Opcode::Addi),
         };
         self.out.relocate(kind, symbol);
         self.out.emit(first, target, Reg::ZERO, Reg::ZERO);
@@ -207,22 +226,22 @@ impl Emitter<'_> {
         self.out.increment(target, base, offset + slack);
         if slack > 0 {
             self.out.constant(Reg::T4, -(slot.align as i64));
-            self.out.emit(isa::binary(crate::ir::BinaryOp::And, false), Reg::T4, target, Reg::T4);
-            self.out.emit(cheri::SET_ADDRESS, target, target, Reg::T4);
+            self.out.emit(Opcode::And, Reg::T4, target, Reg::T4);
+            self.out.emit(Opcode::CSetAddr, target, target, Reg::T4);
         }
-        if slot.size < 1 << 12 {
-            return self.out.immediate(cheri::SET_BOUNDS_IMMEDIATE, target, target, slot.size as i64);
+        if self.out.has_immediate_form(Opcode::CSetBoundsImm, slot.size as i64) {
+            return self.out.immediate(Opcode::CSetBoundsImm, target, target, slot.size as i64);
         }
         self.out.constant(Reg::T4, slot.size as i64);
-        self.out.emit(cheri::SET_BOUNDS, target, target, Reg::T4);
+        self.out.emit(Opcode::CSetBounds, target, target, Reg::T4);
     }
 
     fn compare_and_swap(&mut self, access: Access) {
         let [address, expected, desired, found] = [0, 1, 2, 3].map(|index| Reg::A0.plus(index));
-        self.out.emit(atomic::sized(atomic::LOAD_RESERVED, access.size()), found, address, Reg::ZERO);
-        self.out.emit(isa::branch(Condition::Ne, 12), Reg::ZERO, found, expected);
-        self.out.emit(atomic::sized(atomic::STORE_CONDITIONAL, access.size()), Reg::T6, address, desired);
-        self.out.emit(isa::branch(Condition::Ne, -12), Reg::ZERO, Reg::T6, Reg::ZERO);
+        self.out.emit(template::load_reserved(access.size()), found, address, Reg::ZERO);
+        self.out.emit(template::branch(Condition::Ne, 3 * INSTRUCTION_SIZE), Reg::ZERO, found, expected);
+        self.out.emit(template::store_conditional(access.size()), Reg::T6, address, desired);
+        self.out.emit(template::branch(Condition::Ne, -3 * INSTRUCTION_SIZE), Reg::ZERO, Reg::T6, Reg::ZERO);
     }
 
     fn prologue(&mut self) {
@@ -236,7 +255,7 @@ impl Emitter<'_> {
             .iter()
             .for_each(|&(register, access, offset)| self.out.store(access, register, (Reg::SP, offset)));
         if self.frame.base != Reg::SP {
-            self.out.emit(cheri::MOVE, self.frame.base, Reg::SP, Reg::ZERO);
+            self.out.emit(Opcode::CMove, self.frame.base, Reg::SP, Reg::ZERO);
         }
         self.set_has_frame(true);
     }
@@ -244,7 +263,7 @@ impl Emitter<'_> {
     fn epilogue(&mut self) {
         if self.has_frame && self.frame.size > 0 {
             if self.frame.base != Reg::SP {
-                self.out.emit(cheri::MOVE, Reg::SP, self.frame.base, Reg::ZERO);
+                self.out.emit(Opcode::CMove, Reg::SP, self.frame.base, Reg::ZERO);
             }
             self.frame
                 .saved

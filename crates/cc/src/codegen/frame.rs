@@ -5,7 +5,7 @@
 
 use super::machine::{Code, Op, Place, RegSet};
 use crate::ir::{Access, Leaf, Slot};
-use crate::isa::Reg;
+use crate::register::Reg;
 
 pub struct Frame {
     pub size: i64,

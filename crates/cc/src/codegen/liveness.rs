@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::machine::Code;
-use crate::isa::Reg;
+use crate::register::Reg;
 
 /// Sorted ranges of positions that do not overlap.
 #[derive(Clone, Debug, Default)]

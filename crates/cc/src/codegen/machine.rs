@@ -1,9 +1,11 @@
 //! Machine code before it is encoded. Registers may still be virtual, and may be assigned more than once.
 
+use capsweep_isa::Instruction;
+
 use crate::diagnostic::Loc;
 use crate::ir::{Access, Condition, Leaf, Slot, SlotId, Ty};
-use crate::isa::Reg;
 use crate::object::SymbolId;
+use crate::register::Reg;
 
 /// A set of physical registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +47,7 @@ pub enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// An instruction that lacks only its registers.
-    Word(u32),
+    Template(Instruction),
     Move(Ty),
     /// A move whose two sides must be allocated separately.
     Split(Ty),

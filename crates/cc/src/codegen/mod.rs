@@ -11,18 +11,21 @@ mod select;
 mod shrink_wrap;
 mod stubs;
 
+use capsweep_isa::Target;
+
 pub use self::stubs::jump_buffer_functions;
 use crate::diagnostic::Result;
 use crate::object::{self, Object, Section};
 use crate::unit::{Definition, Unit};
 
-pub fn generate(mut unit: Unit, files: Vec<String>) -> Result<Object> {
+pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Object> {
     let symbol = |symbol: &crate::unit::Symbol| object::Symbol {
         name: String::new(),
         binding: symbol.binding,
         definition: None,
     };
-    let mut object = Object { files, symbols: unit.symbols.iter().map(symbol).collect(), ..Object::default() };
+    let mut object =
+        Object { target: isa, files, symbols: unit.symbols.iter().map(symbol).collect(), ..Object::default() };
     let mut aliases = Vec::new();
     let mut reachable = unit.reachable();
     reachable.sort_by_key(|id| id.0);
@@ -36,12 +39,12 @@ pub fn generate(mut unit: Unit, files: Vec<String>) -> Result<Object> {
                 continue;
             }
             Some(Definition::Data(section)) => section,
-            Some(Definition::SystemCall { number, on_error }) => stubs::system_call(number, on_error),
+            Some(Definition::SystemCall { number, on_error }) => stubs::system_call(number, on_error, isa),
             Some(Definition::Function(mut function)) => {
                 let mut code = select::select(&mut function);
                 shrink_wrap::split_values(&mut code);
                 allocate::allocate(&mut code);
-                let (section, labels) = emit::emit(code)?;
+                let (section, labels) = emit::emit(code, isa)?;
                 // A label that no computed goto can reach still needs an address.
                 let offsets = function.labels.iter().map(|&label| (label, 0)).chain(labels);
                 offsets.for_each(|(label, offset)| object.symbols[label.index()].definition = Some((index, offset)));

@@ -1,5 +1,6 @@
 //! Instruction selection, which also replaces phis by moves.
 
+use capsweep_isa::{Instruction, Opcode};
 use rustc_hash::FxHashMap;
 
 use super::machine::{Block, Code, Inst, Op, Place, RegSet};
@@ -8,7 +9,8 @@ use crate::ir::{
     self, Access, BinaryOp, BlockId, Comparison, Condition, Flow, Function, Leaf, Location, Memory, Terminator, Ty,
     Value,
 };
-use crate::isa::{self, Reg, cheri};
+use crate::register::Reg;
+use crate::template;
 
 struct Selector<'a> {
     function: &'a Function,
@@ -84,14 +86,14 @@ impl Selector<'_> {
         self.code.blocks[self.block.index()].insts.push(Inst::new(op, target, sources, self.loc));
     }
 
-    fn word(&mut self, template: u32, target: Reg, sources: &[Reg]) {
-        self.push(Op::Word(template), target, sources);
+    fn emit(&mut self, template: impl Into<Instruction>, target: Reg, sources: &[Reg]) {
+        self.push(Op::Template(template.into()), target, sources);
     }
 
     /// Emits an instruction whose result goes in a new register.
-    fn step(&mut self, template: u32, ty: Ty, sources: &[Reg]) -> Reg {
+    fn step(&mut self, template: impl Into<Instruction>, ty: Ty, sources: &[Reg]) -> Reg {
         let target = self.code.add_virtual(ty, None);
-        self.word(template, target, sources);
+        self.emit(template, target, sources);
         target
     }
 
@@ -186,22 +188,22 @@ impl Selector<'_> {
             ir::Op::Extend(access, operand) => self.extend(access, operand, target),
             ir::Op::AddressOf(pointer) => {
                 let pointer = self.register(pointer);
-                self.word(isa::ADDI, target, &[pointer]);
+                self.emit(Opcode::Addi, target, &[pointer]);
             }
             ir::Op::Increment([base, distance]) => {
                 let base = self.register(base);
-                match self.function.as_constant(distance).filter(|&constant| isa::fits_immediate(constant)) {
-                    Some(constant) => self.word(isa::immediate(cheri::INCREMENT_IMMEDIATE, constant), target, &[base]),
-                    None => self.with_integer(cheri::INCREMENT, target, base, distance),
+                match self.function.as_constant(distance).filter(|&constant| template::fits_immediate(constant)) {
+                    Some(constant) => self.emit(template::immediate(Opcode::CIncOffsetImm, constant), target, &[base]),
+                    None => self.with_integer(Opcode::CIncOffset, target, base, distance),
                 }
             }
             ir::Op::SetAddress([base, address]) => {
                 let base = self.register(base);
-                self.with_integer(cheri::SET_ADDRESS, target, base, address);
+                self.with_integer(Opcode::CSetAddr, target, base, address);
             }
             ir::Op::Machine { template, operands, .. } => {
                 let sources = operands.map(|operand| self.register(operand));
-                self.word(template, target, &sources);
+                self.emit(template, target, &sources);
             }
             ir::Op::Load(memory) => self.access(memory, target, None),
             ir::Op::Store(memory, stored) => {
@@ -227,16 +229,16 @@ impl Selector<'_> {
         }
     }
 
-    fn with_integer(&mut self, template: u32, target: Reg, left: Reg, right: Value) {
+    fn with_integer(&mut self, template: impl Into<Instruction>, target: Reg, left: Reg, right: Value) {
         let right = self.integer(right);
-        self.word(template, target, &[left, right]);
+        self.emit(template, target, &[left, right]);
     }
 
     /// Keeps the low `width` bits of `source`, and shifts them left by `shift`.
     fn field(&mut self, target: Reg, source: Value, width: i64, shift: i64) {
         let source = self.integer(source);
-        let high = self.step(isa::immediate(isa::SLLI, 64 - width), Ty::Int, &[source]);
-        self.word(isa::immediate(isa::SRLI, 64 - width - shift), target, &[high]);
+        let high = self.step(template::immediate(Opcode::Slli, 64 - width), Ty::Int, &[source]);
+        self.emit(template::immediate(Opcode::Srli, 64 - width - shift), target, &[high]);
     }
 
     fn binary(&mut self, op: BinaryOp, word: bool, [left, right]: [Value; 2], target: Reg) {
@@ -247,9 +249,9 @@ impl Selector<'_> {
             return self.field(target, narrow, 32, shift);
         }
         let left = self.integer(left);
-        match constant.and_then(|constant| isa::binary_immediate(op, word, constant)) {
-            Some(template) => self.word(template, target, &[left]),
-            None => self.with_integer(isa::binary(op, word), target, left, right),
+        match constant.and_then(|constant| template::binary_immediate(op, word, constant)) {
+            Some(template) => self.emit(template, target, &[left]),
+            None => self.with_integer(template::binary(op, word), target, left, right),
         }
     }
 
@@ -260,37 +262,37 @@ impl Selector<'_> {
         }
         let source = self.integer(operand);
         match access {
-            Access::U8 => self.word(isa::immediate(isa::ANDI, 0xff), target, &[source]),
-            Access::I32 => self.word(isa::ADDIW, target, &[source]),
+            Access::U8 => self.emit(template::immediate(Opcode::Andi, 0xff), target, &[source]),
+            Access::I32 => self.emit(Opcode::Addiw, target, &[source]),
             _ => {
-                let high = self.step(isa::immediate(isa::SLLI, 64 - width), Ty::Int, &[source]);
-                self.word(isa::immediate(isa::SRAI, 64 - width), target, &[high]);
+                let high = self.step(template::immediate(Opcode::Slli, 64 - width), Ty::Int, &[source]);
+                self.emit(template::immediate(Opcode::Srai, 64 - width), target, &[high]);
             }
         }
     }
 
     fn compare(&mut self, test: Comparison, target: Reg) {
         let [left, right] = test.operands;
-        let constant = self.function.as_constant(right).filter(|&constant| isa::fits_immediate(constant));
+        let constant = self.function.as_constant(right).filter(|&constant| template::fits_immediate(constant));
         let left = self.integer(left);
         let (registers, immediate) = match test.condition {
-            Condition::Eq | Condition::Ne => (isa::XOR, isa::XORI),
-            Condition::Lt | Condition::Ge => (isa::SLT, isa::SLTI),
-            Condition::LtU | Condition::GeU => (isa::SLTU, isa::SLTIU),
+            Condition::Eq | Condition::Ne => (Opcode::Xor, Opcode::Xori),
+            Condition::Lt | Condition::Ge => (Opcode::Slt, Opcode::Slti),
+            Condition::LtU | Condition::GeU => (Opcode::Sltu, Opcode::Sltiu),
         };
         let first = match constant {
-            Some(0) if registers == isa::XOR => left,
-            Some(constant) => self.step(isa::immediate(immediate, constant), Ty::Int, &[left]),
+            Some(0) if registers == Opcode::Xor => left,
+            Some(constant) => self.step(template::immediate(immediate, constant), Ty::Int, &[left]),
             None => {
                 let right = self.integer(right);
                 self.step(registers, Ty::Int, &[left, right])
             }
         };
         match test.condition {
-            Condition::Eq => self.word(isa::immediate(isa::SLTIU, 1), target, &[first]),
-            Condition::Ne => self.word(isa::SLTU, target, &[Reg::ZERO, first]),
+            Condition::Eq => self.emit(template::immediate(Opcode::Sltiu, 1), target, &[first]),
+            Condition::Ne => self.emit(Opcode::Sltu, target, &[Reg::ZERO, first]),
             Condition::Lt | Condition::LtU => self.push(Op::Move(Ty::Int), target, &[first]),
-            Condition::Ge | Condition::GeU => self.word(isa::immediate(isa::XORI, 1), target, &[first]),
+            Condition::Ge | Condition::GeU => self.emit(template::immediate(Opcode::Xori, 1), target, &[first]),
         }
     }
 
@@ -301,13 +303,13 @@ impl Selector<'_> {
             return self.push(op(memory.access, Place::Slot(slot, memory.offset)), target, stored.as_slice());
         }
         let (mut base, mut offset) = (self.register(memory.base), memory.offset);
-        if !isa::fits_immediate(offset) {
+        if !template::fits_immediate(offset) {
             let distance = self.leaf(Leaf::Constant(std::mem::take(&mut offset)));
-            base = self.step(cheri::INCREMENT, Ty::Cap, &[base, distance]);
+            base = self.step(Opcode::CIncOffset, Ty::Cap, &[base, distance]);
         }
         match stored {
-            Some(stored) => self.word(isa::store(memory.access, offset), target, &[base, stored]),
-            None => self.word(isa::load(memory.access, offset), target, &[base]),
+            Some(stored) => self.emit(template::store(memory.access, offset), target, &[base, stored]),
+            None => self.emit(template::load(memory.access, offset), target, &[base]),
         }
     }
 

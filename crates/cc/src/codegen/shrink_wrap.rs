@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::liveness::live_in;
 use super::machine::{Block, Code, Inst, Op};
 use crate::ir::Leaf;
-use crate::isa::Reg;
+use crate::register::Reg;
 
 /// The longest returning block that is copied so that a quick exit need not share it.
 const MAX_COPIED: usize = 8;

@@ -1,24 +1,31 @@
 //! The few functions that cannot be written in C.
 
-use super::assembler::Assembler;
-use crate::ir::{Access, BinaryOp, Condition};
-use crate::isa::{self, Reg, cheri};
+use capsweep_isa::{Opcode, Target};
+
+use super::assembler::{Assembler, INSTRUCTION_SIZE};
+use crate::ir::{Access, Condition};
 use crate::object::{Binding, Object, RelocationKind, Section, Symbol, SymbolId};
+use crate::register::Reg;
+use crate::template;
+
+fn finish(out: Assembler) -> Section {
+    out.finish().expect("every target has these instructions")
+}
 
 /// CheriBSD takes the number in t0, and sets t0 if the call fails.
-pub fn system_call(number: i64, on_error: Option<SymbolId>) -> Section {
-    let mut out = Assembler::default();
+pub fn system_call(number: i64, on_error: Option<SymbolId>, target: Target) -> Section {
+    let mut out = Assembler::new(target);
     out.constant(Reg::T0, number);
-    out.word(isa::ECALL);
+    out.bare(Opcode::Ecall);
     if let Some(handler) = on_error {
-        out.emit(isa::branch(Condition::Ne, 8), Reg::ZERO, Reg::T0, Reg::ZERO);
+        out.emit(template::branch(Condition::Ne, 2 * INSTRUCTION_SIZE), Reg::ZERO, Reg::T0, Reg::ZERO);
         out.jump_to(Reg::RA);
         out.relocate(RelocationKind::Call, handler);
-        out.word(isa::CJAL);
+        out.bare(Opcode::Jal);
     } else {
         out.jump_to(Reg::RA);
     }
-    out.finish()
+    finish(out)
 }
 
 /// The registers that a jump buffer holds, and where.
@@ -34,36 +41,36 @@ fn set_jump(mut out: Assembler) -> Section {
     jump_buffer().for_each(|(access, register, address)| out.store(access, register, address));
     out.constant(Reg::A0, 0);
     out.jump_to(Reg::RA);
-    out.finish()
+    finish(out)
 }
 
-fn long_jump() -> Section {
-    let mut out = Assembler::default();
+fn long_jump(target: Target) -> Section {
+    let mut out = Assembler::new(target);
     jump_buffer().for_each(|(access, register, address)| out.load(access, register, address));
-    out.immediate(isa::SLTIU, Reg::A0, Reg::A1, 1);
-    out.emit(isa::binary(BinaryOp::Add, false), Reg::A0, Reg::A0, Reg::A1);
+    out.immediate(Opcode::Sltiu, Reg::A0, Reg::A1, 1);
+    out.emit(Opcode::Add, Reg::A0, Reg::A0, Reg::A1);
     out.jump_to(Reg::RA);
-    out.finish()
+    finish(out)
 }
 
 /// `sigsetjmp`, or a variant of it whose second argument is always `saves_mask`.
-fn set_jump_with_mask(save_mask: SymbolId, saves_mask: Option<bool>) -> Section {
-    let mut out = Assembler::default();
+fn set_jump_with_mask(save_mask: SymbolId, saves_mask: Option<bool>, target: Target) -> Section {
+    let mut out = Assembler::new(target);
     if let Some(saves_mask) = saves_mask {
         out.constant(Reg::A1, saves_mask.into());
     }
     let kept = [(Reg::RA, (Reg::SP, 0)), (Reg::A0, (Reg::SP, 16))];
-    out.immediate(cheri::INCREMENT_IMMEDIATE, Reg::SP, Reg::SP, -32);
+    out.immediate(Opcode::CIncOffsetImm, Reg::SP, Reg::SP, -32);
     kept.into_iter().for_each(|(register, address)| out.store(Access::Cap, register, address));
     out.relocate(RelocationKind::Call, save_mask);
-    out.emit(isa::CJAL, Reg::RA, Reg::ZERO, Reg::ZERO);
+    out.emit(Opcode::Jal, Reg::RA, Reg::ZERO, Reg::ZERO);
     kept.into_iter().for_each(|(register, address)| out.load(Access::Cap, register, address));
-    out.immediate(cheri::INCREMENT_IMMEDIATE, Reg::SP, Reg::SP, 32);
+    out.immediate(Opcode::CIncOffsetImm, Reg::SP, Reg::SP, 32);
     set_jump(out)
 }
 
 /// `_longjmp`, `setjmp` and its variants, as a member of the library.
-pub fn jump_buffer_functions() -> Object {
+pub fn jump_buffer_functions(target: Target) -> Object {
     let names = [
         ("__sigsetjmp_save", None),
         ("setjmp", Some(0)),
@@ -76,7 +83,13 @@ pub fn jump_buffer_functions() -> Object {
         binding: Binding::Global,
         definition: section.map(|index| (index, 0)),
     };
-    let variant = |saves_mask| set_jump_with_mask(SymbolId(0), saves_mask);
-    let sections = vec![variant(Some(true)), variant(Some(false)), variant(None), long_jump()];
-    Object { files: vec!["setjmp".to_owned()], symbols: names.map(symbol).into(), sections, ..Object::default() }
+    let variant = |saves_mask| set_jump_with_mask(SymbolId(0), saves_mask, target);
+    let sections = vec![variant(Some(true)), variant(Some(false)), variant(None), long_jump(target)];
+    Object {
+        target,
+        files: vec!["setjmp".to_owned()],
+        symbols: names.map(symbol).into(),
+        sections,
+        ..Object::default()
+    }
 }

@@ -6,12 +6,13 @@
 
 mod flow;
 
+use capsweep_isa::Instruction;
 use rustc_hash::FxHashMap;
 
 pub use self::flow::Flow;
 use crate::diagnostic::Loc;
-use crate::isa::Reg;
 use crate::object::SymbolId;
+use crate::register::Reg;
 
 macro_rules! index_type {
     ($(#[$doc:meta])* $name:ident) => {
@@ -257,7 +258,7 @@ pub enum Op {
     SetAddress([Value; 2]),
     /// An instruction that the optimiser does not understand. Unused operands are [`Value::ZERO`].
     Machine {
-        template: u32,
+        template: Instruction,
         effect: Effect,
         operands: [Value; 3],
     },

@@ -6,23 +6,28 @@
 
 use std::ops::Range;
 
+use capsweep_isa::{Opcode, Operand, low_part};
 use rustc_hash::FxHashMap;
 
 use super::resolve::{Area, Program, Referent, SectionId};
 use crate::Error;
-use crate::isa::{self, Reg};
 use crate::object::{Relocation, RelocationKind, Section, SectionKind, Stage};
+use crate::register::Reg;
 use crate::syntax::types::CAP_SIZE;
+use crate::template;
 
 pub const PAGE_SIZE: u64 = 4096;
 /// Room for the ELF header and the program headers.
 const HEADERS_SIZE: u64 = 256;
 const RELOCATION_SIZE: u64 = 40;
-const VENEER_SIZE: u64 = 8;
+const INSTRUCTION_SIZE: u64 = 4;
+const VENEER_SIZE: u64 = 2 * INSTRUCTION_SIZE;
 const FUNCTION_FLAG: u64 = 1 << 63;
 const CONSTANT_FLAG: u64 = 1 << 62;
 /// What is stored in the file must be within reach of `auipcc`; zeroed variables may lie beyond.
 const MAX_FILE_SIZE: u64 = 1 << 30;
+/// The end of user memory under Sv48.
+const USER_ADDRESS_LIMIT: u64 = 1 << 47;
 const MAX_IMAGE_SIZE: u64 = 1 << 36;
 
 /// The parts of an image, in order.
@@ -87,7 +92,7 @@ fn extent(section: &Section) -> (u64, u64) {
 
 impl<'a> Image<'a> {
     pub fn build(program: &'a Program<'a>, base: u64) -> Result<Image<'a>, Error> {
-        if base == 0 || !base.is_multiple_of(PAGE_SIZE) || base >= 1 << 47 {
+        if base == 0 || !base.is_multiple_of(PAGE_SIZE) || base >= USER_ADDRESS_LIMIT {
             return Err(Error::Link(format!("the base address {base:#x} is not that of a page of user memory")));
         }
         let mut image = Image {
@@ -229,7 +234,7 @@ impl<'a> Image<'a> {
             .filter(|reference| reference.1.kind == RelocationKind::Call && reference.2 != Referent::Null)
         {
             let distance = self.address(referent) as i64 - (self.addresses[&id] + u64::from(relocation.offset)) as i64;
-            if !isa::jump_reaches(distance) && self.veneer(id, referent).is_none() {
+            if !Operand::Far.holds(distance) && self.veneer(id, referent).is_none() {
                 self.veneers.entry(id).or_default().push(referent);
                 added = true;
             }
@@ -305,9 +310,9 @@ impl<'a> Image<'a> {
 
     /// Completes two instructions that hold the upper and lower parts of `value`.
     fn patch_pair(&mut self, address: u64, value: i64) -> Option<()> {
-        i32::try_from(value + 0x800).ok()?;
-        self.patch(address, isa::upper(0, value));
-        self.patch(address + 4, isa::immediate(0, value));
+        let low = i64::from(low_part(value));
+        self.patch(address, Operand::Upper.immediate_bits(value - low)?);
+        self.patch(address + INSTRUCTION_SIZE, Operand::Imm.immediate_bits(low)?);
         Some(())
     }
 
@@ -369,22 +374,23 @@ impl<'a> Image<'a> {
 
     /// Fails if the referent is out of reach.
     fn apply(&mut self, id: SectionId, relocation: Relocation, referent: Referent) -> Option<()> {
-        let (place, address) = (self.addresses[&id] + u64::from(relocation.offset), self.address(referent));
+        let place = self.addresses[&id] + u64::from(relocation.offset);
+        let address = self.address(referent);
+        let target = self.program.objects[id.object].target;
+        let encode = |opcode: Opcode, rd, rs1| template::fill(opcode, rd, rs1, Reg::ZERO).encode(target).ok();
         let from = |origin: u64, destination: u64| destination as i64 - origin as i64;
         match relocation.kind {
             RelocationKind::Call if referent == Referent::Null => {
-                self.write(place, &isa::encode(isa::CJALR, Reg::RA, Reg::ZERO, Reg::ZERO).to_le_bytes())
+                self.write(place, &encode(Opcode::Jalr, Reg::RA, Reg::ZERO)?.to_le_bytes())
             }
             RelocationKind::Call => {
                 let veneer = self.veneer(id, referent);
                 if let Some(veneer) = veneer {
-                    self.patch(veneer, isa::encode(isa::AUIPCC, Reg::T6, Reg::ZERO, Reg::ZERO));
-                    self.patch(veneer + 4, isa::encode(isa::CJALR, Reg::ZERO, Reg::T6, Reg::ZERO));
+                    self.patch(veneer, encode(Opcode::Auipc, Reg::T6, Reg::ZERO)?);
+                    self.patch(veneer + INSTRUCTION_SIZE, encode(Opcode::Jalr, Reg::ZERO, Reg::T6)?);
                     self.patch_pair(veneer, from(veneer, address))?;
                 }
-                let distance =
-                    Some(from(place, veneer.unwrap_or(address))).filter(|&distance| isa::jump_reaches(distance))?;
-                self.patch(place, isa::jump(distance));
+                self.patch(place, Operand::Far.immediate_bits(from(place, veneer.unwrap_or(address)))?);
             }
             RelocationKind::CapabilityTable => {
                 self.patch_pair(place, from(place, self.part(Part::Table).start + self.table[&referent] * CAP_SIZE))?

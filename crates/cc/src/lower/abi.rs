@@ -1,7 +1,7 @@
 //! The calling convention `l64pc128d`: which registers and stack slots carry a value.
 
 use crate::ir::{Access, Location, Ty};
-use crate::isa::Reg;
+use crate::register::Reg;
 use crate::syntax::types::{CAP_SIZE, Kind, Length, Precision, Type};
 
 const ARGUMENT_REGISTERS: u32 = 8;

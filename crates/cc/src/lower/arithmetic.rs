@@ -1,11 +1,13 @@
 //! Conversions, arithmetic and comparisons on each kind of scalar.
 
+use capsweep_isa::action::Fpu;
+
 use super::Lowerer;
 use super::abi::access_of;
 use crate::ir::{Access, BinaryOp, Comparison, Condition, Op, Ty, Value};
-use crate::isa::float;
 use crate::syntax::ast::{Arithmetic, Relation};
 use crate::syntax::types::{Kind, Precision, Rank, Type};
+use crate::template;
 
 fn register_type(ty: &Type) -> Ty {
     access_of(ty).map_or(Ty::Cap, Access::ty)
@@ -28,7 +30,7 @@ impl Lowerer<'_> {
     /// The bits of a float. Other values are their own bits.
     pub(super) fn float_to_bits(&mut self, value: Value, access: Access) -> Value {
         if access.ty().is_float() {
-            self.pure(float::of(float::TO_BITS, access == Access::F64), &[value], Ty::Int)
+            self.pure(template::float(Fpu::ToBits, access == Access::F64), &[value], Ty::Int)
         } else {
             value
         }
@@ -36,7 +38,7 @@ impl Lowerer<'_> {
 
     pub(super) fn float_from_bits(&mut self, bits: Value, access: Access) -> Value {
         if access.ty().is_float() {
-            self.pure(float::of(float::FROM_BITS, access == Access::F64), &[bits], access.ty())
+            self.pure(template::float(Fpu::FromBits, access == Access::F64), &[bits], access.ty())
         } else {
             bits
         }
@@ -78,16 +80,14 @@ impl Lowerer<'_> {
             }
             (false, false) => self.convert_integer(value, from, to),
             _ if from.is_wide() || to.is_wide() => self.convert_in_library(value, from, to),
-            (true, true) => {
-                self.pure(if is_double(to) { float::WIDEN } else { float::NARROW }, &[value], register_type(to))
-            }
+            (true, true) => self.pure(template::float(Fpu::Convert, is_double(to)), &[value], register_type(to)),
             (false, true) => {
-                let template = float::with_integer(float::FROM_INTEGER, from.size() > Some(4), from.is_signed());
-                self.pure(float::of(template, is_double(to)), &[value], register_type(to))
+                let operation = Fpu::FromInt(template::integer(from.size() > Some(4), from.is_signed()));
+                self.pure(template::float(operation, is_double(to)), &[value], register_type(to))
             }
             (true, false) => {
-                let template = float::with_integer(float::TO_INTEGER, to.size() > Some(4), to.promoted().is_signed());
-                let integer = self.pure(float::of(template, is_double(from)), &[value], Ty::Int);
+                let operation = Fpu::ToInt(template::integer(to.size() > Some(4), to.promoted().is_signed()));
+                let integer = self.pure(template::float(operation, is_double(from)), &[value], Ty::Int);
                 if to.size() < Some(4) { self.convert_integer(integer, &Type::INT, to) } else { integer }
             }
         }
@@ -138,7 +138,7 @@ impl Lowerer<'_> {
                 self.wide(low, high, ty)
             }
             Kind::Float(_) => {
-                self.pure(float::of(float::COPY_NEGATED_SIGN, is_double(ty)), &[value, value], register_type(ty))
+                self.pure(template::float(Fpu::CopyNegatedSign, is_double(ty)), &[value, value], register_type(ty))
             }
             _ => {
                 let zero = self.literal(0, ty);
@@ -169,13 +169,13 @@ impl Lowerer<'_> {
             return self.call_library(&format!("__{name}{}3", mode(ty)), &[left, right], ty);
         }
         if ty.is_float() {
-            let template = match op {
-                BinaryOp::Add => float::ADD,
-                BinaryOp::Sub => float::SUBTRACT,
-                BinaryOp::Mul => float::MULTIPLY,
-                _ => float::DIVIDE,
+            let operation = match op {
+                BinaryOp::Add => Fpu::Add,
+                BinaryOp::Sub => Fpu::Sub,
+                BinaryOp::Mul => Fpu::Mul,
+                _ => Fpu::Div,
             };
-            return self.pure(float::of(template, is_double(ty)), &[left.0, right.0], register_type(ty));
+            return self.pure(template::float(operation, is_double(ty)), &[left.0, right.0], register_type(ty));
         }
         let operand = self.as_integer(right.0, right.1);
         match op {
@@ -221,12 +221,12 @@ impl Lowerer<'_> {
             return self.compare(relation, order, Value::ZERO, &Type::INT);
         }
         if ty.is_float() {
-            let template = match relation {
-                Relation::Equal => float::EQUAL,
-                Relation::Less => float::LESS,
-                _ => float::LESS_OR_EQUAL,
+            let operation = match relation {
+                Relation::Equal => Fpu::Eq,
+                Relation::Less => Fpu::Lt,
+                _ => Fpu::Le,
             };
-            let holds = self.pure(float::of(template, is_double(ty)), &[left, right], Ty::Int);
+            let holds = self.pure(template::float(operation, is_double(ty)), &[left, right], Ty::Int);
             return Comparison::new(Condition::Ne, holds, Value::ZERO);
         }
         let (left, right) = (self.as_integer(left, ty), self.as_integer(right, ty));

@@ -3,8 +3,8 @@
 use super::Lowerer;
 use super::abi::{Assigner, Passing, Piece, access_of};
 use crate::ir::{Access, BinaryOp, Location, Op, Terminator, Ty, Value};
-use crate::isa::Reg;
 use crate::object::Binding;
+use crate::register::Reg;
 use crate::syntax::ast::{Expr, ExprKind, Returns};
 use crate::syntax::constant::evaluate_integer;
 use crate::syntax::types::{CAP_SIZE, Type};

@@ -1,12 +1,15 @@
 //! Expressions, lowered for their values, their addresses or their truth.
 
+use capsweep_isa::{Instruction, Opcode};
+
 use super::Lowerer;
 use super::abi::access_of;
 use crate::ir::{Access, BinaryOp, BlockId, Comparison, Condition, Effect, Leaf, Location, Op, Terminator, Ty, Value};
-use crate::isa::{self, Reg, cheri};
+use crate::register::Reg;
 use crate::syntax::ast::{Expr, ExprKind, Intrinsic, LocalId, Relation};
 use crate::syntax::constant::{Constant, evaluate, float_bits};
 use crate::syntax::types::{Kind, Type};
+use crate::template;
 
 fn is_zero(expr: &Expr) -> bool {
     match &*expr.kind {
@@ -93,9 +96,9 @@ impl Lowerer<'_> {
             ExprKind::ThreadLocal(symbol) => {
                 let [offset, size] =
                     [Leaf::ThreadOffset(*symbol), Leaf::Size(*symbol)].map(|leaf| self.function.leaf(leaf));
-                let from_thread_pointer = isa::encode(cheri::INCREMENT, Reg::ZERO, Reg::TP, Reg::ZERO);
+                let from_thread_pointer = template::fill(Opcode::CIncOffset, Reg::ZERO, Reg::TP, Reg::ZERO);
                 let unbounded = self.machine(from_thread_pointer, Effect::Reads, &[Value::ZERO, offset], Ty::Cap);
-                self.pure(cheri::SET_BOUNDS, &[unbounded, size], Ty::Cap)
+                self.pure(Opcode::CSetBounds, &[unbounded, size], Ty::Cap)
             }
             ExprKind::Dereference(pointer) => self.value(pointer),
             ExprKind::Member(record, offset, _) => {
@@ -229,7 +232,9 @@ impl Lowerer<'_> {
 
     fn intrinsic(&mut self, intrinsic: Intrinsic, values: &[Value], ty: &Type) -> Value {
         match intrinsic {
-            Intrinsic::Instruction(cheri::SET_ADDRESS, _) => self.emit(Op::SetAddress([values[0], values[1]]), Ty::Cap),
+            Intrinsic::Instruction(Instruction { opcode: Opcode::CSetAddr, .. }, _) => {
+                self.emit(Op::SetAddress([values[0], values[1]]), Ty::Cap)
+            }
             Intrinsic::Instruction(template, effect) => {
                 self.machine(template, effect, values, access_of(ty).map_or(Ty::Void, Access::ty))
             }
@@ -256,15 +261,15 @@ impl Lowerer<'_> {
 
     /// Takes `size` bytes from the stack below `top`, padded and aligned so that their bounds overlap nothing else.
     pub(super) fn allocate(&mut self, top: Value, size: Value) -> Value {
-        let length = self.pure(cheri::ROUND_LENGTH, &[size], Ty::Int);
-        let mask = self.pure(cheri::ALIGNMENT_MASK, &[size], Ty::Int);
+        let length = self.pure(Opcode::Crrl, &[size], Ty::Int);
+        let mask = self.pure(Opcode::Cram, &[size], Ty::Int);
         let mask = self.binary_constant(BinaryOp::And, mask, -16);
         let address = self.emit(Op::AddressOf(top), Ty::Int);
         let address = self.binary(BinaryOp::Sub, address, length);
         let address = self.binary(BinaryOp::And, address, mask);
         let start = self.emit(Op::SetAddress([top, address]), Ty::Cap);
         self.emit(Op::SetStackTop(start), Ty::Void);
-        self.pure(cheri::SET_BOUNDS, &[start, length], Ty::Cap)
+        self.pure(Opcode::CSetBounds, &[start, length], Ty::Cap)
     }
 }
 

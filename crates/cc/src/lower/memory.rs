@@ -3,9 +3,9 @@
 use super::Lowerer;
 use super::abi::{access_of, flatten};
 use crate::ir::{Access, BinaryOp, Effect, Memory, Op, Ty, Value};
-use crate::isa;
 use crate::syntax::ast::Initialiser;
 use crate::syntax::types::{BitField, CAP_SIZE, Type};
+use crate::template;
 
 /// The most loads or stores that a copy is done with in line.
 const MAX_CHUNKS: u64 = 8;
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
 
     fn fence_if(&mut self, needed: bool) {
         if needed {
-            self.machine(isa::FENCE, Effect::Writes, &[], Ty::Void);
+            self.machine(template::FENCE, Effect::Writes, &[], Ty::Void);
         }
     }
 

@@ -10,6 +10,8 @@ mod expression;
 mod memory;
 mod statement;
 
+use capsweep_isa::Instruction;
+
 use crate::diagnostic::Loc;
 use crate::ir::{self, BinaryOp, BlockId, Effect, Leaf, Op, Slot, Terminator, Ty, Value};
 use crate::object::Section;
@@ -95,12 +97,12 @@ impl Lowerer<'_> {
         self.binary(op, left, right)
     }
 
-    fn machine(&mut self, template: u32, effect: Effect, arguments: &[Value], ty: Ty) -> Value {
+    fn machine(&mut self, template: impl Into<Instruction>, effect: Effect, arguments: &[Value], ty: Ty) -> Value {
         let operands = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(Value::ZERO));
-        self.emit(Op::Machine { template, effect, operands }, ty)
+        self.emit(Op::Machine { template: template.into(), effect, operands }, ty)
     }
 
-    fn pure(&mut self, template: u32, arguments: &[Value], ty: Ty) -> Value {
+    fn pure(&mut self, template: impl Into<Instruction>, arguments: &[Value], ty: Ty) -> Value {
         let uses_floats = || ty.is_float() || arguments.iter().any(|&argument| self.function[argument].ty.is_float());
         let effect = if self.source.accesses_fenv && uses_floats() { Effect::Writes } else { Effect::Pure };
         self.machine(template, effect, arguments, ty)

@@ -2,6 +2,7 @@
 
 mod version_1;
 
+use capsweep_isa::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -147,6 +148,7 @@ pub(crate) enum Stage {
 /// One compiled C file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Object {
+    pub(crate) target: Target,
     /// The first is the file that was compiled.
     pub(crate) files: Vec<String>,
     pub(crate) symbols: Vec<Symbol>,

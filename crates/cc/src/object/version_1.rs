@@ -1,5 +1,6 @@
 //! Reads the object files of capsweep 0.1.0, which had no groups, and held their unwinding rules as DWARF.
 
+use capsweep_isa::Target;
 use gimli::{EndianSlice, LittleEndian, Reader};
 use serde::Deserialize;
 
@@ -42,7 +43,8 @@ struct StoredHook {
 pub fn read(body: &[u8]) -> Option<Object> {
     let StoredObject { files, symbols, sections, hooks } = postcard::from_bytes(body).ok()?;
     let sections = sections.into_iter().map(section).collect::<Option<_>>()?;
-    Some(Object { files, symbols, sections, hooks: hooks.into_iter().map(hook).collect(), ..Object::default() })
+    let hooks = hooks.into_iter().map(hook).collect();
+    Some(Object { target: Target::IsaV9, files, symbols, sections, hooks, ..Object::default() })
 }
 
 fn section(StoredSection { kind, size, align, bytes, relocations, lines, unwind }: StoredSection) -> Option<Section> {

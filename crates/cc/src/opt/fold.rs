@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::ir::{Access, BinaryOp, Comparison, Condition, Function, Leaf, Memory, Op, Ty, Value};
-use crate::isa::fits_immediate;
+use crate::template::fits_immediate;
 
 /// How far back through a value's operands its range is traced.
 const RANGE_DEPTH: u32 = 4;

@@ -1,9 +1,10 @@
 //! Moves variables, and the members of small records, from stack slots into registers.
 
+use capsweep_isa::action::Fpu;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Access, BlockId, Effect, Flow, Function, Leaf, Memory, Op, SlotId, Ty, Value};
-use crate::isa::float;
+use crate::template;
 
 /// A part of a slot that is always loaded and stored whole.
 struct Variable {
@@ -105,7 +106,7 @@ fn place_phis(function: &mut Function, flow: &Flow, variables: &Variables) -> Ve
 fn rename(function: &mut Function, flow: &Flow, variables: &Variables, phis: &[Vec<(usize, Value)>]) {
     // A variable that was never stored reads as zero.
     let float_zeros = [Ty::F32, Ty::F64].map(|ty| {
-        let template = float::of(float::FROM_BITS, ty == Ty::F64);
+        let template = template::float(Fpu::FromBits, ty == Ty::F64);
         function.add(Op::Machine { template, effect: Effect::Pure, operands: [Value::ZERO; 3] }, ty, function.loc)
     });
     let entry = &function[BlockId::ENTRY].insts;

@@ -1,13 +1,16 @@
 //! The `__atomic_` and `__sync_` builtins. Every ordering but a relaxed load or store is made sequentially consistent.
 
+use capsweep_isa::action::Amo;
+use capsweep_isa::action::Fpu;
+
 use super::Parser;
 use super::builtin::{Invocation, instruction};
 use crate::diagnostic::{Result, bail};
 use crate::ir::Effect;
-use crate::isa::{self, atomic};
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Intrinsic, Relation};
 use crate::syntax::constant::evaluate_integer;
 use crate::syntax::types::{Qualifiers, Rank, Type};
+use crate::template;
 
 const RELAXED: i128 = 0;
 
@@ -32,13 +35,13 @@ impl Modification {
         }))
     }
 
-    fn instruction(self) -> Option<u32> {
+    fn operation(self) -> Option<Amo> {
         match self {
-            Modification::Swap => Some(atomic::SWAP),
-            Modification::Apply(Arithmetic::Add | Arithmetic::Subtract) => Some(atomic::ADD),
-            Modification::Apply(Arithmetic::And) => Some(atomic::AND),
-            Modification::Apply(Arithmetic::Or) => Some(atomic::OR),
-            Modification::Apply(Arithmetic::Xor) => Some(atomic::XOR),
+            Modification::Swap => Some(Amo::Swap),
+            Modification::Apply(Arithmetic::Add | Arithmetic::Subtract) => Some(Amo::Add),
+            Modification::Apply(Arithmetic::And) => Some(Amo::And),
+            Modification::Apply(Arithmetic::Or) => Some(Amo::Or),
+            Modification::Apply(Arithmetic::Xor) => Some(Amo::Xor),
             _ => None,
         }
     }
@@ -60,7 +63,7 @@ impl Parser<'_> {
         let byte = |p: &mut Self, pointer| p.cast(pointer, &Type::CHAR.pointer());
         match call.name {
             "__atomic_thread_fence" | "__sync_synchronize" => {
-                Ok(instruction(isa::FENCE, Effect::Writes, Vec::new(), Type::VOID, loc))
+                Ok(instruction(template::FENCE, Effect::Writes, Vec::new(), Type::VOID, loc))
             }
             "__atomic_signal_fence" => Ok(Expr::intrinsic(Intrinsic::Barrier, Vec::new(), Type::VOID, loc)),
             "__atomic_always_lock_free" | "__atomic_is_lock_free" => call
@@ -166,9 +169,8 @@ impl Parser<'_> {
             _ => ty.promoted(),
         };
         let operand = self.cast(operand, &working)?;
-        let has_instruction =
-            !ty.is_float() && (matches!(size, 4 | 8) || (size == 16 && modification == Modification::Swap));
-        let Some(template) = modification.instruction().filter(|_| has_instruction) else {
+        let operation = modification.operation().filter(|_| !ty.is_float());
+        let Some(template) = operation.and_then(|operation| template::modify(operation, size)) else {
             return self.update_with(object, operand, yields_old, |_, old, operand| {
                 Ok(modification.result(old.converted(&working), operand).converted(&ty))
             });
@@ -177,8 +179,7 @@ impl Parser<'_> {
             let subtracts = modification == Modification::Apply(Arithmetic::Subtract);
             let source =
                 if subtracts { Expr::new(ExprKind::Negate(operand.clone()), working, loc) } else { operand.clone() };
-            let old =
-                instruction(atomic::sized(template, size), Effect::Writes, vec![object.address(), source], ty, loc);
+            let old = instruction(template, Effect::Writes, vec![object.address(), source], ty, loc);
             Ok(if yields_old { old } else { modification.result(old, operand) })
         })
     }
@@ -196,7 +197,7 @@ impl Parser<'_> {
         let (expected, desired) = (self.assigned(expected, &ty)?, self.assigned(desired, &ty)?);
         let bits = |value: Expr| match value.ty.is_float() {
             true => instruction(
-                isa::float::of(isa::float::TO_BITS, value.ty.size() == Some(8)),
+                template::float(Fpu::ToBits, value.ty.size() == Some(8)),
                 Effect::Pure,
                 vec![value],
                 Type::LONG,

@@ -2,6 +2,8 @@
 
 use std::num::FpCategory;
 
+use capsweep_isa::action::Fpu;
+use capsweep_isa::{Instruction, Opcode, Operand};
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Quad;
 
@@ -9,10 +11,11 @@ use super::Parser;
 use super::operator::Operator;
 use crate::diagnostic::{Loc, Result, bail};
 use crate::ir::Effect;
-use crate::isa::{self, Reg, cheri, float};
+use crate::register::Reg;
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Intrinsic, Relation};
 use crate::syntax::constant::{evaluate, evaluate_integer};
 use crate::syntax::types::{Rank, Type};
+use crate::template;
 
 /// A call of a builtin whose arguments have been read.
 pub struct Invocation<'n> {
@@ -29,8 +32,8 @@ impl Invocation<'_> {
     }
 }
 
-pub fn instruction(template: u32, effect: Effect, arguments: Vec<Expr>, ty: Type, loc: Loc) -> Expr {
-    Expr::intrinsic(Intrinsic::Instruction(template, effect), arguments, ty, loc)
+pub fn instruction(template: impl Into<Instruction>, effect: Effect, arguments: Vec<Expr>, ty: Type, loc: Loc) -> Expr {
+    Expr::intrinsic(Intrinsic::Instruction(template.into(), effect), arguments, ty, loc)
 }
 
 /// What a capability instruction takes or gives.
@@ -42,43 +45,44 @@ enum Class {
     Bool,
 }
 
-fn capability_instruction(name: &str) -> Option<(u32, &'static [Class], Class)> {
+fn capability_instruction(name: &str) -> Option<(Instruction, &'static [Class], Class)> {
     use Class::*;
-    Some(match name {
-        "base_get" => (cheri::GET_BASE, &[Cap], Size),
-        "length_get" => (cheri::GET_LENGTH, &[Cap], Size),
-        "offset_get" => (cheri::GET_OFFSET, &[Cap], Size),
-        "perms_get" => (cheri::GET_PERMS, &[Cap], Size),
-        "flags_get" => (cheri::GET_FLAGS, &[Cap], Size),
-        "high_get" => (cheri::GET_HIGH, &[Cap], Size),
-        "type_get" => (cheri::GET_TYPE, &[Cap], Signed),
-        "tag_get" => (cheri::GET_TAG, &[Cap], Bool),
-        "sealed_get" => (cheri::GET_SEALED, &[Cap], Bool),
-        "cap_load_tags" => (cheri::LOAD_TAGS, &[Cap], Size),
-        "address_set" => (cheri::SET_ADDRESS, &[Cap, Size], Cap),
-        "offset_set" => (cheri::SET_OFFSET, &[Cap, Size], Cap),
-        "offset_increment" => (cheri::INCREMENT, &[Cap, Signed], Cap),
-        "bounds_set" => (cheri::SET_BOUNDS, &[Cap, Size], Cap),
-        "bounds_set_exact" => (cheri::SET_BOUNDS_EXACT, &[Cap, Size], Cap),
-        "flags_set" => (cheri::SET_FLAGS, &[Cap, Size], Cap),
-        "high_set" => (cheri::SET_HIGH, &[Cap, Size], Cap),
-        "perms_and" => (cheri::AND_PERMS, &[Cap, Size], Cap),
-        "tag_clear" => (cheri::CLEAR_TAG, &[Cap], Cap),
-        "seal_entry" => (cheri::SEAL_ENTRY, &[Cap], Cap),
-        "seal" => (cheri::SEAL, &[Cap, Cap], Cap),
-        "unseal" => (cheri::UNSEAL, &[Cap, Cap], Cap),
-        "conditional_seal" => (cheri::CONDITIONAL_SEAL, &[Cap, Cap], Cap),
-        "cap_build" => (cheri::BUILD, &[Cap, Cap], Cap),
-        "cap_type_copy" => (cheri::COPY_TYPE, &[Cap, Cap], Cap),
-        "equal_exact" => (cheri::EQUAL_EXACT, &[Cap, Cap], Bool),
-        "subset_test" => (cheri::TEST_SUBSET, &[Cap, Cap], Bool),
-        "round_representable_length" => (cheri::ROUND_LENGTH, &[Size], Size),
-        "representable_alignment_mask" => (cheri::ALIGNMENT_MASK, &[Size], Size),
-        "program_counter_get" => (isa::AUIPCC, &[], Cap),
-        "global_data_get" => (cheri::READ_DDC, &[], Cap),
-        "stack_get" => (isa::encode(cheri::MOVE, Reg::ZERO, Reg::SP, Reg::ZERO), &[], Cap),
+    let (opcode, parameters, result): (_, &[Class], _) = match name {
+        "base_get" => (Opcode::CGetBase, &[Cap], Size),
+        "length_get" => (Opcode::CGetLen, &[Cap], Size),
+        "offset_get" => (Opcode::CGetOffset, &[Cap], Size),
+        "perms_get" => (Opcode::CGetPerm, &[Cap], Size),
+        "flags_get" => (Opcode::CGetFlags, &[Cap], Size),
+        "high_get" => (Opcode::CGetHigh, &[Cap], Size),
+        "type_get" => (Opcode::CGetType, &[Cap], Signed),
+        "tag_get" => (Opcode::CGetTag, &[Cap], Bool),
+        "sealed_get" => (Opcode::CGetSealed, &[Cap], Bool),
+        "cap_load_tags" => (Opcode::CLoadTags, &[Cap], Size),
+        "address_set" => (Opcode::CSetAddr, &[Cap, Size], Cap),
+        "offset_set" => (Opcode::CSetOffset, &[Cap, Size], Cap),
+        "offset_increment" => (Opcode::CIncOffset, &[Cap, Signed], Cap),
+        "bounds_set" => (Opcode::CSetBounds, &[Cap, Size], Cap),
+        "bounds_set_exact" => (Opcode::CSetBoundsExact, &[Cap, Size], Cap),
+        "flags_set" => (Opcode::CSetFlags, &[Cap, Size], Cap),
+        "high_set" => (Opcode::CSetHigh, &[Cap, Size], Cap),
+        "perms_and" => (Opcode::CAndPerm, &[Cap, Size], Cap),
+        "tag_clear" => (Opcode::CClearTag, &[Cap], Cap),
+        "seal_entry" => (Opcode::CSealEntry, &[Cap], Cap),
+        "seal" => (Opcode::CSeal, &[Cap, Cap], Cap),
+        "unseal" => (Opcode::CUnseal, &[Cap, Cap], Cap),
+        "conditional_seal" => (Opcode::CCSeal, &[Cap, Cap], Cap),
+        "cap_build" => (Opcode::CBuildCap, &[Cap, Cap], Cap),
+        "cap_type_copy" => (Opcode::CCopyType, &[Cap, Cap], Cap),
+        "equal_exact" => (Opcode::CSeqx, &[Cap, Cap], Bool),
+        "subset_test" => (Opcode::CTestSubset, &[Cap, Cap], Bool),
+        "round_representable_length" => (Opcode::Crrl, &[Size], Size),
+        "representable_alignment_mask" => (Opcode::Cram, &[Size], Size),
+        "program_counter_get" => (Opcode::Auipc, &[], Cap),
+        "global_data_get" => return Some((template::READ_DDC, &[], Cap)),
+        "stack_get" => return Some((template::fill(Opcode::CMove, Reg::ZERO, Reg::SP, Reg::ZERO), &[], Cap)),
         _ => return None,
-    })
+    };
+    Some((opcode.into(), parameters, result))
 }
 
 /// The bits of `fclass`'s result that belong to a category.
@@ -205,7 +209,8 @@ impl Parser<'_> {
         let register = |csr: Expr| {
             evaluate_integer(&csr)
                 .map(|csr| csr as i64)
-                .ok_or_else(|| loc.error("the number of a CSR must be constant"))
+                .filter(|&csr| Operand::Csr.holds(csr))
+                .ok_or_else(|| loc.error("the number of a CSR must be constant, and below 4096"))
         };
         Ok(Some(match name {
             "va_start" => {
@@ -233,7 +238,7 @@ impl Parser<'_> {
             }
             "assume_aligned" if !call.arguments.is_empty() => self.cast(call.arguments.swap_remove(0), &pointer)?,
             "trap" | "unreachable" => intrinsic(Intrinsic::Trap, Vec::new(), Type::VOID),
-            "debugtrap" => instruction(isa::EBREAK, Effect::Writes, Vec::new(), Type::VOID, loc),
+            "debugtrap" => instruction(Opcode::Ebreak, Effect::Writes, Vec::new(), Type::VOID, loc),
             "alloca" => {
                 self.body.calls_alloca = true;
                 intrinsic(Intrinsic::Alloca, self.assigned_all(call, &[Type::ULONG])?, pointer)
@@ -249,18 +254,18 @@ impl Parser<'_> {
                 )
             }
             "thread_pointer" => instruction(
-                isa::encode(cheri::MOVE, Reg::ZERO, Reg::TP, Reg::ZERO),
+                template::fill(Opcode::CMove, Reg::ZERO, Reg::TP, Reg::ZERO),
                 Effect::Reads,
                 Vec::new(),
                 pointer,
                 loc,
             ),
             "set_thread_pointer" => {
-                let template = isa::encode(cheri::MOVE, Reg::TP, Reg::ZERO, Reg::ZERO);
+                let template = template::fill(Opcode::CMove, Reg::TP, Reg::ZERO, Reg::ZERO);
                 instruction(template, Effect::Writes, self.assigned_all(call, &[pointer])?, Type::VOID, loc)
             }
             "csr_read" => instruction(
-                isa::immediate(isa::CSRRS, call.take().and_then(|[csr]| register(csr))?),
+                template::immediate(Opcode::Csrrs, call.take().and_then(|[csr]| register(csr))?),
                 Effect::Writes,
                 Vec::new(),
                 Type::ULONG,
@@ -269,7 +274,7 @@ impl Parser<'_> {
             "csr_write" => {
                 let [csr, value] = call.take()?;
                 instruction(
-                    isa::immediate(isa::CSRRW, register(csr)?),
+                    template::immediate(Opcode::Csrrw, register(csr)?),
                     Effect::Writes,
                     vec![self.assigned(value, &Type::ULONG)?],
                     Type::VOID,
@@ -277,7 +282,7 @@ impl Parser<'_> {
                 )
             }
             "umulh" => instruction(
-                isa::MULHU,
+                Opcode::Mulhu,
                 Effect::Pure,
                 self.assigned_all(call, &[Type::ULONG, Type::ULONG])?,
                 Type::ULONG,
@@ -326,7 +331,8 @@ impl Parser<'_> {
         };
         let types: Vec<Type> = parameters.iter().enumerate().map(|(index, &class)| ty(class, index)).collect();
         // Revocation can clear a tag at any time, so an answer that depends on one is never reused.
-        let depends_on_tag = matches!(result, Class::Bool) || matches!(template, cheri::LOAD_TAGS | cheri::BUILD);
+        let depends_on_tag =
+            matches!(result, Class::Bool) || matches!(template.opcode, Opcode::CLoadTags | Opcode::CBuildCap);
         let effect = if depends_on_tag || parameters.is_empty() { Effect::Reads } else { Effect::Pure };
         let result = ty(result, 0);
         Ok(Some(instruction(template, effect, self.assigned_all(call, &types)?, result, call.loc)))
@@ -394,7 +400,7 @@ impl Parser<'_> {
     fn float_builtin(&mut self, name: &str, call: &mut Invocation) -> Result<Option<Expr>> {
         let loc = call.loc;
         let constant = |value, ty| Ok(Some(Expr::new(ExprKind::Float(value), ty, loc)));
-        let (template, count) = match name {
+        let (operation, count) = match name {
             "inf" | "huge_val" => return constant(Quad::INFINITY, Type::DOUBLE),
             "inff" | "huge_valf" => return constant(Quad::INFINITY, Type::FLOAT),
             "infl" | "huge_vall" => return constant(Quad::INFINITY, Type::LONG_DOUBLE),
@@ -404,24 +410,24 @@ impl Parser<'_> {
             "fabs" | "fabsf" => {
                 let ty = if name == "fabs" { Type::DOUBLE } else { Type::FLOAT };
                 let value = call.take().and_then(|[value]| self.assigned(value, &ty))?;
-                let template = float::of(float::XOR_SIGN, name == "fabs");
+                let template = template::float(Fpu::XorSign, name == "fabs");
                 return self
                     .with_value(value, |_, value| {
                         Ok(instruction(template, Effect::Pure, vec![value.clone(), value], ty, loc))
                     })
                     .map(Some);
             }
-            "sqrt" | "sqrtf" => (float::SQUARE_ROOT, 1),
-            "copysign" | "copysignf" => (float::COPY_SIGN, 2),
-            "fmin" | "fminf" => (float::MINIMUM, 2),
-            "fmax" | "fmaxf" => (float::MAXIMUM, 2),
-            "fma" | "fmaf" => (float::MULTIPLY_ADD, 3),
+            "sqrt" | "sqrtf" => (Fpu::Sqrt, 1),
+            "copysign" | "copysignf" => (Fpu::CopySign, 2),
+            "fmin" | "fminf" => (Fpu::Min, 2),
+            "fmax" | "fmaxf" => (Fpu::Max, 2),
+            "fma" | "fmaf" => (Fpu::MulAdd, 3),
             _ => return self.classification_builtin(name, call),
         };
         let double = !name.ends_with('f');
         let ty = if double { Type::DOUBLE } else { Type::FLOAT };
         let arguments = self.assigned_all(call, &vec![ty.clone(); count])?;
-        Ok(Some(instruction(float::of(template, double), Effect::Pure, arguments, ty, loc)))
+        Ok(Some(instruction(template::float(operation, double), Effect::Pure, arguments, ty, loc)))
     }
 
     /// The result of `fclass` for a value of any floating type.
@@ -434,7 +440,7 @@ impl Parser<'_> {
             return Ok(self.library_call("__classtf2", vec![value], Type::INT, loc));
         }
         Ok(instruction(
-            float::of(float::CLASSIFY, value.ty.size() == Some(8)),
+            template::float(Fpu::Classify, value.ty.size() == Some(8)),
             Effect::Pure,
             vec![value],
             Type::INT,
@@ -454,7 +460,7 @@ impl Parser<'_> {
             "isfinite" => class_mask(Normal) | class_mask(Subnormal) | class_mask(Zero),
             "signbit" | "signbitf" | "signbitl" => {
                 let value = call.take().and_then(|[value]| self.cast(value, &Type::DOUBLE))?;
-                let bits = instruction(float::of(float::TO_BITS, true), Effect::Pure, vec![value], Type::LONG, loc);
+                let bits = instruction(template::float(Fpu::ToBits, true), Effect::Pure, vec![value], Type::LONG, loc);
                 return Ok(Some(bits.compare(Relation::Less, Expr::integer(0, Type::LONG, loc))));
             }
             "fpclassify" => {

@@ -1,5 +1,6 @@
 //! The typed tree. Every conversion is explicit, and pointer arithmetic is already in bytes.
 
+use capsweep_isa::Instruction;
 use rustc_apfloat::ieee::Quad;
 
 use super::types::{BitField, Type};
@@ -97,7 +98,7 @@ pub enum Returns {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intrinsic {
     /// One machine instruction, whose source registers hold the arguments.
-    Instruction(u32, Effect),
+    Instruction(Instruction, Effect),
     /// The argument, which is probably true or probably false.
     Expect(bool),
     Trap,

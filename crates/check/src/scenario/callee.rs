@@ -7,7 +7,7 @@ use capsweep_mmu::PAGE_SIZE;
 
 use super::Callee;
 use super::abi::Call;
-use super::executable::link;
+use super::executable::{TARGET, link};
 
 /// The pointer to return, which is on the trusted stack during a nested call.
 const RESULT: Reg = Reg::S2;
@@ -25,7 +25,7 @@ pub(super) fn image() -> Vec<u8> {
     }
     code.place(leave).r(CMove, Reg::A0, RESULT, Reg::ZERO);
     call(&mut code, Call::CompartmentLeave);
-    link(&code.finish().expect("the callee's jumps are in range"), PAGE_SIZE)
+    link(&code.finish(TARGET).expect("the callee's jumps are in range"), PAGE_SIZE)
 }
 
 fn serve(code: &mut Assembler, callee: Callee) {

@@ -1,8 +1,11 @@
 //! The smallest static CheriBSD executable: one segment of code, and one of zeroed data.
 
+use capsweep_cap::Target;
 use object::write::elf::{FileHeader, ProgramHeader, Writer};
 use object::{Endianness, elf};
 
+/// A file that names no target runs on this one.
+pub(super) const TARGET: Target = Target::IsaV9;
 /// Where the file, with its headers and code, is loaded.
 const TEXT: u64 = 0x10_0000;
 /// Where the zeroed data starts. It shares a leaf page table with the code, which keeps sweeps short.

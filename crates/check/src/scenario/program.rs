@@ -9,7 +9,7 @@ use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE};
 
 use super::abi::{self, Call};
 use super::callee;
-use super::executable::{DATA, link};
+use super::executable::{DATA, TARGET, link};
 use super::{Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
 
 const CONTROL: Reg = Reg::S0;
@@ -62,7 +62,7 @@ impl Program {
         if let Some((_, label)) = compiler.image {
             compiler.code.place(label);
         }
-        let mut code = compiler.code.finish().expect("a scenario's jumps are in range");
+        let mut code = compiler.code.finish(TARGET).expect("a scenario's jumps are in range");
         code.extend(compiler.image.into_iter().flat_map(|(image, _)| image));
         Self { executable: link(&code, (STACKS + compiler.stacks * STACK_SIZE) as u64), marks: Marks(compiler.steps) }
     }

@@ -3,7 +3,8 @@
 use capsweep_cap::Capability;
 use rustc_hash::FxHashMap;
 
-use super::dispatch::{self, Op};
+use super::dispatch;
+use super::op::Op;
 use crate::file::Slot;
 use crate::isa::{Instruction, Opcode};
 
@@ -22,7 +23,7 @@ pub(super) struct Site {
     /// The register whose value the op expects to be forwarded.
     pub(super) forwarded: Slot,
     /// Where it jumps or branches to, if that is known.
-    pub(super) target: Option<u64>,
+    pub(super) destination: Option<u64>,
     pub(super) entry: Entry,
 }
 
@@ -40,7 +41,7 @@ impl Site {
     /// For an op that is not an instruction.
     pub(super) fn marker(pc: u64, pcc_metadata: u64) -> Self {
         let instruction = Instruction::new(Opcode::Ebreak);
-        Self { pc, pcc_metadata, instruction, length: 0, forwarded: Slot::SINK, target: None, entry: Entry::Free }
+        Self { pc, pcc_metadata, instruction, length: 0, forwarded: Slot::SINK, destination: None, entry: Entry::Free }
     }
 
     /// Its address plus its immediate.
@@ -152,7 +153,8 @@ impl Cache {
 
     pub(crate) fn ddc_narrowed(&mut self) {
         if self.ddc == DdcTrust::ReliedOn {
-            (self.ddc, self.is_stale) = (DdcTrust::Withdrawn, true);
+            self.ddc = DdcTrust::Withdrawn;
+            self.invalidate();
         }
     }
 
@@ -165,7 +167,8 @@ impl Cache {
     #[inline(always)]
     pub(super) fn follow(&mut self, code_version: u64, memory_is_shared: bool) {
         if (code_version, memory_is_shared) != self.version {
-            (self.version, self.is_stale) = ((code_version, memory_is_shared), true);
+            self.version = (code_version, memory_is_shared);
+            self.invalidate();
         }
     }
 
@@ -183,7 +186,9 @@ impl Cache {
         }
         self.ops.truncate(1);
         self.sites.truncate(1);
-        (self.last, self.unlinked, self.is_stale) = (0, None, false);
+        self.last = 0;
+        self.unlinked = None;
+        self.is_stale = false;
     }
 
     #[inline(always)]
@@ -230,7 +235,7 @@ impl Cache {
     pub(super) fn push(&mut self, op: Op, site: Site) {
         self.ops.push(op);
         self.sites.push(site);
-        if site.target.is_some() {
+        if site.destination.is_some() {
             self.link(self.ops.len() - 1, 0);
         }
     }

@@ -5,10 +5,10 @@ use capsweep_cap::{Capability, Perms};
 use super::cache::{DdcTrust, Entry, Site};
 use super::capability::FromPcc;
 use super::control::{ADDRESS, Jump, JumpToAddress, JumpToCapability, NOTHING, SENTRY};
-use super::dispatch::{self, Op};
-use super::float;
+use super::dispatch;
 use super::integer::{Constant, Forward};
 use super::memory::{BOUNDED, Checks, OPEN, SHARED, WATCHED};
+use super::op::Op;
 use super::select::{self, Choice};
 use super::translate::result_of;
 use crate::cpu::{Cpu, covers_all_memory};
@@ -16,40 +16,37 @@ use crate::file::Slot;
 use crate::float::Rounding;
 use crate::isa::action::{Access, Action, Alu, Via};
 use crate::isa::{Instruction, Mode, Opcode, Reg};
+use crate::targets::KnownTarget;
 
 impl Cpu {
     /// The operands as the handlers want them, in an op that leaves them to the reference interpreter.
     pub(super) fn operands(&self, site: &Site) -> Op {
-        let Instruction { opcode, rd, rs1, rs2, imm, .. } = site.instruction;
-        let (float_rd, rs1, rs2) = (Slot::source(rd), Slot::source(rs1), Slot::source(rs2));
-        let op = Op { handler: dispatch::interpret, imm, rd: Slot::destination(rd), rs1, rs2, remaining: 0 };
-        let authority = |via| if self.uses_capability(via) { rs1 } else { Slot::DDC };
+        let Instruction { opcode, rd, rs1, .. } = site.instruction;
+        let op = Op::new(dispatch::interpret, site.instruction);
+        let authority = |via| if self.uses_capability(via) { Slot::source(rs1) } else { Slot::DDC };
         match opcode.action() {
-            Action::ComputeImm(Alu::Add) if rs1 == Slot(0) => op.with_constant(site.instruction.immediate()),
+            Action::ComputeImm(Alu::Add) if rs1 == Reg::ZERO => op.with_constant(site.instruction.immediate()),
             Action::AddToPc => op.with_constant(site.relative()),
-            Action::Memory(Access::LoadFloat(_), via) => Op { rd: float_rd, rs2: authority(via), ..op },
-            Action::Memory(Access::Store(_) | Access::StoreFloat(_) | Access::StoreCap, via) => {
-                Op { rd: authority(via), ..op }
+            Action::Memory(Access::LoadFloat(_), via) => {
+                op.with_float_destination(rd).with_load_authority(authority(via))
             }
-            Action::Memory(_, via) => Op { rs2: authority(via), ..op },
-            Action::Float(operation, _) => Op {
-                imm: float::pack(site.instruction),
-                rd: if operation.writes_integer() { op.rd } else { float_rd },
-                ..op
-            },
+            Action::Memory(Access::Store(_) | Access::StoreFloat(_) | Access::StoreCap, via) => {
+                op.with_store_authority(authority(via))
+            }
+            Action::Memory(_, via) => op.with_load_authority(authority(via)),
+            Action::Float(operation, _) if operation.writes_integer() => op.with_float_operands(site.instruction),
+            Action::Float(..) => op.with_float_operands(site.instruction).with_float_destination(rd),
             _ => op,
         }
     }
 
     /// The address that `next` loads from or jumps to, if it takes it from the `auipcc` at `site` and PCC allows it.
-    pub(super) fn proven_address(&self, site: &Site, next: Instruction) -> Option<u64> {
+    pub(super) fn proven_address<T: KnownTarget>(&self, site: &Site, next: Instruction) -> Option<u64> {
         let follows =
             site.instruction.opcode == Opcode::Auipc && next.rs1 == site.instruction.rd && next.rs1 != Reg::ZERO;
         let address = site.relative().wrapping_add(next.immediate());
         let allowed = match next.opcode {
-            Opcode::Lc => {
-                self.pcc.permits(Perms::LOAD | Perms::LOAD_CAP) && self.pcc.covers(address, Capability::BYTES)
-            }
+            Opcode::Lc => self.pcc.permits(T::LOADS_INTACT) && self.pcc.covers(address, Capability::BYTES),
             Opcode::Jalr => self.pcc.covers(address, 2) && address.is_multiple_of(2),
             _ => false,
         };
@@ -58,7 +55,7 @@ impl Cpu {
     }
 
     /// The kind of op for an instruction that `rest` follows, unless it is left to the reference interpreter.
-    pub(super) fn choose(&mut self, site: &Site, rest: &[Site], forward: Forward) -> Option<Choice> {
+    pub(super) fn choose<T: KnownTarget>(&mut self, site: &Site, rest: &[Site], forward: Forward) -> Option<Choice> {
         let Instruction { opcode, rd, rs1, modifier, .. } = site.instruction;
         match opcode.action() {
             Action::ComputeImm(Alu::Add) if rs1 == Reg::ZERO => Some(Choice::of::<Constant>()),
@@ -75,25 +72,26 @@ impl Cpu {
             }
             Action::Memory(access, via) => {
                 // The forms that name their authority share the handlers of those that follow the mode.
-                let twin =
-                    || Opcode::ALL.iter().copied().find(|twin| twin.action() == Action::Memory(access, Via::Mode));
-                let opcode = if via == Via::Mode { opcode } else { twin()? };
+                let opcode = if via == Via::Mode { opcode } else { Opcode::doing(Action::Memory(access, Via::Mode))? };
                 let decode = access == Access::LoadCap && will_use_bounds(site.instruction, rest);
-                select::transfer(opcode, forward, self.checks(site, access, via), decode)
+                select::transfer::<T>(opcode, forward, self.checks(site, access, via), decode)
             }
             Action::Float(..) => Rounding::select(modifier, 0).and(select::float(opcode)),
-            Action::Inspect(_) => select::inspect(opcode),
-            Action::Derive(_) | Action::DeriveImm(_) => select::derive(opcode, forward, rd == rs1 && rd != Reg::ZERO),
+            Action::Inspect(_) => select::inspect::<T>(opcode),
+            Action::Derive(_) | Action::DeriveImm(_) => {
+                select::derive::<T>(opcode, forward, rd == rs1 && rd != Reg::ZERO)
+            }
             _ => None,
         }
     }
 
     fn choose_jump(&self, site: &Site, via: Via) -> Option<Choice> {
-        let (links, as_capability) = (site.instruction.rd != Reg::ZERO, self.uses_capability(via));
+        let links = site.instruction.rd != Reg::ZERO;
+        let as_capability = self.uses_capability(via);
         if as_capability && links && !self.pcc.into_sentry().is_tagged() {
             return None;
         }
-        Some(match (site.target.is_some(), as_capability, links, site.instruction.imm != 0) {
+        Some(match (site.destination.is_some(), as_capability, links, site.instruction.imm != 0) {
             (true, _, false, _) => Choice::of::<Jump<NOTHING>>(),
             (true, false, true, _) => Choice::of::<Jump<ADDRESS>>(),
             (true, true, true, _) => Choice::of::<Jump<SENTRY>>(),

@@ -17,10 +17,10 @@ pub(super) const SENTRY: Link = 2;
 #[inline(always)]
 fn link<const L: Link>(cpu: &mut Cpu, op: Ip) {
     match L {
-        ADDRESS => cpu.file.set_int(op.next().rd, op.next().constant()),
+        ADDRESS => cpu.file.set_int(op.next().destination(), op.next().constant()),
         SENTRY => {
             let sentry = Capability::from_parts(true, cpu.code.running.sentry, op.next().constant());
-            cpu.file.set_undecoded(op.next().rd, sentry);
+            cpu.file.set_undecoded(op.next().destination(), sentry);
         }
         _ => {}
     }
@@ -71,7 +71,8 @@ pub(super) struct JumpToCapability<const L: Link, const OFFSET: bool>;
 impl<const L: Link, const OFFSET: bool> Kind for JumpToCapability<L, OFFSET> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, _: u64) -> Step {
-        let (rights, metadata) = (cpu.file.rights(op.rs1), cpu.file.metadata(op.rs1));
+        let rights = cpu.file.rights(op.rs1);
+        let metadata = cpu.file.metadata(op.rs1);
         let target = cpu.file.int(op.rs1).wrapping_add(if OFFSET { op.immediate() } else { 0 });
         let allowed =
             if OFFSET { rights.is_usable() && cpu.file.covers(op.rs1, target, 0) } else { rights.is_tagged() };

@@ -1,4 +1,4 @@
-//! Ops, and how control passes from one handler to the next.
+//! How control passes from one handler to the next.
 //!
 //! An [`Ip`] always points into the cache's ops, because:
 //!
@@ -10,10 +10,11 @@
 use capsweep_cap::Capability;
 
 use super::cache::{Entry, Head, Running};
+use super::op::Op;
 use crate::Exit;
 use crate::cpu::Cpu;
-use crate::file::Slot;
 use crate::reference::Flow;
+use crate::targets::KnownTarget;
 
 /// The arguments stay in host registers all along a chain. The last is the latest integer result, forwarded so that a
 /// dependent instruction need not wait for it to pass through memory.
@@ -24,52 +25,7 @@ pub(super) type Handler = fn(&mut Cpu, Ip, Fuel, u64);
 /// The instructions that a chain may still run once the present trace has run to its end.
 pub(super) type Fuel = i64;
 
-#[derive(Clone, Copy)]
-pub(super) struct Op {
-    pub(super) handler: Handler,
-    /// In a branch, the distance in bytes to its target's op.
-    pub(super) imm: i32,
-    /// In a branch, the fuel that taking it costs.
-    pub(super) rd: Slot,
-    pub(super) rs1: Slot,
-    pub(super) rs2: Slot,
-    /// The instructions from this one to the end of its trace.
-    pub(super) remaining: u8,
-}
-
 pub(super) const UNLINKED: Op = Op::bare(unlinked);
-
-impl Op {
-    pub(super) const fn bare(handler: Handler) -> Self {
-        Self { handler, imm: 0, rd: Slot::SINK, rs1: Slot(0), rs2: Slot(0), remaining: 0 }
-    }
-
-    /// With a signed 40-bit constant, which holds any address that code can form, in the place of `imm` and `rs2`.
-    pub(super) fn with_constant(self, value: u64) -> Self {
-        Self { imm: (value >> 8) as i32, rs2: Slot(value as u8), ..self }
-    }
-
-    #[inline(always)]
-    pub(super) fn constant(&self) -> u64 {
-        self.immediate() << 8 | u64::from(self.rs2.0)
-    }
-
-    #[inline(always)]
-    pub(super) fn immediate(&self) -> u64 {
-        i64::from(self.imm).cast_unsigned()
-    }
-
-    /// The instructions after this one in its trace.
-    #[inline(always)]
-    fn unrun(&self) -> u8 {
-        self.remaining.saturating_sub(1)
-    }
-
-    pub(super) fn link(&mut self, distance: isize, target_length: u8) {
-        self.imm = (distance * size_of::<Self>().cast_signed()) as i32;
-        self.rd = Slot(target_length.wrapping_sub(self.unrun()));
-    }
-}
 
 /// The op being run.
 #[derive(Clone, Copy)]
@@ -111,8 +67,8 @@ impl Ip {
 pub(super) enum Step {
     /// Go on to the next op, forwarding this.
     Next(u64),
-    /// The same, once the destination has been decoded.
-    Decode(u64),
+    /// The same, once this handler has finished the op.
+    Finish(Handler, u64),
     /// Follow the op's link.
     Branch,
     /// Go to this trace.
@@ -136,16 +92,16 @@ fn run<K: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64, then: impl Fn
     match K::run(cpu, ip, forwarded) {
         Step::Next(result) => then(cpu, ip.next(), result),
         Step::Branch => {
-            let target = Ip(ip.0.wrapping_byte_offset(ip.imm as isize));
+            let target = Ip(ip.0.wrapping_byte_offset(ip.branch_distance()));
             // A trace expects nothing forwarded, so this can tell `unlinked` who came.
-            arrive(cpu, target, fuel - Fuel::from(ip.rd.0.cast_signed()), ip.0.addr() as u64)
+            arrive(cpu, target, fuel - ip.branch_cost(), ip.0.addr() as u64)
         }
         Step::Enter(head) => {
             // A jump ends its trace, so it has no fuel to give back.
             let target = Ip(cpu.code.ops.as_ptr().wrapping_byte_add(head.offset as usize));
             arrive(cpu, target, fuel - Fuel::from(head.length), forwarded)
         }
-        Step::Decode(result) => decode_result(cpu, ip, fuel, result),
+        Step::Finish(handler, result) => handler(cpu, ip, fuel, result),
         Step::Decline => decline(cpu, ip, fuel, 0),
         Step::Try(handler) => handler(cpu, ip, fuel, 0),
         Step::Fault => pause(cpu, ip, fuel, 0),
@@ -206,15 +162,16 @@ fn pause(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
 fn unlinked(cpu: &mut Cpu, ip: Ip, fuel: Fuel, branch: u64) {
     cpu.code.last = Ip(ip.0.with_addr(branch as usize)).index(cpu);
     let site = &cpu.code.sites[cpu.code.last];
-    cpu.pcc = Capability::from_parts(true, site.pcc_metadata, site.target.unwrap_or_default());
+    cpu.pcc =
+        Capability::from_parts(true, site.pcc_metadata, site.destination.unwrap_or_default()).in_target(cpu.target());
     cpu.retired = cpu.horizon.wrapping_add_signed(-fuel);
     cpu.code.unlinked = Some(cpu.code.last);
 }
 
 /// Decodes the destination, and goes on.
 #[inline(never)]
-fn decode_result(cpu: &mut Cpu, ip: Ip, fuel: Fuel, result: u64) {
-    cpu.file.decode(ip.rd);
+pub(super) fn decode_result<T: KnownTarget>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, result: u64) {
+    cpu.file.decode(ip.destination(), T::TARGET);
     ip.next().call(cpu, fuel, result);
 }
 
@@ -222,7 +179,7 @@ fn decode_result(cpu: &mut Cpu, ip: Ip, fuel: Fuel, result: u64) {
 #[cold]
 #[inline(never)]
 fn decline(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
-    if cpu.file.is_undecoded(ip.rs1) && cpu.file.decode(ip.rs1) {
+    if cpu.file.is_undecoded(ip.rs1) && cpu.file.decode(ip.rs1, cpu.target()) {
         // Keeping the forwarded value would cost every handler a host register.
         let forwarded = cpu.code.sites.get(ip.index(cpu)).map_or(0, |site| cpu.file.int(site.forwarded));
         ip.call(cpu, fuel, forwarded);
@@ -242,9 +199,10 @@ pub(super) fn interpret(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
 
 /// `ecall` from a guest that has no trap handler. The heap is behind it, so it skips the reference interpreter.
 pub(super) fn ecall(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
+    const ECALL_LENGTH: u64 = 4;
     cpu.settle(ip, fuel);
     cpu.mmu.clear_reservation();
-    cpu.pcc = cpu.pcc_at(cpu.pc() + 4);
+    cpu.pcc = cpu.pcc_at(cpu.pc() + ECALL_LENGTH);
     cpu.retired += 1;
     cpu.exit = Some(Exit::Ecall);
 }
@@ -295,7 +253,7 @@ impl Cpu {
     #[inline(always)]
     fn settle(&mut self, ip: Ip, fuel: Fuel) {
         self.code.last = ip.index(self);
-        self.pcc = self.code.sites[self.code.last].pcc();
+        self.pcc = self.code.sites[self.code.last].pcc().in_target(self.target());
         self.retired = self.retired_before(ip, fuel);
     }
 
@@ -305,7 +263,8 @@ impl Cpu {
     fn interpret(&mut self, ip: Ip, fuel: Fuel) -> Option<u64> {
         self.settle(ip, fuel);
         let index = self.code.last;
-        let (instruction, length) = (self.code.sites[index].instruction, self.code.sites[index].length.into());
+        let instruction = self.code.sites[index].instruction;
+        let length = self.code.sites[index].length.into();
         if self.mmu.port().is_observed() && super::select::reads_counters(instruction) {
             self.start_line(index, self.retired);
         }
@@ -322,7 +281,8 @@ impl Cpu {
     fn start_line(&mut self, next: usize, retired: u64) {
         let (first, before) = std::mem::replace(&mut self.code.line, (next, retired));
         if let count @ 1.. = (retired - before) as usize {
-            let (start, last) = (self.code.sites[first].pc, &self.code.sites[first + count - 1]);
+            let start = self.code.sites[first].pc;
+            let last = &self.code.sites[first + count - 1];
             self.log_execution(start, last.pc + u64::from(last.length) - start, count as u16);
         }
     }

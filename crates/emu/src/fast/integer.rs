@@ -30,7 +30,7 @@ pub(super) fn second<const F: Forward>(cpu: &Cpu, op: Ip, forwarded: u64) -> u64
 
 #[inline(always)]
 pub(super) fn produce(cpu: &mut Cpu, op: Ip, value: u64) -> Step {
-    cpu.file.set_int(op.rd, value);
+    cpu.file.set_int(op.destination(), value);
     Step::Next(value)
 }
 

@@ -1,15 +1,18 @@
-//! Loads and stores. The op names the authority in the register field that the instruction leaves free.
+//! Loads and stores.
+
+use std::marker::PhantomData;
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, MemoryFault, Word};
 
-use super::dispatch::{Ip, Kind, Step, second_try};
+use super::dispatch::{Ip, Kind, Step, decode_result, second_try};
 use super::integer::{Code, Forward, NEITHER, action, first, produce};
 use crate::cpu::Cpu;
 use crate::file::Slot;
 use crate::float::NAN_BOX;
 use crate::isa::action::{Access, Action, Width};
 use crate::reference::{perms_to_store, with_word};
+use crate::targets::KnownTarget;
 use crate::{Exit, Trap};
 
 /// What stands between an access and memory, beyond the TLB: a set of the following.
@@ -50,12 +53,12 @@ impl<const OP: Code, const F: Forward, const C: Checks> Kind for Transfer<OP, F,
             Access::Load(width) => Self::load(cpu, op, addr, width).map(|raw| produce(cpu, op, width.sign_extend(raw))),
             Access::LoadUnsigned(width) => Self::load(cpu, op, addr, width).map(|raw| produce(cpu, op, raw)),
             Access::LoadFloat(width) => Self::load(cpu, op, addr, width).map(|raw| {
-                cpu.floats[usize::from(op.rd.0) % 32] = raw | if width == Width::W { NAN_BOX } else { 0 };
+                cpu.floats[op.float_destination()] = raw | if width == Width::W { NAN_BOX } else { 0 };
                 Step::Next(forwarded)
             }),
             Access::Store(width) => Self::store(cpu, op, addr, width, cpu.file.int(op.rs2)).map(Step::Next),
             Access::StoreFloat(width) => {
-                let value = cpu.floats[usize::from(op.rs2.0) % 32];
+                let value = cpu.floats[op.float_sources()[1]];
                 Self::store(cpu, op, addr, width, value).map(|_| Step::Next(forwarded))
             }
             _ => Err(Step::Decline),
@@ -70,19 +73,19 @@ impl<const OP: Code, const F: Forward, const C: Checks> Transfer<OP, F, C> {
 
     #[inline(always)]
     fn load(cpu: &mut Cpu, op: Ip, addr: Addr, width: Width) -> Result<u64, Step> {
-        authorise::<C>(cpu, op.rs2, Perms::LOAD, addr, width.bytes())?;
+        authorise::<C>(cpu, op.load_authority(), Perms::LOAD, addr, width.bytes())?;
         with_word!(width, T => match C {
-            WATCHED => cpu.load_watched::<T>(op.rs2, addr).ok_or(Step::Fault),
+            WATCHED => cpu.load_watched::<T>(op.load_authority(), addr).ok_or(Step::Fault),
             _ => cpu.mmu.try_load(addr).map(T::zero_extend).ok_or(Self::MISS),
         })
     }
 
     #[inline(always)]
     fn store(cpu: &mut Cpu, op: Ip, addr: Addr, width: Width, value: u64) -> Result<u64, Step> {
-        authorise::<C>(cpu, op.rd, Perms::STORE, addr, width.bytes())?;
+        authorise::<C>(cpu, op.store_authority(), Perms::STORE, addr, width.bytes())?;
         with_word!(width, T => match C {
             _ if addr.0 == cpu.tohost => Err(Step::Decline),
-            WATCHED => cpu.store_watched(op.rd, addr, T::truncate(value)).ok_or(Step::Fault),
+            WATCHED => cpu.store_watched(op.store_authority(), addr, T::truncate(value)).ok_or(Step::Fault),
             OPEN | BOUNDED => cpu.mmu.try_store::<T, false>(addr, T::truncate(value)).ok_or(Self::MISS),
             _ => cpu.mmu.try_store::<T, true>(addr, T::truncate(value)).ok_or(Step::Decline),
         })?;
@@ -91,20 +94,22 @@ impl<const OP: Code, const F: Forward, const C: Checks> Transfer<OP, F, C> {
 }
 
 /// `clc`. `DECODE` says that the result will probably be used, and not just stored, jumped to or dropped.
-pub(super) struct LoadCap<const F: Forward, const C: Checks, const DECODE: bool>;
+pub(super) struct LoadCap<T, const F: Forward, const C: Checks, const DECODE: bool>(PhantomData<T>);
 
-impl<const F: Forward, const C: Checks, const DECODE: bool> Kind for LoadCap<F, C, DECODE> {
+impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool> Kind for LoadCap<T, F, C, DECODE> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
         let addr = address::<F>(cpu, op, forwarded);
-        if let Err(step) = authorise::<C>(cpu, op.rs2, Perms::LOAD | Perms::LOAD_CAP, addr, Capability::BYTES) {
+        if let Err(step) = authorise::<C>(cpu, op.load_authority(), T::LOADS_INTACT, addr, Capability::BYTES) {
             return step;
         }
         let loaded = match C {
             WATCHED => {
-                return match cpu.load_cap_watched(op.rs2, addr, op.rd) {
+                return match cpu.load_cap_watched(op.load_authority(), addr, op.destination()) {
                     None => Step::Fault,
-                    Some(address) if DECODE && cpu.file.rights(op.rd).is_tagged() => Step::Decode(address),
+                    Some(address) if DECODE && cpu.file.rights(op.destination()).is_tagged() => {
+                        Step::Finish(decode_result::<T>, address)
+                    }
                     Some(address) => Step::Next(address),
                 };
             }
@@ -113,31 +118,31 @@ impl<const F: Forward, const C: Checks, const DECODE: bool> Kind for LoadCap<F, 
         };
         let Some(loaded) = loaded else { return Step::Decline };
         if !DECODE {
-            cpu.file.set_undecoded(op.rd, loaded);
-        } else if !cpu.file.set_if_cheap(op.rd, loaded) {
-            return Step::Decode(loaded.address());
+            cpu.file.set_undecoded(op.destination(), loaded);
+        } else if !cpu.file.set_if_cheap(op.destination(), loaded.in_target(T::TARGET)) {
+            return Step::Finish(decode_result::<T>, loaded.address());
         }
         Step::Next(loaded.address())
     }
 }
 
 /// `csc`, through an authority that may store any capability, to a page that has held one.
-pub(super) struct StoreCap<const C: Checks>;
+pub(super) struct StoreCap<T, const C: Checks>(PhantomData<T>);
 
-impl<const C: Checks> Kind for StoreCap<C> {
+impl<T: KnownTarget, const C: Checks> Kind for StoreCap<T, C> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
         let addr = address::<NEITHER>(cpu, op, forwarded);
-        let general = Step::Try(second_try::<StoreAnyCap<C>>);
-        if !cpu.file.rights(op.rd).includes(cpu.stores_any_capability) {
+        let general = Step::Try(second_try::<StoreAnyCap<T, C>>);
+        if !cpu.file.rights(op.store_authority()).includes(cpu.stores_any_capability) {
             return general;
         }
-        if let Err(step) = authorise::<C>(cpu, op.rd, Perms::empty(), addr, Capability::BYTES) {
+        if let Err(step) = authorise::<C>(cpu, op.store_authority(), Perms::empty(), addr, Capability::BYTES) {
             return step;
         }
         let value = cpu.file.get(op.rs2);
         let stored = match C {
-            WATCHED => cpu.store_cap_watched(op.rd, addr, op.rs2).ok_or(Step::Fault),
+            WATCHED => cpu.store_cap_watched(op.store_authority(), addr, op.rs2).ok_or(Step::Fault),
             BOUNDED => cpu.mmu.try_store_cap_if_dirty::<false>(addr, value).ok_or(general),
             _ => cpu.mmu.try_store_cap_if_dirty::<true>(addr, value).ok_or(general),
         };
@@ -146,21 +151,23 @@ impl<const C: Checks> Kind for StoreCap<C> {
 }
 
 /// The second try at a `csc`, which looks at what is stored.
-struct StoreAnyCap<const C: Checks>;
+struct StoreAnyCap<T, const C: Checks>(PhantomData<T>);
 
-impl<const C: Checks> Kind for StoreAnyCap<C> {
+impl<T: KnownTarget, const C: Checks> Kind for StoreAnyCap<T, C> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
-        let (addr, value) = (address::<NEITHER>(cpu, op, forwarded), cpu.file.get(op.rs2));
+        let addr = address::<NEITHER>(cpu, op, forwarded);
+        let value = cpu.file.get(op.rs2).in_target(T::TARGET);
         let needed = perms_to_store(value);
         if needed.contains(Perms::STORE_LOCAL) && !cpu.may_store_local_at(addr.0) {
             return Step::Decline;
         }
-        let stored = authorise::<C>(cpu, op.rd, needed, addr, Capability::BYTES).and_then(|()| match C {
-            WATCHED => cpu.store_cap_watched(op.rd, addr, op.rs2).ok_or(Step::Fault),
-            BOUNDED => cpu.mmu.try_store_cap::<false>(addr, value).ok_or(Step::Decline),
-            _ => cpu.mmu.try_store_cap::<true>(addr, value).ok_or(Step::Decline),
-        });
+        let stored =
+            authorise::<C>(cpu, op.store_authority(), needed, addr, Capability::BYTES).and_then(|()| match C {
+                WATCHED => cpu.store_cap_watched(op.store_authority(), addr, op.rs2).ok_or(Step::Fault),
+                BOUNDED => cpu.mmu.try_store_cap::<false>(addr, value).ok_or(Step::Decline),
+                _ => cpu.mmu.try_store_cap::<true>(addr, value).ok_or(Step::Decline),
+            });
         stored.err().unwrap_or(Step::Next(value.address()))
     }
 }
@@ -183,9 +190,11 @@ impl<const OP: Code> Misaligned<OP> {
         else {
             return None;
         };
-        let (low, high) = (addr.align_down(8), Addr(addr.0.wrapping_add(width.bytes() - 1)).align_down(8));
+        let low = addr.align_down(8);
+        let high = Addr(addr.0.wrapping_add(width.bytes() - 1)).align_down(8);
         let words = u128::from(cpu.mmu.try_load::<u64>(low)?) | u128::from(cpu.mmu.try_load::<u64>(high)?) << 64;
-        let (shift, mask) = (addr.0 % 8 * 8, u64::MAX >> (64 - 8 * width.bytes()));
+        let shift = addr.0 % 8 * 8;
+        let mask = u64::MAX >> (64 - 8 * width.bytes());
         if access != Access::Store(width) {
             let raw = (words >> shift) as u64 & mask;
             return Some(produce(cpu, op, if access == Access::Load(width) { width.sign_extend(raw) } else { raw }));

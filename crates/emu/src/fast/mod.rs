@@ -18,6 +18,7 @@ mod float;
 mod fuse;
 mod integer;
 mod memory;
+mod op;
 mod select;
 mod translate;
 

@@ -9,6 +9,7 @@ use super::float::Float;
 use super::integer::{Code, Compute, FIRST, Forward, NEITHER, SECOND};
 use super::memory::{BOUNDED, BOUNDED_SHARED, Checks, LoadCap, OPEN, SHARED, StoreCap, Transfer, WATCHED};
 use crate::isa::{Instruction, Opcode, Operand, csr};
+use crate::targets::KnownTarget;
 
 /// A handler, and the kind that it runs.
 #[derive(Clone, Copy)]
@@ -54,7 +55,12 @@ pub(super) fn branch(opcode: Opcode, forward: Forward) -> Option<Choice> {
         => lift!(F: Forward = forward in [NEITHER FIRST SECOND] => Some(Choice::of::<Branch<OP, F>>())))
 }
 
-pub(super) fn transfer(opcode: Opcode, forward: Forward, checks: Checks, decode: bool) -> Option<Choice> {
+pub(super) fn transfer<T: KnownTarget>(
+    opcode: Opcode,
+    forward: Forward,
+    checks: Checks,
+    decode: bool,
+) -> Option<Choice> {
     let forward = if forward == SECOND { NEITHER } else { forward };
     // Data loads take no locks, and nothing waits for a store.
     let unlocked = checks & !SHARED;
@@ -63,22 +69,22 @@ pub(super) fn transfer(opcode: Opcode, forward: Forward, checks: Checks, decode:
     let store = lift!(OP: Code = opcode in [Sb Sh Sw Sd Fsw Fsd]
         => lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED WATCHED] => Some(Choice::of::<Transfer<OP, NEITHER, C>>())));
     load.or(store).or(lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED WATCHED] => match opcode {
-        Opcode::Sc => Some(Choice::of::<StoreCap<C>>()),
+        Opcode::Sc => Some(Choice::of::<StoreCap<T, C>>()),
         Opcode::Lc => lift!(F: Forward = forward in [NEITHER FIRST]
-            => lift!(D: bool = decode in [false true] => Some(Choice::of::<LoadCap<F, C, D>>()))),
+            => lift!(D: bool = decode in [false true] => Some(Choice::of::<LoadCap<T, F, C, D>>()))),
         _ => None,
     }))
 }
 
-pub(super) fn derive(opcode: Opcode, forward: Forward, in_place: bool) -> Option<Choice> {
+pub(super) fn derive<T: KnownTarget>(opcode: Opcode, forward: Forward, in_place: bool) -> Option<Choice> {
     lift!(OP: Code = opcode in [CMove CIncOffset CIncOffsetImm CSetAddr CSetBounds CSetBoundsExact CSetBoundsImm]
         => lift!(F: Forward = forward in [NEITHER FIRST SECOND]
-            => lift!(P: bool = in_place in [false true] => Some(Choice::of::<Derive<OP, F, P>>()))))
+            => lift!(P: bool = in_place in [false true] => Some(Choice::of::<Derive<T, OP, F, P>>()))))
 }
 
-pub(super) fn inspect(opcode: Opcode) -> Option<Choice> {
+pub(super) fn inspect<T: KnownTarget>(opcode: Opcode) -> Option<Choice> {
     lift!(OP: Code = opcode in [CGetTag CGetBase CGetLen CGetOffset CGetPerm CSeqx]
-        => Some(Choice::of::<Inspect<OP>>()))
+        => Some(Choice::of::<Inspect<T, OP>>()))
 }
 
 pub(super) fn float(opcode: Opcode) -> Option<Choice> {

@@ -6,13 +6,15 @@ use capsweep_mmu::Addr;
 
 use super::cache::{Entry, Site};
 use super::control::{Jump, NOTHING};
-use super::dispatch::{self, Op, single};
+use super::dispatch::{self, single};
 use super::fuse;
 use super::integer::{FIRST, NEITHER, SECOND};
+use super::op::Op;
 use crate::cpu::Cpu;
 use crate::file::Slot;
 use crate::isa::action::{Access, Action, System};
-use crate::isa::{Instruction, Mode, Opcode, Operand, Reg};
+use crate::isa::{Instruction, Mode, Opcode, Operand, Reg, by_target};
+use crate::targets::KnownTarget;
 
 /// In instructions. A branch's fuel is the difference of two such lengths, and must fit in an `i8`.
 pub(super) const LONGEST_TRACE: usize = 64;
@@ -21,21 +23,24 @@ impl Cpu {
     /// The op for the pc. `None` if the instruction there cannot be fetched.
     #[inline(never)]
     pub(super) fn find_or_translate(&mut self, breakpoints: &BTreeSet<u64>, needs_head: bool) -> Option<usize> {
-        let known = self.code.find(self.pcc);
-        known.or_else(|| self.code.resume(self.pcc).filter(|_| !needs_head)).or_else(|| self.translate(breakpoints))
+        let known = self.code.find(self.pcc).or_else(|| self.code.resume(self.pcc).filter(|_| !needs_head));
+        known.or_else(|| by_target!(self.target(), translate(self, breakpoints)))
     }
 
     /// The instructions of the trace at the pc, with their addresses, and the address after them.
-    fn fetch_trace(&mut self, breakpoints: &BTreeSet<u64>) -> (Vec<Site>, u64) {
-        let (start, observed) = (self.pc(), self.mmu.port().is_observed());
-        let (mut sites, mut pc, mut forwarded) = (Vec::new(), start, Slot::SINK);
+    fn fetch_trace<T: KnownTarget>(&mut self, breakpoints: &BTreeSet<u64>) -> (Vec<Site>, u64) {
+        let start = self.pc();
+        let observed = self.mmu.port().is_observed();
+        let mut sites = Vec::new();
+        let mut pc = start;
+        let mut forwarded = Slot::SINK;
         while let Ok((instruction, length)) = self.fetch(pc) {
             let instruction = canonical(instruction);
-            let proven = sites.last().and_then(|previous| self.proven_address(previous, instruction));
-            let target = if instruction.opcode == Opcode::Jalr { proven } else { instruction.target(pc) };
+            let proven = sites.last().and_then(|previous| self.proven_address::<T>(previous, instruction));
+            let destination = if instruction.opcode == Opcode::Jalr { proven } else { instruction.destination(pc) };
             let entry = if proven.is_some() { Entry::Dependent } else { Entry::Free };
             let marker = Site::marker(pc, self.pcc.metadata());
-            sites.push(Site { instruction, length: length as u8, forwarded, target, entry, ..marker });
+            sites.push(Site { instruction, length: length as u8, forwarded, destination, entry, ..marker });
             forwarded = forwarded_by(instruction).unwrap_or(forwarded);
             pc += length;
             // The cost model wants each line in one page.
@@ -47,41 +52,47 @@ impl Cpu {
         (sites, pc)
     }
 
-    fn translate(&mut self, breakpoints: &BTreeSet<u64>) -> Option<usize> {
-        let (mut sites, end) = self.fetch_trace(breakpoints);
-        let (last, metadata, head) = (sites.last()?.instruction, self.pcc.metadata(), self.code.ops.len());
-        let ops = self.make_ops(&mut sites);
+    pub(crate) fn translate<T: KnownTarget>(&mut self, breakpoints: &BTreeSet<u64>) -> Option<usize> {
+        let (mut sites, end) = self.fetch_trace::<T>(breakpoints);
+        let last = sites.last()?.instruction;
+        let metadata = self.pcc.metadata();
+        let head = self.code.ops.len();
+        let ops = self.make_ops::<T>(&mut sites);
         if self.mmu.port().is_observed() {
-            let account = Op { remaining: sites.len() as u8, ..Op::bare(dispatch::account) };
+            let account = Op::bare(dispatch::account).with_remaining(sites.len());
             self.code.push(account, Site::marker(self.pc(), metadata));
         }
         ops.into_iter().zip(sites).for_each(|(op, site)| self.code.push(op, site));
         // The last op holds the return address of a jump, or leads on to the next trace.
         if matches!(last.opcode.action(), Action::Jump | Action::JumpTo(_)) {
-            let link = Op { rd: Slot::destination(last.rd), ..Op::bare(dispatch::interpret) };
+            let link = Op::bare(dispatch::interpret).with_destination(last.rd);
             self.code.push(link.with_constant(end), Site::marker(end, metadata));
         } else {
-            self.code
-                .push(Op::bare(single::<Jump<NOTHING>>), Site { target: Some(end), ..Site::marker(end, metadata) });
+            self.code.push(
+                Op::bare(single::<Jump<NOTHING>>),
+                Site { destination: Some(end), ..Site::marker(end, metadata) },
+            );
         }
         self.code.add_head(self.pcc, head);
         Some(head)
     }
 
-    fn make_ops(&mut self, sites: &mut [Site]) -> Vec<Op> {
-        let fuse = if self.mode() == Mode::Capability { fuse::in_capability_mode } else { fuse::in_integer_mode };
+    fn make_ops<T: KnownTarget>(&mut self, sites: &mut [Site]) -> Vec<Op> {
+        let fuse =
+            if self.mode() == Mode::Capability { fuse::in_capability_mode::<T> } else { fuse::in_integer_mode::<T> };
         let mut ops: Vec<Op> = Vec::with_capacity(sites.len());
         let mut unpaired = None;
         for i in 0..sites.len() {
-            let (site, rest) = (&sites[i], &sites[i + 1..]);
+            let site = &sites[i];
+            let rest = &sites[i + 1..];
             let forward = match site.forwarded {
                 slot if slot == Slot::source(site.instruction.rs1) => FIRST,
                 slot if slot == Slot::source(site.instruction.rs2) => SECOND,
                 _ => NEITHER,
             };
-            let plain = self.choose(site, rest, NEITHER);
-            let best = if forward == NEITHER { plain } else { self.choose(site, rest, forward) };
-            let mut op = Op { remaining: (sites.len() - i) as u8, ..self.operands(site) };
+            let plain = self.choose::<T>(site, rest, NEITHER);
+            let best = if forward == NEITHER { plain } else { self.choose::<T>(site, rest, forward) };
+            let mut op = self.operands(site).with_remaining(sites.len() - i);
             match best {
                 Some(choice) => op.handler = choice.handler,
                 None if site.instruction.opcode == Opcode::Ecall && self.machine.is_none() => {
@@ -92,7 +103,9 @@ impl Cpu {
             let kind = plain.map(|choice| choice.kind);
             match unpaired.zip(kind).and_then(|(first, second)| fuse(first, second)) {
                 Some(pair) => {
-                    (ops[i - 1].handler, sites[i].entry, unpaired) = (pair, site.entry.max(Entry::Fused), None)
+                    ops[i - 1].handler = pair;
+                    sites[i].entry = site.entry.max(Entry::Fused);
+                    unpaired = None;
                 }
                 None => unpaired = kind,
             }

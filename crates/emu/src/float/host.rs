@@ -5,7 +5,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Flags, Layout, Rounding};
+use super::{Flags, Layout, Rounding, rearrange};
 use crate::isa::action::{Fpu, Integer, Precision};
 
 trait Host:
@@ -85,70 +85,76 @@ macro_rules! host {
 host!(f32, Precision::Single);
 host!(f64, Precision::Double);
 
-impl Fpu {
-    /// As [`apply`](Self::apply), or `None` if the host cannot be trusted with it. `field` is the instruction's rounding
-    /// mode, which is not reserved.
-    #[inline(always)]
-    pub(crate) fn on_host(self, precision: Precision, field: u8, fcsr: &mut u8, sources: [u64; 3]) -> Option<u64> {
-        let result = match precision {
-            Precision::Single => self.attempt::<f32, f64>(field, fcsr, sources),
-            Precision::Double => self.attempt::<f64, f32>(field, fcsr, sources),
-        }?;
-        Some(if self.writes_integer() { result } else { result | Layout::of(precision).padding() })
-    }
+/// As [`apply`](super::apply), or `None` if the host cannot be trusted with it. `field` is the instruction's rounding
+/// mode, which is not reserved.
+#[inline(always)]
+pub(crate) fn on_host(
+    operation: Fpu,
+    precision: Precision,
+    field: u8,
+    fcsr: &mut u8,
+    sources: [u64; 3],
+) -> Option<u64> {
+    let result = match precision {
+        Precision::Single => attempt::<f32, f64>(operation, field, fcsr, sources),
+        Precision::Double => attempt::<f64, f32>(operation, field, fcsr, sources),
+    }?;
+    Some(if operation.writes_integer() { result } else { result | Layout::of(precision).padding() })
+}
 
-    #[inline(always)]
-    fn attempt<F: Host, Other: Host>(self, field: u8, fcsr: &mut u8, sources: [u64; 3]) -> Option<u64> {
-        let layout = F::LAYOUT;
-        let bits = [layout.unbox(sources[0]), layout.unbox(sources[1]), layout.unbox(sources[2])];
-        let (a, b, c) = (F::from_raw(bits[0]), F::from_raw(bits[1]), F::from_raw(bits[2]));
-        let mode = if field == Rounding::DYNAMIC { *fcsr >> Rounding::SHIFT } else { field };
-        let nearest = mode == Rounding::NearestEven as u8;
-        let inexact_already = *fcsr & Flags::INEXACT.bits() != 0;
-        let (result, stands) = match self {
-            Self::Add | Self::Sub => {
-                let b = if self == Self::Sub { -b } else { b };
-                let sum = a + b;
-                (sum, (sum.is_ordinary() || sum.is_zero()) && (inexact_already || a.adds_exactly(b)))
-            }
-            Self::Mul => {
-                let product = a * b;
-                let rounded = product.is_ordinary() && (inexact_already || a.multiplies_exactly(b));
-                (product, rounded || product.is_zero() && (a.is_zero() || b.is_zero()))
-            }
-            Self::Div => {
-                let quotient = a / b;
-                let exact = || a.is_ordinary() && quotient.multiplies_exactly(b) && quotient * b == a;
-                (quotient, quotient.is_ordinary() && (inexact_already || exact()) || a.is_zero() && b.is_ordinary())
-            }
-            Self::Sqrt => (a.root(), a.root().is_ordinary() && inexact_already),
-            Self::MulAdd | Self::MulSub | Self::NegMulSub | Self::NegMulAdd => {
-                let a = if matches!(self, Self::NegMulSub | Self::NegMulAdd) { -a } else { a };
-                let c = if matches!(self, Self::MulSub | Self::NegMulAdd) { -c } else { c };
-                let sum = a.fused(b, c);
-                let exact = || (a * b).is_ordinary() && a.multiplies_exactly(b) && (a * b).adds_exactly(c);
-                let adds_nothing = (a.is_zero() || b.is_zero()) && sum == c;
-                (sum, sum.is_ordinary() && (inexact_already || exact()) || adds_nothing)
-            }
-            Self::FromInt(integer) => {
-                let value = i64::try_from(integer.read(sources[0])).ok()?;
-                (F::from_double(value as f64), value.unsigned_abs() <= 2 * layout.min_normal())
-            }
-            Self::Convert => {
-                let value = Other::from_raw(Other::LAYOUT.unbox(sources[0])).to_double();
-                let converted = F::from_double(value);
-                (converted, converted.to_double() == value || converted.is_ordinary() && inexact_already)
-            }
-            Self::ToInt(integer) => return truncate(a.to_double(), integer, fcsr, mode),
-            Self::Eq => return a.partial_cmp(&b).map(|order| order.is_eq().into()),
-            Self::Lt => return a.partial_cmp(&b).map(|order| order.is_lt().into()),
-            Self::Le => return a.partial_cmp(&b).map(|order| order.is_le().into()),
-            Self::Min => return (a < b).then_some(bits[0]).or((b < a).then_some(bits[1])),
-            Self::Max => return (a > b).then_some(bits[0]).or((b > a).then_some(bits[1])),
-            _ => return self.rearrange(layout, sources),
-        };
-        (nearest && stands).then_some(result.raw())
-    }
+#[inline(always)]
+fn attempt<F: Host, Other: Host>(operation: Fpu, field: u8, fcsr: &mut u8, sources: [u64; 3]) -> Option<u64> {
+    let layout = F::LAYOUT;
+    let bits = [layout.unbox(sources[0]), layout.unbox(sources[1]), layout.unbox(sources[2])];
+    let a = F::from_raw(bits[0]);
+    let b = F::from_raw(bits[1]);
+    let c = F::from_raw(bits[2]);
+    let mode = if field == Rounding::DYNAMIC { *fcsr >> Rounding::SHIFT } else { field };
+    let nearest = mode == Rounding::NearestEven as u8;
+    let inexact_already = *fcsr & Flags::INEXACT.bits() != 0;
+    let (result, stands) = match operation {
+        Fpu::Add | Fpu::Sub => {
+            let b = if operation == Fpu::Sub { -b } else { b };
+            let sum = a + b;
+            (sum, (sum.is_ordinary() || sum.is_zero()) && (inexact_already || a.adds_exactly(b)))
+        }
+        Fpu::Mul => {
+            let product = a * b;
+            let rounded = product.is_ordinary() && (inexact_already || a.multiplies_exactly(b));
+            (product, rounded || product.is_zero() && (a.is_zero() || b.is_zero()))
+        }
+        Fpu::Div => {
+            let quotient = a / b;
+            let exact = || a.is_ordinary() && quotient.multiplies_exactly(b) && quotient * b == a;
+            (quotient, quotient.is_ordinary() && (inexact_already || exact()) || a.is_zero() && b.is_ordinary())
+        }
+        Fpu::Sqrt => (a.root(), a.root().is_ordinary() && inexact_already),
+        Fpu::MulAdd | Fpu::MulSub | Fpu::NegMulSub | Fpu::NegMulAdd => {
+            let a = if matches!(operation, Fpu::NegMulSub | Fpu::NegMulAdd) { -a } else { a };
+            let c = if matches!(operation, Fpu::MulSub | Fpu::NegMulAdd) { -c } else { c };
+            let sum = a.fused(b, c);
+            let exact = || (a * b).is_ordinary() && a.multiplies_exactly(b) && (a * b).adds_exactly(c);
+            let adds_nothing = (a.is_zero() || b.is_zero()) && sum == c;
+            (sum, sum.is_ordinary() && (inexact_already || exact()) || adds_nothing)
+        }
+        Fpu::FromInt(integer) => {
+            let value = i64::try_from(integer.read(sources[0])).ok()?;
+            (F::from_double(value as f64), value.unsigned_abs() <= 2 * layout.min_normal())
+        }
+        Fpu::Convert => {
+            let value = Other::from_raw(Other::LAYOUT.unbox(sources[0])).to_double();
+            let converted = F::from_double(value);
+            (converted, converted.to_double() == value || converted.is_ordinary() && inexact_already)
+        }
+        Fpu::ToInt(integer) => return truncate(a.to_double(), integer, fcsr, mode),
+        Fpu::Eq => return a.partial_cmp(&b).map(|order| order.is_eq().into()),
+        Fpu::Lt => return a.partial_cmp(&b).map(|order| order.is_lt().into()),
+        Fpu::Le => return a.partial_cmp(&b).map(|order| order.is_le().into()),
+        Fpu::Min => return (a < b).then_some(bits[0]).or((b < a).then_some(bits[1])),
+        Fpu::Max => return (a > b).then_some(bits[0]).or((b > a).then_some(bits[1])),
+        _ => return rearrange(operation, layout, sources),
+    };
+    (nearest && stands).then_some(result.raw())
 }
 
 /// Converts to an integer if the mode is towards zero, or if no rounding is needed.

@@ -5,8 +5,9 @@ mod soft;
 
 use std::cmp::Ordering;
 
+pub(crate) use self::host::on_host;
 use self::soft::{Arithmetic, Real};
-use crate::isa::action::{Fpu, Integer, Precision, Width};
+use crate::isa::action::{Fpu, Precision, Width};
 
 bitflags::bitflags! {
     /// Accrued exceptions, as `fflags` holds them.
@@ -127,116 +128,83 @@ impl Layout {
     }
 }
 
-impl Integer {
-    fn read(self, register: u64) -> i128 {
-        match self {
-            Self::I32 => (register as i32).into(),
-            Self::U32 => (register as u32).into(),
-            Self::I64 => register.cast_signed().into(),
-            Self::U64 => register.into(),
+/// The destination register and the exceptions, given the source registers.
+pub(crate) fn apply(operation: Fpu, precision: Precision, rounding: Rounding, sources: [u64; 3]) -> (u64, Flags) {
+    let layout = Layout::of(precision);
+    let mut unit = Arithmetic { rounding, raised: Flags::empty() };
+    let [a, b, c] = sources.map(|register| layout.unbox(register));
+    let sign = layout.sign();
+    let result = match operation {
+        Fpu::Add | Fpu::Sub | Fpu::Mul | Fpu::Div => {
+            let a = unit.unpack(layout, a);
+            let b = unit.unpack(layout, b);
+            let exact = match operation {
+                Fpu::Add => unit.add(a, b),
+                Fpu::Sub => unit.add(a, b.negated()),
+                Fpu::Mul => unit.multiply(a, b),
+                _ => unit.divide(a, b),
+            };
+            unit.pack(layout, exact)
         }
-    }
-
-    fn limits(self) -> (i128, i128) {
-        match self {
-            Self::I32 => (i32::MIN.into(), i32::MAX.into()),
-            Self::U32 => (0, u32::MAX.into()),
-            Self::I64 => (i64::MIN.into(), i64::MAX.into()),
-            Self::U64 => (0, u64::MAX.into()),
+        Fpu::Sqrt => {
+            let a = unit.unpack(layout, a);
+            let root = unit.square_root(a);
+            unit.pack(layout, root)
         }
-    }
-
-    fn write(self, value: i128) -> u64 {
-        if matches!(self, Self::I32 | Self::U32) { Width::W.sign_extend(value as u64) } else { value as u64 }
-    }
+        Fpu::MulAdd => fused(&mut unit, layout, [a, b, c]),
+        Fpu::MulSub => fused(&mut unit, layout, [a, b, c ^ sign]),
+        Fpu::NegMulSub => fused(&mut unit, layout, [a ^ sign, b, c]),
+        Fpu::NegMulAdd => fused(&mut unit, layout, [a ^ sign, b, c ^ sign]),
+        Fpu::Min | Fpu::Max | Fpu::Eq | Fpu::Lt | Fpu::Le => compare(operation, &mut unit.raised, layout, a, b),
+        Fpu::Classify => layout.classify(a),
+        Fpu::ToInt(integer) => {
+            let value = unit.unpack(layout, a);
+            let (min, max) = integer.limits();
+            integer.write(unit.round_to_integer(value, min, max))
+        }
+        Fpu::FromInt(integer) => unit.pack(layout, Real::from_integer(integer.read(sources[0]))),
+        Fpu::Convert => {
+            let from = Layout::of(if precision == Precision::Single { Precision::Double } else { Precision::Single });
+            let value = unit.unpack(from, from.unbox(sources[0]));
+            unit.pack(layout, value)
+        }
+        _ => rearrange(operation, layout, sources).unwrap_or_default(),
+    };
+    (if operation.writes_integer() { result } else { result | layout.padding() }, unit.raised)
 }
 
-impl Fpu {
-    /// Whether its first source is a general register.
-    pub(crate) const fn reads_integer(self) -> bool {
-        matches!(self, Self::FromInt(_) | Self::FromBits)
-    }
+/// The operations that only move bits.
+#[inline(always)]
+fn rearrange(operation: Fpu, layout: Layout, sources: [u64; 3]) -> Option<u64> {
+    let a = layout.unbox(sources[0]);
+    let b = layout.unbox(sources[1]);
+    let sign = layout.sign();
+    Some(match operation {
+        Fpu::CopySign => a & !sign | b & sign,
+        Fpu::CopyNegatedSign => a & !sign | !b & sign,
+        Fpu::XorSign => a ^ b & sign,
+        Fpu::ToBits if layout.padding() != 0 => Width::W.sign_extend(sources[0]),
+        Fpu::ToBits | Fpu::FromBits => sources[0],
+        _ => return None,
+    })
+}
 
-    /// Whether its destination is a general register.
-    pub(crate) const fn writes_integer(self) -> bool {
-        matches!(self, Self::Eq | Self::Lt | Self::Le | Self::Classify | Self::ToInt(_) | Self::ToBits)
+fn compare(operation: Fpu, raised: &mut Flags, layout: Layout, a: u64, b: u64) -> u64 {
+    let unordered = layout.is_nan(a) || layout.is_nan(b);
+    if layout.is_signalling(a) || layout.is_signalling(b) || unordered && matches!(operation, Fpu::Lt | Fpu::Le) {
+        *raised |= Flags::INVALID;
     }
-
-    /// The destination register and the exceptions, given the source registers.
-    pub(crate) fn apply(self, precision: Precision, rounding: Rounding, sources: [u64; 3]) -> (u64, Flags) {
-        let layout = Layout::of(precision);
-        let mut unit = Arithmetic { rounding, raised: Flags::empty() };
-        let [a, b, c] = sources.map(|register| layout.unbox(register));
-        let sign = layout.sign();
-        let result = match self {
-            Self::Add | Self::Sub | Self::Mul | Self::Div => {
-                let (a, b) = (unit.unpack(layout, a), unit.unpack(layout, b));
-                let exact = match self {
-                    Self::Add => unit.add(a, b),
-                    Self::Sub => unit.add(a, b.negated()),
-                    Self::Mul => unit.multiply(a, b),
-                    _ => unit.divide(a, b),
-                };
-                unit.pack(layout, exact)
-            }
-            Self::Sqrt => {
-                let a = unit.unpack(layout, a);
-                let root = unit.square_root(a);
-                unit.pack(layout, root)
-            }
-            Self::MulAdd => fused(&mut unit, layout, [a, b, c]),
-            Self::MulSub => fused(&mut unit, layout, [a, b, c ^ sign]),
-            Self::NegMulSub => fused(&mut unit, layout, [a ^ sign, b, c]),
-            Self::NegMulAdd => fused(&mut unit, layout, [a ^ sign, b, c ^ sign]),
-            Self::Min | Self::Max | Self::Eq | Self::Lt | Self::Le => self.compare(&mut unit.raised, layout, a, b),
-            Self::Classify => layout.classify(a),
-            Self::ToInt(integer) => {
-                let (value, (min, max)) = (unit.unpack(layout, a), integer.limits());
-                integer.write(unit.round_to_integer(value, min, max))
-            }
-            Self::FromInt(integer) => unit.pack(layout, Real::from_integer(integer.read(sources[0]))),
-            Self::Convert => {
-                let from =
-                    Layout::of(if precision == Precision::Single { Precision::Double } else { Precision::Single });
-                let value = unit.unpack(from, from.unbox(sources[0]));
-                unit.pack(layout, value)
-            }
-            _ => self.rearrange(layout, sources).unwrap_or_default(),
-        };
-        (if self.writes_integer() { result } else { result | layout.padding() }, unit.raised)
-    }
-
-    /// The operations that only move bits.
-    #[inline(always)]
-    fn rearrange(self, layout: Layout, sources: [u64; 3]) -> Option<u64> {
-        let (a, b, sign) = (layout.unbox(sources[0]), layout.unbox(sources[1]), layout.sign());
-        Some(match self {
-            Self::CopySign => a & !sign | b & sign,
-            Self::CopyNegatedSign => a & !sign | !b & sign,
-            Self::XorSign => a ^ b & sign,
-            Self::ToBits if layout.padding() != 0 => Width::W.sign_extend(sources[0]),
-            Self::ToBits | Self::FromBits => sources[0],
-            _ => return None,
-        })
-    }
-
-    fn compare(self, raised: &mut Flags, layout: Layout, a: u64, b: u64) -> u64 {
-        let unordered = layout.is_nan(a) || layout.is_nan(b);
-        if layout.is_signalling(a) || layout.is_signalling(b) || unordered && matches!(self, Self::Lt | Self::Le) {
-            *raised |= Flags::INVALID;
-        }
-        let order = layout.rank(a).cmp(&layout.rank(b));
-        match self {
-            Self::Eq => (!unordered && order.is_eq()).into(),
-            Self::Lt => (!unordered && order.is_lt()).into(),
-            Self::Le => (!unordered && order.is_le()).into(),
-            _ if layout.is_nan(a) && layout.is_nan(b) => layout.canonical_nan(),
-            _ if layout.is_nan(a) => b,
-            _ if layout.is_nan(b) => a,
-            // Of the two zeros the negative one, whose bits are greater, is the lesser.
-            _ if order.then(b.cmp(&a)).is_lt() == (self == Self::Min) => a,
-            _ => b,
-        }
+    let order = layout.rank(a).cmp(&layout.rank(b));
+    match operation {
+        Fpu::Eq => (!unordered && order.is_eq()).into(),
+        Fpu::Lt => (!unordered && order.is_lt()).into(),
+        Fpu::Le => (!unordered && order.is_le()).into(),
+        _ if layout.is_nan(a) && layout.is_nan(b) => layout.canonical_nan(),
+        _ if layout.is_nan(a) => b,
+        _ if layout.is_nan(b) => a,
+        // Of the two zeros the negative one, whose bits are greater, is the lesser.
+        _ if order.then(b.cmp(&a)).is_lt() == (operation == Fpu::Min) => a,
+        _ => b,
     }
 }
 

@@ -4,8 +4,8 @@ use capsweep_cap::{Capability, Format, Perms, alignment_mask, representable_leng
 
 use crate::Trap;
 use crate::cpu::Cpu;
-use crate::isa::Reg;
 use crate::isa::action::{Derivation, Query};
+use crate::isa::{Reg, Target};
 
 fn saturate(value: u128) -> u64 {
     u64::try_from(value).unwrap_or(u64::MAX)
@@ -18,15 +18,15 @@ impl Cpu {
     }
 
     #[inline(always)]
-    pub(crate) fn inspect(&self, query: Query, rs1: Reg, rs2: Reg) -> u64 {
-        let cap = self.cap(rs1);
+    pub(crate) fn inspect(&self, query: Query, rs1: Reg, rs2: Reg, target: Target) -> u64 {
+        let cap = self.cap(rs1).in_target(target);
         match query {
-            Query::Perms => self.format.perms(cap).bits().into(),
-            Query::Type => self.format.object_type(cap).as_register(),
+            Query::Perms => self.format.read(cap).perms().as_register(target),
+            Query::Type => self.format.read(cap).object_type().as_register(target),
             Query::Base => cap.base(),
             Query::Length => saturate(cap.length()),
             Query::Tag => cap.is_tagged().into(),
-            Query::Sealed => self.format.is_sealed(cap).into(),
+            Query::Sealed => self.format.read(cap).is_sealed().into(),
             Query::Offset => cap.offset(),
             Query::Flags => cap.is_capability_mode().into(),
             Query::Address => cap.address(),
@@ -37,17 +37,10 @@ impl Cpu {
             Query::ToPointer if cap.is_tagged() => cap.address().wrapping_sub(self.cap_or_ddc(rs2).base()),
             Query::ToPointer => 0,
             Query::Subset => {
-                let outer = self.cap_or_ddc(rs1);
-                let (outer, inner) = (self.without_reserved_bits(outer), self.without_reserved_bits(self.cap(rs2)));
-                outer.is_superset_of(inner).into()
+                self.format.read(self.cap_or_ddc(rs1)).is_superset_of(self.format.read(self.cap(rs2))).into()
             }
             Query::Identical => (cap == self.cap(rs2)).into(),
         }
-    }
-
-    /// In plain ISAv9 the bits that mark a label mean nothing. Only untagged patterns can have them there.
-    fn without_reserved_bits(&self, cap: Capability) -> Capability {
-        if self.format == Format::IsaV9 { cap.with_reserved_bits_of(Capability::NULL) } else { cap }
     }
 
     pub(super) fn derive(&self, derivation: Derivation, rs1: Reg, operand: Capability) -> Result<Capability, Trap> {
@@ -55,7 +48,8 @@ impl Cpu {
             Derivation::FromPointer | Derivation::Build => self.cap_or_ddc(rs1),
             _ => self.cap(rs1),
         };
-        let (cap, value) = (self.without_reserved_bits(source), operand.address());
+        let cap = self.format.read(source);
+        let value = operand.address();
         let derived = match derivation {
             Derivation::Move => cap,
             Derivation::ClearTag => cap.without_tag(),
@@ -63,7 +57,7 @@ impl Cpu {
             Derivation::Seal => cap.sealed_with(operand),
             Derivation::SealIfTyped => cap.conditionally_sealed_with(operand),
             Derivation::Unseal => cap.unsealed_with(operand),
-            Derivation::AndPerms => cap.and_perms(Perms::from_bits_truncate(value as u32)),
+            Derivation::AndPerms => cap.and_perms(Perms::from_register(value, self.target())),
             Derivation::SetFlags => cap.with_capability_mode(value & 1 == 1),
             Derivation::SetOffset => cap.with_offset(value),
             Derivation::SetAddress => cap.with_address(value),
@@ -73,12 +67,12 @@ impl Cpu {
             Derivation::FromPointer if value == 0 => return Ok(Capability::NULL),
             Derivation::FromPointer => cap.with_offset(value),
             Derivation::CopyType => {
-                let copied = self.format.object_type(operand);
-                cap.with_address(copied.as_register()).tagged_if(!copied.is_reserved())
+                let copied = self.format.read(operand).object_type();
+                cap.with_address(copied.as_register(self.target())).tagged_if(!copied.is_reserved())
             }
             Derivation::SetHigh => return Ok(Capability::from_parts(false, value, cap.address())),
             Derivation::Build => {
-                let bits = self.without_reserved_bits(operand);
+                let bits = self.format.read(operand);
                 return Ok(cap.rebuild(bits).with_reserved_bits_of(operand));
             }
             Derivation::SetLabel if self.format == Format::IsaV9 => return Err(Trap::Illegal),

@@ -46,8 +46,10 @@ impl Cpu {
     }
 
     pub(super) fn invoke(&mut self, rs1: Reg, rs2: Reg) -> Result<Flow, Trap> {
-        let (first, second) = (self.code_authority(rs1, 0), self.code_authority(rs2, 0));
-        let (code, data) = (first.capability, second.capability);
+        let first = self.code_authority(rs1, 0);
+        let second = self.code_authority(rs2, 0);
+        let code = first.capability;
+        let data = second.capability;
         first.require(code.is_tagged(), Cause::Tag)?;
         second.require(data.is_tagged(), Cause::Tag)?;
         first.require(!code.object_type().is_reserved(), Cause::Seal)?;
@@ -69,7 +71,8 @@ impl Cpu {
     }
 
     fn enter(&mut self, target: Authority) -> Flow {
-        self.pcc = Capability::from_parts(true, target.capability.unsealed().metadata(), target.address);
+        self.pcc = Capability::from_parts(true, target.capability.unsealed().metadata(), target.address)
+            .in_target(self.target());
         Flow::Jumped
     }
 }

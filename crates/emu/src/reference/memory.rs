@@ -8,7 +8,7 @@ use super::{Authority, Flow};
 use crate::cpu::Cpu;
 use crate::float::NAN_BOX;
 use crate::isa::action::{Access, Via, Width};
-use crate::isa::{Instruction, Mode};
+use crate::isa::{Instruction, Mode, by_target};
 use crate::{CapabilityRegister, Trap};
 
 /// `CLoadTags` reads the tags of a cache line.
@@ -31,7 +31,7 @@ macro_rules! with_word {
 }
 pub(crate) use with_word;
 
-/// The permissions needed to store `value`.
+/// The permissions needed to store `value` as it is.
 #[inline(always)]
 pub(crate) fn perms_to_store(value: Capability) -> Perms {
     match (value.is_tagged(), value.permits(Perms::GLOBAL)) {
@@ -63,8 +63,12 @@ impl Cpu {
     pub(super) fn access(&mut self, instruction: Instruction, access: Access, via: Via) -> Result<Flow, Trap> {
         let Instruction { rd, rs2, .. } = instruction;
         let by = self.data_authority(instruction, via);
-        let (addr, authority, value) = (Addr(by.address), by.capability, self.cap(rs2));
-        let may_load_tags = authority.permits(Perms::LOAD_CAP);
+        let addr = Addr(by.address);
+        let authority = by.capability;
+        let value = self.cap(rs2);
+        let target = self.target();
+        let as_loaded = |loaded| by_target!(target, load_through(authority, loaded));
+        let as_stored = || by_target!(target, store_through(authority, value));
         // The forms that name their authority have no destination field, so they report in their source.
         let status = if via == Via::Mode { rd } else { rs2 };
         let aligned = |needed, size, access| by.check(needed, size).and_then(|()| by.check_alignment(size, access));
@@ -85,10 +89,11 @@ impl Cpu {
             Access::LoadCap => {
                 aligned(Perms::LOAD, Capability::BYTES, Read)?;
                 let loaded = self.load_cap(addr, authority)?;
-                self.set_cap(rd, loaded);
+                self.set_cap(rd, as_loaded(loaded));
             }
             Access::StoreCap => {
-                aligned(perms_to_store(value), Capability::BYTES, Write)?;
+                let (needed, value) = as_stored();
+                aligned(needed, Capability::BYTES, Write)?;
                 self.mmu.store_cap::<true>(addr, value, || authority)?;
             }
             Access::LoadTags => {
@@ -113,10 +118,11 @@ impl Cpu {
             Access::ReserveCap => {
                 aligned(Perms::LOAD, Capability::BYTES, Read)?;
                 let loaded = self.mmu.load_reserved_cap(addr, authority)?;
-                self.set_cap(rd, loaded.tagged_if(may_load_tags));
+                self.set_cap(rd, as_loaded(loaded));
             }
             Access::StoreCapIfReserved => {
-                aligned(perms_to_store(value), Capability::BYTES, Write)?;
+                let (needed, value) = as_stored();
+                aligned(needed, Capability::BYTES, Write)?;
                 let stored = self.mmu.store_conditional_cap(addr, value, authority)?;
                 self.set_int(status, (!stored).into());
             }
@@ -129,9 +135,10 @@ impl Cpu {
                 self.set_int(rd, width.sign_extend(old));
             }
             Access::SwapCap => {
-                aligned(Perms::LOAD | perms_to_store(value), Capability::BYTES, Write)?;
+                let (needed, value) = as_stored();
+                aligned(Perms::LOAD | needed, Capability::BYTES, Write)?;
                 let old = self.mmu.swap_cap(addr, value, authority)?;
-                self.set_cap(rd, old.tagged_if(may_load_tags));
+                self.set_cap(rd, as_loaded(old));
             }
         }
         Ok(Flow::Next)

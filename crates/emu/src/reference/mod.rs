@@ -13,7 +13,7 @@ use capsweep_mmu::{Access, Addr, Event};
 pub(crate) use self::memory::{perms_to_store, with_word};
 pub(crate) use self::system::Machine;
 use crate::cpu::Cpu;
-use crate::float::Rounding;
+use crate::float::{self, Rounding};
 use crate::isa::action::{Action, Fpu, Precision};
 use crate::isa::{Instruction, Mode, decode, instruction_length};
 use crate::{CapabilityFault, CapabilityRegister, Cause, Exit, Trap};
@@ -84,7 +84,7 @@ impl Cpu {
             authority.require(self.pcc.covers(pc, 4), Cause::Length)?;
             word |= u32::from(self.mmu.fetch(Addr(pc + 2))?) << 16;
         }
-        Ok((decode(word, self.mode()).ok_or(Trap::Illegal)?, length))
+        Ok((decode(word, self.target(), self.mode()).ok_or(Trap::Illegal)?, length))
     }
 
     /// Runs the instruction at the pc.
@@ -131,7 +131,8 @@ impl Cpu {
 
     /// The host must see the MMU's faults first, because most of them are its own business.
     fn raise(&mut self, trap: Trap) -> Option<Exit> {
-        if matches!(trap, Trap::Memory(_)) || !self.enter_handler(trap.cause(), trap.value()) {
+        if matches!(trap, Trap::Memory(_)) || !self.enter_handler(trap.cause(self.target()), trap.value(self.target()))
+        {
             return Some(Exit::Trap(trap));
         }
         self.retired += 1;
@@ -156,7 +157,7 @@ impl Cpu {
             Action::Memory(access, via) => return self.access(instruction, access, via),
             Action::Fence => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
             Action::Float(operation, precision) => self.compute_float(instruction, operation, precision)?,
-            Action::Inspect(query) => self.set_int(rd, self.inspect(query, rs1, rs2)),
+            Action::Inspect(query) => self.set_int(rd, self.inspect(query, rs1, rs2, self.target())),
             Action::Derive(derivation) => self.set_cap(rd, self.derive(derivation, rs1, self.cap(rs2))?),
             Action::DeriveImm(derivation) => {
                 self.set_cap(rd, self.derive(derivation, rs1, Capability::from_int(immediate))?);
@@ -172,7 +173,7 @@ impl Cpu {
         let rounding = Rounding::select(modifier, self.fcsr).ok_or(Trap::Illegal)?;
         let first = if operation.reads_integer() { self.int(rs1) } else { self.floats[rs1.index()] };
         let sources = [first, self.floats[rs2.index()], self.floats[rs3.index()]];
-        let (result, raised) = operation.apply(precision, rounding, sources);
+        let (result, raised) = float::apply(operation, precision, rounding, sources);
         self.fcsr |= raised.bits();
         if operation.writes_integer() {
             self.set_int(rd, result);

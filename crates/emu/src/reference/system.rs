@@ -6,17 +6,23 @@ use super::{Authority, Flow};
 use crate::cpu::Cpu;
 use crate::float::{Flags, Rounding};
 use crate::isa::action::{CsrUpdate, System};
-use crate::isa::{Instruction, Reg, csr};
+use crate::isa::{Instruction, Reg, by_target, csr};
 use crate::{CapabilityRegister, Cause, Trap};
 
 const INTERRUPTS_ON: u64 = 1 << 3;
 const INTERRUPTS_WERE_ON: u64 = 1 << 7;
 const WAS_MACHINE: u64 = 3 << 11;
 /// The FPU is either off or dirty, which the privileged architecture allows.
-const FLOATS_ON: u64 = 3 << 13 | 1 << 63;
+const FLOATS_ON: u64 = FLOAT_STATE | SOMETHING_IS_DIRTY;
+const FLOAT_STATE: u64 = 3 << 13;
+const SOMETHING_IS_DIRTY: u64 = 1 << 63;
 const USER_IS_64_BIT: u64 = 2 << 32;
-/// RV64 with A, C, D, F, I, M, U and X.
-const MISA: u64 = 2 << 62 | 0x90_112d;
+const MACHINE_IS_64_BIT: u64 = 2 << 62;
+const EXTENSIONS: &[u8] = b"ACDFIMUX";
+/// The software, timer and external interrupts of machine mode.
+const MACHINE_INTERRUPTS: u64 = 1 << 3 | 1 << 7 | 1 << 11;
+/// `cycle`, `time` and `instret`.
+const USER_COUNTERS: u64 = 0b111;
 const ECALL_FROM_USER: u64 = 8;
 const ECALL_FROM_MACHINE: u64 = 11;
 
@@ -37,7 +43,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn at_reset() -> Self {
+    pub(crate) fn at_reset(root: Capability) -> Self {
         Self {
             in_user_mode: false,
             status: USER_IS_64_BIT,
@@ -47,7 +53,7 @@ impl Machine {
             interrupt_enables: 0,
             cycle_offset: 0,
             instret_offset: 0,
-            special: [Capability::ROOT, Capability::NULL, Capability::NULL, Capability::ROOT],
+            special: [root, Capability::NULL, Capability::NULL, root],
         }
     }
 
@@ -92,7 +98,9 @@ impl Cpu {
         let was = if machine.in_user_mode { 0 } else { WAS_MACHINE }
             | if machine.status & INTERRUPTS_ON == 0 { 0 } else { INTERRUPTS_WERE_ON };
         machine.status = machine.status & !(INTERRUPTS_ON | INTERRUPTS_WERE_ON | WAS_MACHINE) | was;
-        (machine.cause, machine.value, machine.in_user_mode) = (cause, value, false);
+        machine.cause = cause;
+        machine.value = value;
+        machine.in_user_mode = false;
         *machine.special(csr::MEPCC) = self.pcc;
         self.pcc = if entry == handler.address() { handler } else { handler.with_address(entry) };
         self.mmu.clear_reservation();
@@ -100,7 +108,7 @@ impl Cpu {
     }
 
     /// The privileged state, if the running code may reach it. A fault names `register`.
-    fn privileged(&mut self, register: CapabilityRegister) -> Result<&mut Machine, Trap> {
+    pub(crate) fn privileged(&mut self, register: CapabilityRegister) -> Result<&mut Machine, Trap> {
         let machine = self.machine.as_mut().filter(|machine| !machine.in_user_mode).ok_or(Trap::Illegal)?;
         let authority = Authority { register, capability: self.pcc, address: self.pcc.address() };
         authority.require(self.pcc.permits(Perms::SYSTEM_REGS), Cause::SystemRegisters)?;
@@ -172,10 +180,13 @@ impl Cpu {
     }
 
     fn update_csr(&mut self, instruction: Instruction, update: CsrUpdate, operand: u64) -> Result<(), Trap> {
+        if let Some(result) = by_target!(self.target(), access_csr(self, instruction)) {
+            return result;
+        }
         let number = instruction.imm;
         let writes = update == CsrUpdate::Write || instruction.rs1 != Reg::ZERO;
         let is_read_only = number >> 10 == 3;
-        if csr::name(number).is_none() || writes && is_read_only {
+        if csr::name(number, self.target()).is_none() || writes && is_read_only {
             return Err(Trap::Illegal);
         }
         let old = self.read_csr(number)?;
@@ -213,16 +224,14 @@ impl Cpu {
                 let machine = self.privileged(CapabilityRegister::Pcc)?;
                 match number {
                     csr::MSTATUS => machine.status,
-                    csr::MISA => MISA,
+                    csr::MISA => EXTENSIONS.iter().fold(MACHINE_IS_64_BIT, |misa, letter| misa | 1 << (letter - b'A')),
                     csr::MIE => machine.interrupt_enables,
                     csr::MTVEC => machine.special(csr::MTCC).address(),
-                    csr::MCOUNTEREN => 0b111,
+                    csr::MCOUNTEREN => USER_COUNTERS,
                     csr::MSCRATCH => machine.scratch,
                     csr::MEPC => machine.special(csr::MEPCC).address(),
                     csr::MCAUSE => machine.cause,
                     csr::MTVAL => machine.value,
-                    // Enabled, with dirty tracking and tag-clearing semantics.
-                    csr::MCCSR => 1 << 31 | 0b11,
                     _ => 0,
                 }
             }
@@ -240,7 +249,7 @@ impl Cpu {
                 let status = USER_IS_64_BIT
                     | new & (INTERRUPTS_ON | INTERRUPTS_WERE_ON)
                     | whole(WAS_MACHINE, WAS_MACHINE)
-                    | whole(FLOATS_ON, FLOATS_ON << 1 >> 1);
+                    | whole(FLOATS_ON, FLOAT_STATE);
                 self.privileged(CapabilityRegister::Pcc)?.status = status;
                 if (old ^ status) & FLOATS_ON != 0 {
                     self.code.invalidate();
@@ -251,7 +260,7 @@ impl Cpu {
                 // A write to a counter takes the place of this instruction's increment.
                 let jump = new.wrapping_sub(old).wrapping_sub(1);
                 match number {
-                    csr::MIE => machine.interrupt_enables = new & 0x888,
+                    csr::MIE => machine.interrupt_enables = new & MACHINE_INTERRUPTS,
                     csr::MTVEC => machine.set_special_address(csr::MTCC, new),
                     csr::MSCRATCH => machine.scratch = new,
                     csr::MEPC => machine.set_special_address(csr::MEPCC, new),

@@ -1,6 +1,6 @@
 //! What the test vectors leave out: budgets, breakpoints, rewritten code, fetch faults, reservations and labels.
 
-use capsweep_cap::{Capability, Format, Perms};
+use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Assembler, Instruction, Opcode, Reg};
 use capsweep_emu::{CapabilityRegister, Cause, Exit, Hart, Outcome, Trap};
 use capsweep_mmu::{Addr, FaultKind, Mmu, PAGE_SIZE, Protection};
@@ -10,7 +10,7 @@ use crate::rig::{self, CODE, DATA, INTERPRETERS, bounded};
 fn hart_for(format: Format, write: impl FnOnce(&mut Assembler)) -> Hart {
     let mut code = Assembler::new();
     write(&mut code);
-    let mut hart = rig::hart_in(&rig::space_with(&code.finish().unwrap(), None), format);
+    let mut hart = rig::hart_in(&rig::space_with(&code.finish(Target::IsaV9).unwrap(), None), format);
     hart.set_reg(Reg::S0, bounded(DATA, 64, Perms::USER));
     hart
 }
@@ -80,7 +80,7 @@ fn fence_i_shows_rewritten_code() {
     });
     hart.mmu().space().protect(Addr(CODE)..Addr(CODE + PAGE_SIZE), Protection::all()).unwrap();
     hart.set_reg(Reg::S1, bounded(CODE, 4, Perms::DATA));
-    hart.set_int(Reg::A1, Instruction::i(Opcode::Addi, Reg::A0, Reg::A0, 100).encode().unwrap().into());
+    hart.set_int(Reg::A1, Instruction::i(Opcode::Addi, Reg::A0, Reg::A0, 100).encode(Target::IsaV9).unwrap().into());
     rig::run(&mut hart, Hart::run, 12);
     assert_eq!(hart.int(Reg::A0), 201);
 }

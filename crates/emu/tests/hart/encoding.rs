@@ -1,6 +1,6 @@
 //! The decoder, encoder and disassembler, against each other and against GNU objdump.
 
-use capsweep_cap::Format;
+use capsweep_cap::{Format, Target};
 use capsweep_emu::isa::{Assembler, EncodeError, Instruction, Mode, Opcode, Operand, Reg, decode};
 use capsweep_emu::{Exit, Hart};
 use rand::rngs::SmallRng;
@@ -30,7 +30,10 @@ fn every_opcode_decodes_to_itself() {
     for &opcode in Opcode::ALL {
         for _ in 0..200 {
             let instruction = Instruction::with_operands_of(opcode, rng.random());
-            assert_eq!(decode(instruction.encode().unwrap(), Mode::Capability), Some(instruction));
+            assert_eq!(
+                decode(instruction.encode(Target::IsaV9).unwrap(), Target::IsaV9, Mode::Capability),
+                Some(instruction)
+            );
         }
     }
 }
@@ -44,11 +47,11 @@ fn operands_that_do_not_fit_are_refused() {
         Instruction::s(Opcode::Beq, Reg::A0, Reg::A0, 3),
         Instruction::r(Opcode::CMove, Reg::A0, Reg::A1, Reg::A2),
     ] {
-        assert_eq!(instruction.encode(), Err(EncodeError::Operands(instruction)));
+        assert_eq!(instruction.encode(Target::IsaV9), Err(EncodeError::Operands(instruction)));
     }
     let mut code = Assembler::new();
     let nowhere = code.label();
-    assert_eq!(code.jal(Reg::RA, nowhere).finish(), Err(EncodeError::UnplacedLabel));
+    assert_eq!(code.jal(Reg::RA, nowhere).finish(Target::IsaV9), Err(EncodeError::UnplacedLabel));
 }
 
 #[test]
@@ -64,7 +67,7 @@ fn the_assembler_builds_any_constant_and_code_pointer() {
         }
         code.li(Reg::A0, value.cast_signed()).code_pointer(Reg::A1, middle).ecall();
     }
-    let mut hart = rig::hart_in(&rig::space_with(&code.finish().unwrap(), None), Format::IsaV9);
+    let mut hart = rig::hart_in(&rig::space_with(&code.finish(Target::IsaV9).unwrap(), None), Format::IsaV9);
     for value in values {
         assert_eq!(rig::run(&mut hart, Hart::run, 100).exit, Exit::Ecall);
         assert_eq!((hart.int(Reg::A0), hart.reg(Reg::A1)), (value, hart.pcc().with_address(target)));
@@ -75,9 +78,10 @@ fn the_assembler_builds_any_constant_and_code_pointer() {
 fn compressed_instructions_expand_as_objdump_says() {
     const C_NOP: u32 = 1;
     let halves: Vec<_> = (0..=0xffff).filter(|half| half & 3 != 3).collect();
-    let expansions: Vec<_> = halves.iter().map(|&half| decode(half, Mode::Integer)).collect();
+    let expansions: Vec<_> = halves.iter().map(|&half| decode(half, Target::IsaV9, Mode::Integer)).collect();
     let short: Vec<_> = halves.iter().map(|half| C_NOP << 16 | half).collect();
-    let long: Vec<_> = expansions.iter().map(|found| found.map_or(0x13, |found| found.encode().unwrap())).collect();
+    let long: Vec<_> =
+        expansions.iter().map(|found| found.map_or(0x13, |found| found.encode(Target::IsaV9).unwrap())).collect();
     let (Some(short), Some(long)) = (objdump(&short, &[]), objdump(&long, &[])) else { return };
     for (((half, expansion), short), long) in halves.iter().zip(expansions).zip(short).zip(long) {
         match expansion {
@@ -117,10 +121,11 @@ fn disassembly_agrees_with_objdump() {
             instructions.push(instruction);
         }
     }
-    let words: Vec<_> = instructions.iter().map(|instruction| instruction.encode().unwrap()).collect();
+    let words: Vec<_> = instructions.iter().map(|instruction| instruction.encode(Target::IsaV9).unwrap()).collect();
     let Some(expected) = objdump(&words, &["-M", "no-aliases"]) else { return };
     for ((pc, instruction), expected) in (0..).step_by(4).zip(instructions).zip(expected) {
-        let mut text = instruction.display(pc, Mode::Integer).to_string().replace(", ", ",").replace(",rne", "");
+        let mut text =
+            instruction.display(pc, Target::IsaV9, Mode::Integer).to_string().replace(", ", ",").replace(",rne", "");
         if instruction.has(Operand::Shift) || instruction.has(Operand::ShiftW) {
             text = format!("{},{:#x}", text.rsplit_once(',').unwrap().0, instruction.imm);
         }
@@ -146,7 +151,7 @@ fn capability_mode_has_its_own_names_and_compressed_forms() {
         (0x30a2, "fld ft1, 40(sp)", "clc cra, 544(csp)"),
         (0xa406, "fsd ft1, 8(sp)", "csc cra, 512(csp)"),
     ] {
-        let text = |mode| decode(word, mode).unwrap().display(0x1000, mode).to_string();
+        let text = |mode| decode(word, Target::IsaV9, mode).unwrap().display(0x1000, Target::IsaV9, mode).to_string();
         assert_eq!((text(Mode::Integer).as_str(), text(Mode::Capability).as_str()), (integer, capability));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use capsweep_cap::{Capability, Format, Perms};
+use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Instruction, Opcode, Operand, Reg};
 use capsweep_emu::{Exit, Hart, Registers};
 use capsweep_mmu::{Addr, Attempt, Event, Guard, Observer, Port};
@@ -100,9 +100,11 @@ fn program(rng: &mut SmallRng) -> Vec<u8> {
             let (opcode, offset) = (pick(rng, &[Opcode::Jalr, Opcode::Lc]), rng.random_range(-30..30) * 4);
             let pair =
                 [Instruction::i(Opcode::Auipc, through, Reg::ZERO, 0), Instruction::i(opcode, rd, through, offset)];
-            code.extend(pair.into_iter().flat_map(|instruction| instruction.encode().unwrap().to_le_bytes()));
+            code.extend(
+                pair.into_iter().flat_map(|instruction| instruction.encode(Target::IsaV9).unwrap().to_le_bytes()),
+            );
         } else {
-            code.extend(instruction(rng).encode().unwrap().to_le_bytes());
+            code.extend(instruction(rng).encode(Target::IsaV9).unwrap().to_le_bytes());
         }
     }
     code
@@ -253,9 +255,9 @@ fn host_floating_point_agrees_with_the_exact_arithmetic() {
     let is_float = |opcode: &&Opcode| opcode.operands().iter().any(|op| matches!(op, Operand::Fs1 | Operand::Fd));
     for &opcode in Opcode::ALL.iter().filter(is_float).filter(|opcode| !opcode.operands().contains(&Operand::Source)) {
         let template = Instruction::with_operands_of(opcode, 4 << 7 | 7 << 12 | 1 << 15 | 2 << 20 | 3 << 27);
-        let space = rig::space_with(&template.encode().unwrap().to_le_bytes(), None);
+        let space = rig::space_with(&template.encode(Target::IsaV9).unwrap().to_le_bytes(), None);
         let mut harts = [(); 2].map(|()| rig::hart_in(&space, Format::IsaV9));
-        let single = opcode.mnemonic().ends_with(".s") || opcode == Opcode::FmvXW;
+        let single = opcode.mnemonic(Target::IsaV9).unwrap().ends_with(".s") || opcode == Opcode::FmvXW;
         for _ in 0..4000 {
             let sources = [(); 3].map(|()| random::float(rng, single));
             let (integer, fcsr) = (random::integer(rng), pick(rng, &[0, 0, 0, 1, 1, 0x20, 0x41, 0xa0]));

@@ -1,6 +1,6 @@
 //! Bare-metal guests: traps, `mret`, counters and `tohost`.
 
-use capsweep_cap::{Format, Perms};
+use capsweep_cap::{Format, Perms, Target};
 use capsweep_emu::isa::{Assembler, Instruction, Opcode, Reg};
 use capsweep_emu::{Exit, Hart, Outcome, Trap};
 
@@ -32,7 +32,7 @@ fn run(body: impl Fn(&mut Assembler), check: impl Fn(&Hart, Outcome)) {
         0,
     );
     for interpreter in INTERPRETERS {
-        let mut hart = rig::hart_in(&rig::space_with(&code.finish().unwrap(), None), Format::IsaV9);
+        let mut hart = rig::hart_in(&rig::space_with(&code.finish(Target::IsaV9).unwrap(), None), Format::IsaV9);
         hart.enter_machine_mode(DATA);
         let outcome = rig::run(&mut hart, interpreter, 1000);
         check(&hart, outcome);

@@ -1,6 +1,6 @@
 //! Random RV64GC programs against qemu-user. Each logs its results, and writes the log to standard output.
 
-use capsweep_cap::{Capability, Format};
+use capsweep_cap::{Capability, Format, Target};
 use capsweep_emu::isa::{Assembler, Instruction, Mode, Opcode, Operand, Reg, decode};
 use capsweep_emu::{Exit, Hart};
 use capsweep_mmu::{Addr, AddressSpace, Mapping, Memory, Mmu, Protection};
@@ -47,7 +47,7 @@ impl Program {
     fn assemble(&mut self, write: impl FnOnce(&mut Assembler)) {
         let mut code = Assembler::new();
         write(&mut code);
-        self.bytes.extend(code.finish().unwrap());
+        self.bytes.extend(code.finish(Target::IsaV9).unwrap());
     }
 
     fn into_elf(mut self) -> Vec<u8> {
@@ -97,7 +97,7 @@ impl Program {
 }
 
 fn emulate(elf: &[u8], interpreter: Interpreter) -> Vec<u8> {
-    let space = AddressSpace::new(Memory::new(END, None).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, END, None).unwrap()).unwrap();
     space.map(Addr(IMAGE)..Addr(END), Mapping::private(Protection::all())).unwrap();
     space.write(Addr(IMAGE), elf).unwrap();
     let mut hart = Hart::new(Mmu::new(space.clone()), Format::IsaV9);
@@ -124,27 +124,27 @@ fn accesses_memory(instruction: Instruction) -> bool {
 fn harmless(rng: &mut SmallRng) -> Option<(Instruction, Vec<u8>)> {
     let (made, bytes) = if rng.random_ratio(1, 3) {
         let half = rng.random::<u16>() & !3 | rng.random_range(0..3);
-        (decode(half.into(), Mode::Integer)?, half.to_le_bytes().to_vec())
+        (decode(half.into(), Target::IsaV9, Mode::Integer)?, half.to_le_bytes().to_vec())
     } else {
         let mut made = Instruction::with_operands_of(pick(rng, Opcode::ALL), rng.random());
         if accesses_memory(made) {
             made.rs1 = Reg::S0;
         } else if made.has(Operand::Rounding) {
             made.modifier = pick(rng, &[0, 1, 2, 3, 4, 7, 7, 7]);
-        } else if made.target(0).is_some() {
+        } else if made.destination(0).is_some() {
             made.imm = 8;
         } else if made.opcode == Opcode::Csrrwi {
             (made.imm, made.rs1) = (FRM, Reg::new(rng.random_range(0..5)));
         } else if made.has(Operand::Csr) {
             made.imm = FFLAGS;
         }
-        (made, made.encode().unwrap().to_le_bytes().to_vec())
+        (made, made.encode(Target::IsaV9).unwrap().to_le_bytes().to_vec())
     };
     let is_safe = is_standard(made.opcode)
         && !matches!(made.opcode, Opcode::Ecall | Opcode::Ebreak | Opcode::Jalr)
         // Reservations may be broken at will, so they are tested in pairs.
         && !matches!(made.opcode, Opcode::ScW | Opcode::ScD)
-        && (made.target(0).is_none() || bytes.len() == 4)
+        && (made.destination(0).is_none() || bytes.len() == 4)
         && (!accesses_memory(made) || BASES.contains(&made.rs1))
         && (made.has(Operand::Fd) || !BASES.contains(&made.rd) && made.rd < INPUT);
     is_safe.then_some((made, bytes))
@@ -170,7 +170,7 @@ fn random_sequence(seed: u64) {
                 Opcode::LrW => _ = code.r(Opcode::ScW, pick(rng, &free), Reg::S0, pick(rng, &free)),
                 Opcode::LrD => _ = code.r(Opcode::ScD, pick(rng, &free), Reg::S0, pick(rng, &free)),
                 // A taken branch skips this.
-                _ if instruction.target(0).is_some() => {
+                _ if instruction.destination(0).is_some() => {
                     logged.rd = Reg::A0;
                     code.i(Opcode::Xori, Reg::A0, Reg::A0, 0x55);
                 }
@@ -178,7 +178,7 @@ fn random_sequence(seed: u64) {
             }
             log_result(code, logged, rng.random());
         });
-        program.records.push(instruction.display(0, Mode::Integer).to_string());
+        program.records.push(instruction.display(0, Target::IsaV9, Mode::Integer).to_string());
     }
     program.check();
 }
@@ -205,7 +205,11 @@ fn floating_point(seed: u64, cases: usize) {
         if accesses_memory(template) || !template.has(Operand::Fs1) && !template.has(Operand::Fd) {
             continue;
         }
-        let first = if opcode.mnemonic().ends_with(".s") || opcode == Opcode::FmvXW { 0 } else { 4 * cases };
+        let first = if opcode.mnemonic(Target::IsaV9).unwrap().ends_with(".s") || opcode == Opcode::FmvXW {
+            0
+        } else {
+            4 * cases
+        };
         for modifier in 0..if template.has(Operand::Rounding) { 5 } else { 1 } {
             let instruction = Instruction { modifier, ..template };
             program.assemble(|code| {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::Arc;
 
-use capsweep_cap::{Capability, Format, Perms};
+use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Instruction, Opcode, Operand};
 use capsweep_emu::{Exit, Hart, Outcome, Trap};
 use capsweep_mmu::{Addr, AddressSpace, FaultKind, Mapping, Memory, Mmu, Observer, Protection};
@@ -20,7 +20,7 @@ pub type Interpreter = fn(&mut Hart, u64) -> Outcome;
 pub const INTERPRETERS: [Interpreter; 2] = [Hart::run_reference, Hart::run];
 
 pub fn space_with(code: &[u8], observer: Option<Arc<dyn Observer>>) -> Arc<AddressSpace> {
-    let space = AddressSpace::new(Memory::new(1 << 20, observer).unwrap()).unwrap();
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, observer).unwrap()).unwrap();
     let (text, writable) = (Addr(CODE)..Addr(CODE + CODE_SIZE), Mapping::private(Protection::READ | Protection::WRITE));
     space.map(text.clone(), writable).unwrap();
     space.write(Addr(CODE), code).unwrap();
@@ -81,7 +81,7 @@ pub fn output_of(program: &str, arguments: &[&str], contents: &[u8]) -> Option<V
 
 /// Whether it belongs to RV64GC's user mode, and so is known to stock tools.
 pub fn is_standard(opcode: Opcode) -> bool {
-    let word = Instruction::new(opcode).encode().unwrap();
+    let word = Instruction::new(opcode).encode(Target::IsaV9).unwrap();
     let is_cheri = word & 0x7f == 0x5b || opcode.operands().iter().any(|op| matches!(op, Operand::Cd | Operand::Cs2));
     !is_cheri && !matches!(opcode, Opcode::LrB | Opcode::LrH | Opcode::ScB | Opcode::ScH | Opcode::Mret | Opcode::Wfi)
 }

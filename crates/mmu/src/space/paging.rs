@@ -54,7 +54,7 @@ impl AddressSpace {
 
     /// A tag-free page needs no sweep, so it joins the current generation even during an epoch.
     fn tag_free_page(&self, frame: Frame, mapping: Mapping) -> Pte {
-        Pte::leaf(frame, mapping.protection, mapping.sharing, self.generation())
+        Pte::leaf(frame, mapping, self.generation(), self.target())
     }
 
     fn zero_page(&self, mapping: Mapping) -> Result<Pte, FaultKind> {

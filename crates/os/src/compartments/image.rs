@@ -78,8 +78,14 @@ fn place(process: &Process, image: Image, perms: Perms) -> Result<Loaded, ImageE
 
     let mut writable = module.image().segments().iter().filter(|segment| segment.writable);
     let data = writable.next().map_or(room.start..room.start, |segment| module.pages(&segment.memory));
-    let code = code_capability(&module.reservation()).with_address(module.locate(module.image().entry()));
-    Ok(Loaded { code: code.and_perms(perms), data: capability(&data, Perms::DATA & perms), module, room })
+    let code = code_capability(module.image().target(), &module.reservation())
+        .with_address(module.locate(module.image().entry()));
+    Ok(Loaded {
+        code: code.and_perms(perms),
+        data: capability(module.image().target(), &data, Perms::DATA & perms),
+        module,
+        room,
+    })
 }
 
 fn fill(space: &AddressSpace, module: &Module, perms: Perms) -> Result<(), ImageError> {

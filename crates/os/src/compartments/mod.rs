@@ -131,7 +131,7 @@ async fn create(thread: &mut Thread) -> Result<Return, Errno> {
     let process = thread.process.clone();
     let object_type = process.compartments.table.lock().new_type()?;
     let loaded = image::load(&process, file, flags & MAY_MAKE_SYSTEM_CALLS != 0)?;
-    let key = Capability::ROOT.with_address(object_type.into());
+    let key = Capability::root(process.space().target()).with_address(object_type.into());
     let written = thread
         .write_pointer(pair, loaded.code.sealed_with(key))
         .and_then(|()| thread.write_pointer(pair.offset_by(Capability::BYTES as i64), loaded.data.sealed_with(key)));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use capsweep_cap::{Capability, Perms, alignment_mask};
+use capsweep_cap::{Capability, Perms, Target, alignment_mask};
 use capsweep_io::Errno;
 use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE, Port, Protection};
 
@@ -62,8 +62,8 @@ impl Stack {
 }
 
 /// A local stack pointer for `part`.
-pub(super) fn pointer_to(part: &Range<u64>) -> Capability {
-    capability(part, Perms::DATA - Perms::GLOBAL - Perms::INVOKE).with_address(part.end)
+pub(super) fn pointer_to(target: Target, part: &Range<u64>) -> Capability {
+    capability(target, part, Perms::DATA - Perms::GLOBAL - Perms::INVOKE).with_address(part.end)
 }
 
 /// The lowest granule of `part` that is not zero. Hardware tracks this on every store; looking for it afterwards keeps

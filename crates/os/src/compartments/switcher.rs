@@ -173,7 +173,7 @@ pub(super) async fn call(thread: &mut Thread) -> Result<Return, Errno> {
     clear_registers(hart);
     (10..).zip(arguments).for_each(|(number, value)| hart.set_reg(Reg::new(number), value));
     hart.set_int(Reg::A6, id.into());
-    hart.set_reg(Reg::SP, stack::pointer_to(&part));
+    hart.set_reg(Reg::SP, stack::pointer_to(hart.target(), &part));
     hart.set_reg(Reg::GP, data.unsealed());
     hart.set_pcc(code.unsealed());
     hart.confine_local_stores(Some(part.clone()));

@@ -1,7 +1,6 @@
 //! Works out from a trap what the program did wrong.
 
 use capsweep_cap::Capability;
-use capsweep_emu::isa::Mode;
 use capsweep_emu::{Cause, Reg, Trap};
 use capsweep_mmu::{Addr, FaultKind, PAGE_SIZE};
 use capsweep_revoke::{Assist, bitmap, layout};
@@ -31,7 +30,8 @@ pub(super) fn of_trap(thread: &mut Thread, signal: Signal, trap: Trap) -> FaultR
     let object = thread.process.heap_object(pointer, bug == Bug::UseAfterFree);
     FaultReport {
         trap: Some(trap),
-        instruction: instruction.map(|instruction| instruction.display(pcc.address(), Mode::of(pcc)).to_string()),
+        instruction: instruction
+            .map(|instruction| instruction.display(pcc.address(), pcc.target(), pcc.mode()).to_string()),
         capability,
         object,
         ..report(thread, signal, bug, pcc.address())

@@ -18,6 +18,7 @@ pub(super) fn load(mut loader: Loader, executable: &Module, tohost: u64) -> Resu
         loader.map_sparse(&device, Protection::READ_WRITE)?;
     }
     loader.write_segments(executable)?;
-    let pcc = Capability::ROOT.with_address(executable.locate(executable.image().entry()));
-    Ok(Start { pcc, ddc: Capability::ROOT, registers: Vec::new(), mappings: loader.mappings })
+    let root = Capability::root(executable.image().target());
+    let pcc = root.with_address(executable.locate(executable.image().entry()));
+    Ok(Start { pcc, ddc: root, registers: Vec::new(), mappings: loader.mappings })
 }

@@ -59,12 +59,13 @@ pub(super) fn load(mut loader: Loader, program: &Program, launch: &Launch) -> Re
         linkage.load(&mut loader)?;
     }
 
-    let entry = code_capability(&executable.reservation()).with_address(executable.locate(executable.image().entry()));
+    let entry = code_capability(executable.image().target(), &executable.reservation())
+        .with_address(executable.locate(executable.image().entry()));
     let pcc = program.linkage().map_or(entry, |linkage| linkage.entry);
     let mut strings = Strings { loader: &loader, next: STRINGS.start };
     let mut registers = vec![
         (Reg::RA, pcc),
-        (Reg::SP, capability(&STACK, Perms::DATA).with_address(STACK.end)),
+        (Reg::SP, capability(executable.image().target(), &STACK, Perms::DATA).with_address(STACK.end)),
         (Reg::A0, auxiliary_vector(&mut strings, program, entry, launch)?),
     ];
     if let Some(dynamic) = executable.image().dynamic() {
@@ -88,14 +89,17 @@ fn auxiliary_vector(
     let headers = image.program_headers();
     let headers_address = headers.address.map_or(whole.start, |address| executable.locate(address));
     let base = match image.is_position_independent() {
-        true => capability(&whole, Perms::DATA | Perms::CODE),
+        true => capability(executable.image().target(), &whole, Perms::DATA | Perms::CODE),
         false => Capability::NULL,
     };
     let int = Capability::from_int;
     let (arguments, argument_count) = (strings.vector(&launch.arguments)?, int(launch.arguments.len() as u64));
     let (environment, environment_count) = (strings.vector(&variables)?, int(variables.len() as u64));
     let entries = [
-        (At::ProgramHeaders, capability(&whole, Perms::DATA | Perms::VMEM).with_address(headers_address)),
+        (
+            At::ProgramHeaders,
+            capability(executable.image().target(), &whole, Perms::DATA | Perms::VMEM).with_address(headers_address),
+        ),
         (At::ProgramHeaderSize, int(ProgramHeaders::ENTRY_SIZE)),
         (At::ProgramHeaderCount, int(headers.address.map_or(0, |_| headers.count))),
         (At::PageSize, int(PAGE_SIZE)),
@@ -157,7 +161,7 @@ impl Strings<'_> {
         if self.next > STRINGS.end {
             return Err(LoadError::ArgumentsTooLong);
         }
-        Ok(capability(&(start..self.next), Perms::DATA))
+        Ok(capability(self.loader.space.target(), &(start..self.next), Perms::DATA))
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> Result<Capability, LoadError> {

@@ -111,7 +111,9 @@ impl Linkage {
         });
         let stub = STUBS + index as u64 * STUB_SIZE;
         // A missing variable has no tag, and the fault report knows it by its base.
-        code_capability(&(stub..stub + STUB_SIZE)).into_sentry().tagged_if(!relocation.is_data)
+        code_capability(executable.image().target(), &(stub..stub + STUB_SIZE))
+            .into_sentry()
+            .tagged_if(!relocation.is_data)
     }
 
     pub(super) fn missing_at(&self, address: u64) -> Option<&str> {
@@ -179,10 +181,11 @@ fn derive(module: &Module, entry: &CapReloc) -> Capability {
 
 /// Code reaches its globals through PCC, so a function's bounds are its whole image.
 fn code(module: &Module, address: u64) -> Capability {
-    code_capability(&module.reservation()).with_address(module.locate(address))
+    code_capability(module.image().target(), &module.reservation()).with_address(module.locate(address))
 }
 
 fn data(module: &Module, address: u64, length: u64, perms: Perms) -> Capability {
-    let pointer = capability(&module.reservation(), perms).with_address(module.locate(address));
+    let pointer =
+        capability(module.image().target(), &module.reservation(), perms).with_address(module.locate(address));
     if length == 0 { pointer } else { pointer.with_bounds(length) }
 }

@@ -75,7 +75,7 @@ pub(super) fn load(mut loader: Loader, executable: &Module, launch: &Launch) -> 
     words.extend(entries.into_iter().flat_map(|(key, value)| [key as u64, value]));
     let stack = push(&words.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>(), 16)?;
 
-    let everything = capability(&(0..ADDRESS_LIMIT.0), Perms::USER);
+    let everything = capability(loader.space.target(), &(0..ADDRESS_LIMIT.0), Perms::USER);
     let registers = vec![(Reg::SP, Capability::from_int(stack))];
     Ok(Start { pcc: everything.with_address(entry), ddc: everything, registers, mappings: loader.mappings })
 }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use capsweep_alloc_shim::Policy;
-use capsweep_cap::{Capability, Perms};
+use capsweep_cap::{Capability, Perms, Target};
 use capsweep_elf::Kind;
 use capsweep_emu::isa::{Assembler, Reg};
 use capsweep_mmu::{ADDRESS_LIMIT, Addr, AddressSpace, PAGE_SIZE, Protection};
@@ -78,13 +78,13 @@ pub(crate) fn load(program: &Program, space: &Arc<AddressSpace>, launch: &Launch
 }
 
 /// A capability to `range`, rounded outwards if it has to be, and pointing at its start.
-pub(crate) fn capability(range: &Range<u64>, perms: Perms) -> Capability {
-    Capability::ROOT.with_address(range.start).with_bounds(range.end - range.start).and_perms(perms)
+pub(crate) fn capability(target: Target, range: &Range<u64>, perms: Perms) -> Capability {
+    Capability::root(target).with_address(range.start).with_bounds(range.end - range.start).and_perms(perms)
 }
 
 /// The same, for pure-capability code to run under.
-pub(crate) fn code_capability(range: &Range<u64>) -> Capability {
-    capability(range, Perms::CODE).with_capability_mode(true)
+pub(crate) fn code_capability(target: Target, range: &Range<u64>) -> Capability {
+    capability(target, range, Perms::CODE).with_capability_mode(true)
 }
 
 struct Loader<'a> {
@@ -110,7 +110,7 @@ impl Loader<'_> {
     /// Reserves and maps `range` for code that the loader has written.
     fn map_code(&mut self, range: &Range<u64>, code: &Assembler) -> Result<(), LoadError> {
         self.map_sparse(range, Protection::READ | Protection::EXECUTE)?;
-        self.write(range.start, &code.finish().expect("the loader's own operands are in range"))
+        self.write(range.start, &code.finish(self.space.target()).expect("the loader's own operands are in range"))
     }
 
     fn map_module(&mut self, module: &Module) -> Result<(), LoadError> {

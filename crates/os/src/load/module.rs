@@ -63,7 +63,7 @@ impl Module {
     /// All that a capability to the whole image covers.
     pub(crate) fn reservation(&self) -> Range<u64> {
         let pages = self.pages(&self.image.extent());
-        let bounds = capability(&pages, Perms::empty());
+        let bounds = capability(self.image.target(), &pages, Perms::empty());
         if self.image.kind() == Kind::CheriBsd { bounds.base()..bounds.top() as u64 } else { pages }
     }
 }

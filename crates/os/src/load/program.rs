@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use capsweep_cap::Target;
 use capsweep_elf::{Image, Kind, Symbol};
 
 use super::linker::Linkage;
@@ -29,6 +30,11 @@ impl Program {
     /// The interface that it expects.
     pub fn kind(&self) -> Kind {
         self.executable().image().kind()
+    }
+
+    /// The version of CHERI that it runs on.
+    pub fn target(&self) -> Target {
+        self.executable().image().target()
     }
 
     /// The executable.

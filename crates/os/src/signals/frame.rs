@@ -87,7 +87,7 @@ pub(super) fn enter_handler(thread: &mut Thread, info: &SignalInfo, action: &Act
         (Reg::SP, frame),
         (Reg::A1, frame.with_bounds(info_size)),
         (Reg::A2, context.with_bounds(context_size)),
-        (Reg::RA, code_capability(&SIGNAL_RETURN).into_sentry()),
+        (Reg::RA, code_capability(thread.process.space().target(), &SIGNAL_RETURN).into_sentry()),
     ];
     let (process, hart) = thread.parts();
     hart.set_int(Reg::A0, number.into());

@@ -111,7 +111,10 @@ pub(crate) async fn on_trap(thread: &mut Thread, trap: Trap) {
         Trap::Misaligned { address, .. } => (Capability::from_int(address), 0),
         _ => (pcc, 0),
     };
-    let info = SignalInfo::new(signal, Origin::Fault(FaultInfo { code, address, trap: trap.cause() as u32, register }));
+    let info = SignalInfo::new(
+        signal,
+        Origin::Fault(FaultInfo { code, address, trap: trap.cause(pcc.target()) as u32, register }),
+    );
     let action = thread.process.signals.action(signal);
     if thread.signals().blocked().contains(signal) || frame::enter_handler(thread, &info, &action).is_err() {
         fault::kill_for_trap(thread, signal, trap);

@@ -100,7 +100,7 @@ async fn mmap(thread: &mut Thread) -> Result<Return, Errno> {
     if !request.holds_tags() || thread.argument(2) as u32 & NO_CAPABILITIES != 0 {
         perms -= CAPABILITY_ACCESS;
     }
-    let result = capability(&room.ok_or(Errno::ENOMEM)??, perms);
+    let result = capability(thread.process.space().target(), &room.ok_or(Errno::ENOMEM)??, perms);
     Ok(Return::Pointer(result.with_capability_mode(perms.contains(Perms::EXECUTE))))
 }
 

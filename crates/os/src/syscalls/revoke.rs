@@ -128,7 +128,7 @@ async fn get_shadow(thread: &mut Thread) -> Result<Return, Errno> {
         ALL_MEMORY => (layout::BITMAP.start.0..layout::BITMAP.end.0, data),
         _ => return Err(Errno::EINVAL),
     };
-    let result = capability(&shadow, perms | Perms::GLOBAL);
+    let result = capability(thread.process.space().target(), &shadow, perms | Perms::GLOBAL);
     // Rounded bounds would reach the bits of the arena's neighbours.
     if result.base() != shadow.start || result.top() != shadow.end.into() {
         return Err(Errno::EINVAL);

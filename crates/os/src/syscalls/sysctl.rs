@@ -50,7 +50,7 @@ const ENTRIES: &[Entry] = &[
     ("vm.cheri_revoke.quarantine_unmapped_reservations", [DYNAMIC, 2], |process| Value::Bytes(vec![revokes(process)])),
     ("vm.capstore_on_alloc", [DYNAMIC, 3], |_| Value::Bytes(vec![0])),
     ("vm.overcommit", [DYNAMIC, 4], |_| Value::Int(0)),
-    ("security.cheri.sealcap", [DYNAMIC, 5], |_| Value::Capability(sealing_root())),
+    ("security.cheri.sealcap", [DYNAMIC, 5], |process| Value::Capability(sealing_root(process))),
     ("security.cheri.runtime_revocation_default", [DYNAMIC, 6], |process| Value::Int(revokes(process).into())),
     ("security.cheri.runtime_revocation_every_free_default", [DYNAMIC, 7], |process| {
         Value::Int(process.heap.policy().revoke_on_free.into())
@@ -62,8 +62,9 @@ fn revokes(process: &Process) -> u8 {
 }
 
 /// The lower half of the object types is the program's.
-fn sealing_root() -> Capability {
+fn sealing_root(process: &Process) -> Capability {
     capability(
+        process.space().target(),
         &(0..u64::from(ObjectType::MAX.field().next_power_of_two() / 2)),
         Perms::GLOBAL | Perms::SEAL | Perms::UNSEAL,
     )

@@ -70,9 +70,9 @@ impl Process {
         [Reg::GP, Reg::TP].into_iter().for_each(|register| hart.set_reg(register, lender.reg(register)));
         hart.set_ddc(lender.ddc());
         if self.is_pure_capability() {
-            hart.set_pcc(code_capability(&module.reservation()).with_address(function));
-            hart.set_reg(Reg::RA, code_capability(&(RETURN_ADDRESS..RETURN_ADDRESS + 4)).into_sentry());
-            hart.set_reg(Reg::SP, capability(&stack, Perms::DATA).with_address(stack.end));
+            hart.set_pcc(code_capability(hart.target(), &module.reservation()).with_address(function));
+            hart.set_reg(Reg::RA, code_capability(hart.target(), &(RETURN_ADDRESS..RETURN_ADDRESS + 4)).into_sentry());
+            hart.set_reg(Reg::SP, capability(hart.target(), &stack, Perms::DATA).with_address(stack.end));
         } else {
             hart.set_pcc(lender.pcc().with_address(function));
             hart.set_int(Reg::RA, RETURN_ADDRESS);

@@ -21,7 +21,11 @@ impl Thread {
     }
 
     pub(crate) fn as_pointer(&self, value: Capability) -> Capability {
-        if self.process.is_pure_capability() { value } else { Capability::ROOT.with_address(value.address()) }
+        if self.process.is_pure_capability() {
+            value
+        } else {
+            Capability::root(value.target()).with_address(value.address())
+        }
     }
 
     /// The size of a pointer in the guest's memory.
@@ -134,7 +138,7 @@ impl Thread {
     /// Loads one of the guest's pointers, through the load barrier.
     pub(crate) async fn read_pointer(&mut self, pointer: Capability) -> Result<Capability, Errno> {
         if !self.process.is_pure_capability() {
-            return self.read_u64(pointer).map(|address| Capability::ROOT.with_address(address));
+            return self.read_u64(pointer).map(|address| Capability::root(pointer.target()).with_address(address));
         }
         let addr = self.check(pointer, Capability::BYTES, Perms::LOAD)?;
         if !pointer.permits(Perms::LOAD_CAP) {

@@ -1,10 +1,13 @@
 //! Numbers and names of the control and status registers, and of the special capability registers.
 
-macro_rules! named {
-    ($lookup:ident: $($constant:ident = $number:literal $name:literal,)*) => {
-        $(pub(crate) const $constant: i32 = $number;)*
+use crate::{Target, by_target};
 
-        pub(crate) fn $lookup(number: i32) -> Option<&'static str> {
+macro_rules! named {
+    ($(#[$doc:meta])* $visibility:vis fn $lookup:ident: $($constant:ident = $number:literal $name:literal,)*) => {
+        $(#[doc = concat!("`", $name, "`.")] pub const $constant: i32 = $number;)*
+
+        $(#[$doc])*
+        $visibility fn $lookup(number: i32) -> Option<&'static str> {
             match number {
                 $($constant => Some($name),)*
                 _ => None,
@@ -13,7 +16,16 @@ macro_rules! named {
     };
 }
 
-named! { name:
+/// The name of a control and status register, if the target has it.
+pub fn name(number: i32, target: Target) -> Option<&'static str> {
+    standard_name(number).or_else(|| by_target!(target, csr_name(number)))
+}
+
+/// ISAv9's `mccsr`.
+pub const MCCSR: i32 = 0xbc0;
+
+named! {
+    fn standard_name:
     FFLAGS = 0x001 "fflags",
     FRM = 0x002 "frm",
     FCSR = 0x003 "fcsr",
@@ -31,7 +43,6 @@ named! { name:
     MIP = 0x344 "mip",
     MCYCLE = 0xb00 "mcycle",
     MINSTRET = 0xb02 "minstret",
-    MCCSR = 0xbc0 "mccsr",
     CYCLE = 0xc00 "cycle",
     TIME = 0xc01 "time",
     INSTRET = 0xc02 "instret",
@@ -41,7 +52,9 @@ named! { name:
     MHARTID = 0xf14 "mhartid",
 }
 
-named! { special_name:
+named! {
+    /// The name of a special capability register.
+    pub fn special_name:
     PCC = 0 "pcc",
     DDC = 1 "ddc",
     MTCC = 28 "mtcc",

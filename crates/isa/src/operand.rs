@@ -1,6 +1,6 @@
 //! Operands: where each lies in an instruction word.
 
-use super::{Instruction, Reg};
+use crate::{Instruction, Reg};
 
 /// A kind of operand. Each fills some fields of an [`Instruction`] from some bits of its word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,11 +66,18 @@ pub enum Operand {
     RegisterSet,
 }
 
-/// A run of bits of an immediate: `(position in the word, width, position in the value)`.
-pub(super) type Piece = (u32, u32, u32);
+/// The low 12 bits of `value`, sign-extended: what is left for an [`Operand::Imm`] after an [`Operand::Upper`].
+pub const fn low_part(value: i64) -> i32 {
+    const UNUSED: u32 = i64::BITS - 12;
+    (value << UNUSED >> UNUSED) as i32
+}
 
-pub(super) const fn gather(word: u32, pieces: &[Piece]) -> i32 {
-    let (mut value, mut i) = (0, 0);
+/// A run of bits of an immediate: `(position in the word, width, position in the value)`.
+pub(crate) type Piece = (u32, u32, u32);
+
+pub(crate) const fn gather(word: u32, pieces: &[Piece]) -> i32 {
+    let mut value = 0;
+    let mut i = 0;
     while i < pieces.len() {
         let (from, width, to) = pieces[i];
         value |= (word >> from & ((1 << width) - 1)) << to;
@@ -80,13 +87,14 @@ pub(super) const fn gather(word: u32, pieces: &[Piece]) -> i32 {
 }
 
 /// As [`gather`], with the first piece as the most significant and signed.
-pub(super) const fn gather_signed(word: u32, pieces: &[Piece]) -> i32 {
+pub(crate) const fn gather_signed(word: u32, pieces: &[Piece]) -> i32 {
     let unused = 32 - pieces[0].1 - pieces[0].2;
     gather(word, pieces) << unused >> unused
 }
 
 const fn scatter(value: i32, pieces: &[Piece]) -> u32 {
-    let (mut word, mut i) = (0, 0);
+    let mut word = 0;
+    let mut i = 0;
     while i < pieces.len() {
         let (to, width, from) = pieces[i];
         word |= (value.cast_unsigned() >> from & ((1 << width) - 1)) << to;
@@ -143,8 +151,10 @@ impl Operand {
     }
 
     /// The bits of the word that it occupies.
-    pub(super) const fn mask(self) -> u32 {
-        let (fields, mut mask, mut i) = (self.fields(), 0, 0);
+    pub(crate) const fn mask(self) -> u32 {
+        let fields = self.fields();
+        let mut mask = 0;
+        let mut i = 0;
         while i < fields.len() {
             mask |= scatter(-1, fields[i].pieces());
             i += 1;
@@ -152,7 +162,7 @@ impl Operand {
         mask
     }
 
-    pub(super) fn decode(self, word: u32, into: &mut Instruction) {
+    pub(crate) fn decode(self, word: u32, into: &mut Instruction) {
         for &field in self.fields() {
             let value = gather(word, field.pieces());
             let register = Reg::new(value.cast_unsigned());
@@ -168,8 +178,27 @@ impl Operand {
         }
     }
 
+    /// The bits of the word that hold `value` as its immediate. `None` if that is out of range or misaligned.
+    pub fn immediate_bits(self, value: i64) -> Option<u32> {
+        let value = i32::try_from(value).ok()?;
+        self.fields().iter().find_map(|&field| {
+            let bits = scatter(value, field.pieces());
+            let read_back = match field {
+                Field::Signed(pieces) => gather_signed(bits, pieces),
+                Field::Unsigned(pieces) => gather(bits, pieces),
+                _ => return None,
+            };
+            (read_back == value).then_some(bits)
+        })
+    }
+
+    /// Whether its immediate can be `value`.
+    pub fn holds(self, value: i64) -> bool {
+        self.immediate_bits(value).is_some()
+    }
+
     /// Its bits of the word. What does not fit is dropped.
-    pub(super) fn encode(self, from: &Instruction) -> u32 {
+    pub(crate) fn encode(self, from: &Instruction) -> u32 {
         let value = |field| match field {
             Field::Rd => from.rd.index() as i32,
             Field::Rs1 => from.rs1.index() as i32,

@@ -1,69 +1,92 @@
 //! The instruction table.
 
-use super::Operand;
-use super::action::{Action, Alu, Amo, Condition, CsrUpdate, Derivation, Fpu, Query, System as Sys};
+use crate::Operand;
+use crate::action::{Action, Alu, Amo, Condition, CsrUpdate, Derivation, Fpu, Query, System as Sys};
+use crate::encoding::Spelling;
 
-pub(super) struct Row {
-    mnemonic: &'static str,
-    /// The word with every operand zero.
-    pub(super) bits: u32,
+struct Row {
     /// The bits that no operand occupies.
-    pub(super) mask: u32,
+    mask: u32,
     operands: &'static [Operand],
     action: Action,
 }
 
 macro_rules! instructions {
-    ($($name:ident $mnemonic:literal $bits:literal [$($operand:ident)*] $action:expr;)*) => {
-        /// A 32-bit instruction. Compressed instructions decode to the one that they abbreviate.
+    (
+        standard:
+        $($name:ident $mnemonic:literal $bits:literal [$($operand:ident)*] $action:expr;)*
+        - spelt_by_each_target:
+        $($own_name:ident [$($own_operand:ident)*] $own_action:expr;)*
+    ) => {
+        /// What an instruction means. Compressed instructions decode to the one that they abbreviate.
         ///
-        /// The encoding mode does not change the opcode: `Ld` is `cld` in capability mode, and `Auipc` is `auipcc`.
+        /// Neither the target nor the encoding mode changes the opcode: `Ld` is `cld` in ISAv9's capability mode, and
+        /// `Auipc` is `auipcc`. The capability instructions are named as in ISAv9, and a target may lack some.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Opcode {
             $(#[doc = concat!("`", $mnemonic, $(" ", stringify!($operand),)* "`")] $name,)*
+            $(#[doc = concat!("`", stringify!($own_name), $(" ", stringify!($own_operand),)* "`")] $own_name,)*
         }
 
         impl Opcode {
             /// Every opcode.
-            pub const ALL: &[Self] = &[$(Self::$name),*];
+            pub const ALL: &[Self] = &[$(Self::$name,)* $(Self::$own_name,)*];
         }
 
+        /// The instructions that every target spells alike.
+        pub(crate) const STANDARD: &[Spelling] =
+            &[$(Spelling { opcode: Opcode::$name, mnemonic: $mnemonic, bits: $bits }),*];
+
         const TABLE: &[Row] = {
-            use super::action::{Access::*, Action::*, Integer::*, Precision::*, Via::*, Width::*};
-            &[$(Row {
-                mnemonic: $mnemonic,
-                bits: $bits,
-                mask: !(0 $(| Operand::$operand.mask())*),
-                operands: &[$(Operand::$operand),*],
-                action: $action,
-            }),*]
+            use crate::action::{Access::*, Action::*, Integer::*, Precision::*, Via::*, Width::*};
+            &[
+                $(Row::new(&[$(Operand::$operand),*], $action),)*
+                $(Row::new(&[$(Operand::$own_operand),*], $own_action),)*
+            ]
         };
     };
 }
 
+impl Row {
+    const fn new(operands: &'static [Operand], action: Action) -> Self {
+        let mut mask = u32::MAX;
+        let mut rest = operands;
+        while let [operand, others @ ..] = rest {
+            mask &= !operand.mask();
+            rest = others;
+        }
+        Self { mask, operands, action }
+    }
+}
+
 impl Opcode {
-    pub(super) const fn row(self) -> &'static Row {
-        &TABLE[self as usize]
-    }
-
-    /// Its name in integer mode.
-    pub const fn mnemonic(self) -> &'static str {
-        self.row().mnemonic
-    }
-
     /// Its operands, in the assembler's order.
+    #[inline]
     pub const fn operands(self) -> &'static [Operand] {
-        self.row().operands
+        TABLE[self as usize].operands
     }
 
+    /// What it does.
     #[inline(always)]
-    pub(crate) const fn action(self) -> Action {
-        self.row().action
+    pub const fn action(self) -> Action {
+        TABLE[self as usize].action
+    }
+
+    /// The first opcode that does this.
+    pub fn doing(action: Action) -> Option<Self> {
+        Self::ALL.iter().copied().find(|opcode| opcode.action() == action)
+    }
+
+    /// The bits of its word that no operand occupies.
+    pub(crate) const fn mask(self) -> u32 {
+        TABLE[self as usize].mask
     }
 }
 
 instructions! {
+    standard:
+
     // RV64I
     Lui             "lui"             0x0000_0037 [Rd Upper]                 ComputeImm(Alu::Add);
     Auipc           "auipc"           0x0000_0017 [Pd Upper]                 AddToPc;
@@ -238,110 +261,112 @@ instructions! {
     FmvXD           "fmv.x.d"         0xe200_0053 [Rd Fs1]                   Float(Fpu::ToBits, Double);
     FmvDX           "fmv.d.x"         0xf200_0053 [Fd Rs1]                   Float(Fpu::FromBits, Double);
 
-    // CHERI: inspection
-    CGetPerm        "cgetperm"        0xfe00_005b [Rd Cs1]                   Inspect(Query::Perms);
-    CGetType        "cgettype"        0xfe10_005b [Rd Cs1]                   Inspect(Query::Type);
-    CGetBase        "cgetbase"        0xfe20_005b [Rd Cs1]                   Inspect(Query::Base);
-    CGetLen         "cgetlen"         0xfe30_005b [Rd Cs1]                   Inspect(Query::Length);
-    CGetTag         "cgettag"         0xfe40_005b [Rd Cs1]                   Inspect(Query::Tag);
-    CGetSealed      "cgetsealed"      0xfe50_005b [Rd Cs1]                   Inspect(Query::Sealed);
-    CGetOffset      "cgetoffset"      0xfe60_005b [Rd Cs1]                   Inspect(Query::Offset);
-    CGetFlags       "cgetflags"       0xfe70_005b [Rd Cs1]                   Inspect(Query::Flags);
-    CGetAddr        "cgetaddr"        0xfef0_005b [Rd Cs1]                   Inspect(Query::Address);
-    CGetHigh        "cgethigh"        0xff70_005b [Rd Cs1]                   Inspect(Query::High);
-    CGetTop         "cgettop"         0xff80_005b [Rd Cs1]                   Inspect(Query::Top);
-    Crrl            "crrl"            0xfe80_005b [Rd Rs1]                   Inspect(Query::RoundedLength);
-    Cram            "cram"            0xfe90_005b [Rd Rs1]                   Inspect(Query::AlignmentMask);
-    CToPtr          "ctoptr"          0x2400_005b [Rd Cs1 Cs2]               Inspect(Query::ToPointer);
-    CSub            "csub"            0x2800_005b [Rd Cs1 Cs2]               Compute(Alu::Sub);
-    CTestSubset     "ctestsubset"     0x4000_005b [Rd Cs1 Cs2]               Inspect(Query::Subset);
-    CSeqx           "cseqx"           0x4200_005b [Rd Cs1 Cs2]               Inspect(Query::Identical);
+    - spelt_by_each_target:
 
-    // CHERI: derivation. `ccsettype` is PICASSO's, and exists only in formats with labels
-    CMove           "cmove"           0xfea0_005b [Cd Cs1]                   Derive(Derivation::Move);
-    CClearTag       "ccleartag"       0xfeb0_005b [Cd Cs1]                   Derive(Derivation::ClearTag);
-    CSealEntry      "csealentry"      0xff10_005b [Cd Cs1]                   Derive(Derivation::SealEntry);
-    CSetBounds      "csetbounds"      0x1000_005b [Cd Cs1 Rs2]               Derive(Derivation::SetBounds);
-    CSetBoundsExact "csetboundsexact" 0x1200_005b [Cd Cs1 Rs2]               Derive(Derivation::SetExactBounds);
-    CSeal           "cseal"           0x1600_005b [Cd Cs1 Cs2]               Derive(Derivation::Seal);
-    CUnseal         "cunseal"         0x1800_005b [Cd Cs1 Cs2]               Derive(Derivation::Unseal);
-    CAndPerm        "candperm"        0x1a00_005b [Cd Cs1 Rs2]               Derive(Derivation::AndPerms);
-    CSetFlags       "csetflags"       0x1c00_005b [Cd Cs1 Rs2]               Derive(Derivation::SetFlags);
-    CSetOffset      "csetoffset"      0x1e00_005b [Cd Cs1 Rs2]               Derive(Derivation::SetOffset);
-    CSetAddr        "csetaddr"        0x2000_005b [Cd Cs1 Rs2]               Derive(Derivation::SetAddress);
-    CIncOffset      "cincoffset"      0x2200_005b [Cd Cs1 Rs2]               Derive(Derivation::Offset);
-    CFromPtr        "cfromptr"        0x2600_005b [Cd Cs1 Rs2]               Derive(Derivation::FromPointer);
-    CSetHigh        "csethigh"        0x2c00_005b [Cd Cs1 Rs2]               Derive(Derivation::SetHigh);
-    CBuildCap       "cbuildcap"       0x3a00_005b [Cd Cs1 Cs2]               Derive(Derivation::Build);
-    CCopyType       "ccopytype"       0x3c00_005b [Cd Cs1 Cs2]               Derive(Derivation::CopyType);
-    CCSeal          "ccseal"          0x3e00_005b [Cd Cs1 Cs2]               Derive(Derivation::SealIfTyped);
-    CCSetType       "ccsettype"       0x4400_005b [Cd Cs1 Rs2]               Derive(Derivation::SetLabel);
-    CIncOffsetImm   "cincoffsetimm"   0x0000_105b [Cd Cs1 Imm]               DeriveImm(Derivation::Offset);
-    CSetBoundsImm   "csetboundsimm"   0x0000_205b [Cd Cs1 Uimm]              DeriveImm(Derivation::SetBounds);
+    // Inspection
+    CGetPerm        [Rd Cs1]                   Inspect(Query::Perms);
+    CGetType        [Rd Cs1]                   Inspect(Query::Type);
+    CGetBase        [Rd Cs1]                   Inspect(Query::Base);
+    CGetLen         [Rd Cs1]                   Inspect(Query::Length);
+    CGetTag         [Rd Cs1]                   Inspect(Query::Tag);
+    CGetSealed      [Rd Cs1]                   Inspect(Query::Sealed);
+    CGetOffset      [Rd Cs1]                   Inspect(Query::Offset);
+    CGetFlags       [Rd Cs1]                   Inspect(Query::Flags);
+    CGetAddr        [Rd Cs1]                   Inspect(Query::Address);
+    CGetHigh        [Rd Cs1]                   Inspect(Query::High);
+    CGetTop         [Rd Cs1]                   Inspect(Query::Top);
+    Crrl            [Rd Rs1]                   Inspect(Query::RoundedLength);
+    Cram            [Rd Rs1]                   Inspect(Query::AlignmentMask);
+    CToPtr          [Rd Cs1 Cs2]               Inspect(Query::ToPointer);
+    CSub            [Rd Cs1 Cs2]               Compute(Alu::Sub);
+    CTestSubset     [Rd Cs1 Cs2]               Inspect(Query::Subset);
+    CSeqx           [Rd Cs1 Cs2]               Inspect(Query::Identical);
 
-    // CHERI: control flow and special registers
-    JalrCap         "jalr.cap"        0xfec0_005b [Cd Cs1]                   JumpTo(Cap);
-    JalrPcc         "jalr.pcc"        0xff40_005b [Rd Rs1]                   JumpTo(Ddc);
-    CInvoke         "cinvoke"         0xfc00_00db [Cs1 Cs2]                  Invoke;
-    CSpecialRw      "cspecialrw"      0x0200_005b [Cd Scr Cs1]               System(Sys::SpecialRw);
-    CClear          "cclear"          0xfee0_005b [RegisterSet]              System(Sys::ClearRegisters);
-    FpClear         "fpclear"         0xff00_005b [RegisterSet]              System(Sys::ClearFloats);
+    // Derivation. `CCSetType` is PICASSO's, and exists only in formats with labels
+    CMove           [Cd Cs1]                   Derive(Derivation::Move);
+    CClearTag       [Cd Cs1]                   Derive(Derivation::ClearTag);
+    CSealEntry      [Cd Cs1]                   Derive(Derivation::SealEntry);
+    CSetBounds      [Cd Cs1 Rs2]               Derive(Derivation::SetBounds);
+    CSetBoundsExact [Cd Cs1 Rs2]               Derive(Derivation::SetExactBounds);
+    CSeal           [Cd Cs1 Cs2]               Derive(Derivation::Seal);
+    CUnseal         [Cd Cs1 Cs2]               Derive(Derivation::Unseal);
+    CAndPerm        [Cd Cs1 Rs2]               Derive(Derivation::AndPerms);
+    CSetFlags       [Cd Cs1 Rs2]               Derive(Derivation::SetFlags);
+    CSetOffset      [Cd Cs1 Rs2]               Derive(Derivation::SetOffset);
+    CSetAddr        [Cd Cs1 Rs2]               Derive(Derivation::SetAddress);
+    CIncOffset      [Cd Cs1 Rs2]               Derive(Derivation::Offset);
+    CFromPtr        [Cd Cs1 Rs2]               Derive(Derivation::FromPointer);
+    CSetHigh        [Cd Cs1 Rs2]               Derive(Derivation::SetHigh);
+    CBuildCap       [Cd Cs1 Cs2]               Derive(Derivation::Build);
+    CCopyType       [Cd Cs1 Cs2]               Derive(Derivation::CopyType);
+    CCSeal          [Cd Cs1 Cs2]               Derive(Derivation::SealIfTyped);
+    CCSetType       [Cd Cs1 Rs2]               Derive(Derivation::SetLabel);
+    CIncOffsetImm   [Cd Cs1 Imm]               DeriveImm(Derivation::Offset);
+    CSetBoundsImm   [Cd Cs1 Uimm]              DeriveImm(Derivation::SetBounds);
 
-    // CHERI: capabilities in memory
-    Lc              "lc"              0x0000_200f [Cd Source]                Memory(LoadCap, Mode);
-    Sc              "sc"              0x0000_4023 [Cs2 Target]               Memory(StoreCap, Mode);
-    LrC             "lr.c"            0x1000_402f [Cd Atomic]                Memory(ReserveCap, Mode);
-    ScC             "sc.c"            0x1800_402f [Rd Cs2 Atomic]            Memory(StoreCapIfReserved, Mode);
-    AmoswapC        "amoswap.c"       0x0800_402f [Cd Cs2 Atomic]            Memory(SwapCap, Mode);
-    CLoadTags       "cloadtags"       0xff20_005b [Rd ViaCap]                Memory(LoadTags, Cap);
+    // Control flow and special registers
+    JalrCap         [Cd Cs1]                   JumpTo(Cap);
+    JalrPcc         [Rd Rs1]                   JumpTo(Ddc);
+    CInvoke         [Cs1 Cs2]                  Invoke;
+    CSpecialRw      [Cd Scr Cs1]               System(Sys::SpecialRw);
+    CClear          [RegisterSet]              System(Sys::ClearRegisters);
+    FpClear         [RegisterSet]              System(Sys::ClearFloats);
 
-    // CHERI: accesses through DDC in either mode
-    LbDdc           "lb.ddc"          0xfa00_005b [Rd ViaDdc]                Memory(Load(B), Ddc);
-    LhDdc           "lh.ddc"          0xfa10_005b [Rd ViaDdc]                Memory(Load(H), Ddc);
-    LwDdc           "lw.ddc"          0xfa20_005b [Rd ViaDdc]                Memory(Load(W), Ddc);
-    LdDdc           "ld.ddc"          0xfa30_005b [Rd ViaDdc]                Memory(Load(D), Ddc);
-    LbuDdc          "lbu.ddc"         0xfa40_005b [Rd ViaDdc]                Memory(LoadUnsigned(B), Ddc);
-    LhuDdc          "lhu.ddc"         0xfa50_005b [Rd ViaDdc]                Memory(LoadUnsigned(H), Ddc);
-    LwuDdc          "lwu.ddc"         0xfa60_005b [Rd ViaDdc]                Memory(LoadUnsigned(W), Ddc);
-    LcDdc           "lc.ddc"          0xfb70_005b [Cd ViaDdc]                Memory(LoadCap, Ddc);
-    SbDdc           "sb.ddc"          0xf800_005b [Rs2 ViaDdc]               Memory(Store(B), Ddc);
-    ShDdc           "sh.ddc"          0xf800_00db [Rs2 ViaDdc]               Memory(Store(H), Ddc);
-    SwDdc           "sw.ddc"          0xf800_015b [Rs2 ViaDdc]               Memory(Store(W), Ddc);
-    SdDdc           "sd.ddc"          0xf800_01db [Rs2 ViaDdc]               Memory(Store(D), Ddc);
-    ScDdc           "sc.ddc"          0xf800_025b [Cs2 ViaDdc]               Memory(StoreCap, Ddc);
-    LrBDdc          "lr.b.ddc"        0xfb00_005b [Rd ViaDdc]                Memory(Reserve(B), Ddc);
-    LrHDdc          "lr.h.ddc"        0xfb10_005b [Rd ViaDdc]                Memory(Reserve(H), Ddc);
-    LrWDdc          "lr.w.ddc"        0xfb20_005b [Rd ViaDdc]                Memory(Reserve(W), Ddc);
-    LrDDdc          "lr.d.ddc"        0xfb30_005b [Rd ViaDdc]                Memory(Reserve(D), Ddc);
-    LrCDdc          "lr.c.ddc"        0xfb40_005b [Cd ViaDdc]                Memory(ReserveCap, Ddc);
-    ScBDdc          "sc.b.ddc"        0xf800_085b [Rs2 ViaDdc]               Memory(StoreIfReserved(B), Ddc);
-    ScHDdc          "sc.h.ddc"        0xf800_08db [Rs2 ViaDdc]               Memory(StoreIfReserved(H), Ddc);
-    ScWDdc          "sc.w.ddc"        0xf800_095b [Rs2 ViaDdc]               Memory(StoreIfReserved(W), Ddc);
-    ScDDdc          "sc.d.ddc"        0xf800_09db [Rs2 ViaDdc]               Memory(StoreIfReserved(D), Ddc);
-    ScCDdc          "sc.c.ddc"        0xf800_0a5b [Cs2 ViaDdc]               Memory(StoreCapIfReserved, Ddc);
+    // Capabilities in memory
+    Lc              [Cd Source]                Memory(LoadCap, Mode);
+    Sc              [Cs2 Target]               Memory(StoreCap, Mode);
+    LrC             [Cd Atomic]                Memory(ReserveCap, Mode);
+    ScC             [Rd Cs2 Atomic]            Memory(StoreCapIfReserved, Mode);
+    AmoswapC        [Cd Cs2 Atomic]            Memory(SwapCap, Mode);
+    CLoadTags       [Rd ViaCap]                Memory(LoadTags, Cap);
 
-    // CHERI: accesses through a capability in either mode
-    LbCap           "lb.cap"          0xfa80_005b [Rd ViaCap]                Memory(Load(B), Cap);
-    LhCap           "lh.cap"          0xfa90_005b [Rd ViaCap]                Memory(Load(H), Cap);
-    LwCap           "lw.cap"          0xfaa0_005b [Rd ViaCap]                Memory(Load(W), Cap);
-    LdCap           "ld.cap"          0xfab0_005b [Rd ViaCap]                Memory(Load(D), Cap);
-    LbuCap          "lbu.cap"         0xfac0_005b [Rd ViaCap]                Memory(LoadUnsigned(B), Cap);
-    LhuCap          "lhu.cap"         0xfad0_005b [Rd ViaCap]                Memory(LoadUnsigned(H), Cap);
-    LwuCap          "lwu.cap"         0xfae0_005b [Rd ViaCap]                Memory(LoadUnsigned(W), Cap);
-    LcCap           "lc.cap"          0xfbf0_005b [Cd ViaCap]                Memory(LoadCap, Cap);
-    SbCap           "sb.cap"          0xf800_045b [Rs2 ViaCap]               Memory(Store(B), Cap);
-    ShCap           "sh.cap"          0xf800_04db [Rs2 ViaCap]               Memory(Store(H), Cap);
-    SwCap           "sw.cap"          0xf800_055b [Rs2 ViaCap]               Memory(Store(W), Cap);
-    SdCap           "sd.cap"          0xf800_05db [Rs2 ViaCap]               Memory(Store(D), Cap);
-    ScCap           "sc.cap"          0xf800_065b [Cs2 ViaCap]               Memory(StoreCap, Cap);
-    LrBCap          "lr.b.cap"        0xfb80_005b [Rd ViaCap]                Memory(Reserve(B), Cap);
-    LrHCap          "lr.h.cap"        0xfb90_005b [Rd ViaCap]                Memory(Reserve(H), Cap);
-    LrWCap          "lr.w.cap"        0xfba0_005b [Rd ViaCap]                Memory(Reserve(W), Cap);
-    LrDCap          "lr.d.cap"        0xfbb0_005b [Rd ViaCap]                Memory(Reserve(D), Cap);
-    LrCCap          "lr.c.cap"        0xfbc0_005b [Cd ViaCap]                Memory(ReserveCap, Cap);
-    ScBCap          "sc.b.cap"        0xf800_0c5b [Rs2 ViaCap]               Memory(StoreIfReserved(B), Cap);
-    ScHCap          "sc.h.cap"        0xf800_0cdb [Rs2 ViaCap]               Memory(StoreIfReserved(H), Cap);
-    ScWCap          "sc.w.cap"        0xf800_0d5b [Rs2 ViaCap]               Memory(StoreIfReserved(W), Cap);
-    ScDCap          "sc.d.cap"        0xf800_0ddb [Rs2 ViaCap]               Memory(StoreIfReserved(D), Cap);
-    ScCCap          "sc.c.cap"        0xf800_0e5b [Cs2 ViaCap]               Memory(StoreCapIfReserved, Cap);
+    // Accesses through DDC in either mode
+    LbDdc           [Rd ViaDdc]                Memory(Load(B), Ddc);
+    LhDdc           [Rd ViaDdc]                Memory(Load(H), Ddc);
+    LwDdc           [Rd ViaDdc]                Memory(Load(W), Ddc);
+    LdDdc           [Rd ViaDdc]                Memory(Load(D), Ddc);
+    LbuDdc          [Rd ViaDdc]                Memory(LoadUnsigned(B), Ddc);
+    LhuDdc          [Rd ViaDdc]                Memory(LoadUnsigned(H), Ddc);
+    LwuDdc          [Rd ViaDdc]                Memory(LoadUnsigned(W), Ddc);
+    LcDdc           [Cd ViaDdc]                Memory(LoadCap, Ddc);
+    SbDdc           [Rs2 ViaDdc]               Memory(Store(B), Ddc);
+    ShDdc           [Rs2 ViaDdc]               Memory(Store(H), Ddc);
+    SwDdc           [Rs2 ViaDdc]               Memory(Store(W), Ddc);
+    SdDdc           [Rs2 ViaDdc]               Memory(Store(D), Ddc);
+    ScDdc           [Cs2 ViaDdc]               Memory(StoreCap, Ddc);
+    LrBDdc          [Rd ViaDdc]                Memory(Reserve(B), Ddc);
+    LrHDdc          [Rd ViaDdc]                Memory(Reserve(H), Ddc);
+    LrWDdc          [Rd ViaDdc]                Memory(Reserve(W), Ddc);
+    LrDDdc          [Rd ViaDdc]                Memory(Reserve(D), Ddc);
+    LrCDdc          [Cd ViaDdc]                Memory(ReserveCap, Ddc);
+    ScBDdc          [Rs2 ViaDdc]               Memory(StoreIfReserved(B), Ddc);
+    ScHDdc          [Rs2 ViaDdc]               Memory(StoreIfReserved(H), Ddc);
+    ScWDdc          [Rs2 ViaDdc]               Memory(StoreIfReserved(W), Ddc);
+    ScDDdc          [Rs2 ViaDdc]               Memory(StoreIfReserved(D), Ddc);
+    ScCDdc          [Cs2 ViaDdc]               Memory(StoreCapIfReserved, Ddc);
+
+    // Accesses through a capability in either mode
+    LbCap           [Rd ViaCap]                Memory(Load(B), Cap);
+    LhCap           [Rd ViaCap]                Memory(Load(H), Cap);
+    LwCap           [Rd ViaCap]                Memory(Load(W), Cap);
+    LdCap           [Rd ViaCap]                Memory(Load(D), Cap);
+    LbuCap          [Rd ViaCap]                Memory(LoadUnsigned(B), Cap);
+    LhuCap          [Rd ViaCap]                Memory(LoadUnsigned(H), Cap);
+    LwuCap          [Rd ViaCap]                Memory(LoadUnsigned(W), Cap);
+    LcCap           [Cd ViaCap]                Memory(LoadCap, Cap);
+    SbCap           [Rs2 ViaCap]               Memory(Store(B), Cap);
+    ShCap           [Rs2 ViaCap]               Memory(Store(H), Cap);
+    SwCap           [Rs2 ViaCap]               Memory(Store(W), Cap);
+    SdCap           [Rs2 ViaCap]               Memory(Store(D), Cap);
+    ScCap           [Cs2 ViaCap]               Memory(StoreCap, Cap);
+    LrBCap          [Rd ViaCap]                Memory(Reserve(B), Cap);
+    LrHCap          [Rd ViaCap]                Memory(Reserve(H), Cap);
+    LrWCap          [Rd ViaCap]                Memory(Reserve(W), Cap);
+    LrDCap          [Rd ViaCap]                Memory(Reserve(D), Cap);
+    LrCCap          [Cd ViaCap]                Memory(ReserveCap, Cap);
+    ScBCap          [Rs2 ViaCap]               Memory(StoreIfReserved(B), Cap);
+    ScHCap          [Rs2 ViaCap]               Memory(StoreIfReserved(H), Cap);
+    ScWCap          [Rs2 ViaCap]               Memory(StoreIfReserved(W), Cap);
+    ScDCap          [Rs2 ViaCap]               Memory(StoreIfReserved(D), Cap);
+    ScCCap          [Cs2 ViaCap]               Memory(StoreCapIfReserved, Cap);
 }

@@ -3,8 +3,8 @@
 //! In capability mode the floating-point loads and stores give way to capability ones, and the stack pointer is a
 //! capability.
 
-use super::operand::{Piece, gather, gather_signed};
-use super::{Instruction, Mode, Opcode, Reg};
+use crate::operand::{Piece, gather, gather_signed};
+use crate::{Instruction, Mode, Opcode, Reg};
 
 const SMALL: &[Piece] = &[(12, 1, 5), (2, 5, 0)];
 const FRAME_ADDRESS: &[Piece] = &[(7, 4, 6), (11, 2, 4), (5, 1, 3), (6, 1, 2)];
@@ -35,12 +35,18 @@ const CAPABILITY: Offsets = Offsets {
     stack_store: &[(7, 4, 6), (11, 2, 4)],
 };
 
-pub(super) fn expand(half: u32, mode: Mode) -> Option<Instruction> {
+pub(crate) fn expand(half: u32, mode: Mode) -> Option<Instruction> {
     use Opcode::*;
-    let (rd, rs2) = (Reg::new(half >> 7), Reg::new(half >> 2));
-    let (short_rs1, short_rs2) = (Reg::new(8 + (half >> 7 & 7)), Reg::new(8 + (half >> 2 & 7)));
-    let (funct3, bit12) = (half >> 13, half >> 12 & 1);
-    let (small, shift) = (gather_signed(half, SMALL), gather(half, SMALL));
+    let quadrant = half & 3;
+    let funct3 = half >> 13;
+    let bit12 = half >> 12 & 1;
+    let rd = Reg::new(half >> 7);
+    let rs2 = Reg::new(half >> 2);
+    // Three-bit fields name x8 to x15.
+    let short_rs1 = Reg::new(8 + (half >> 7 & 7));
+    let short_rs2 = Reg::new(8 + (half >> 2 & 7));
+    let small = gather_signed(half, SMALL);
+    let shift = gather(half, SMALL);
     let nonzero = |imm| (imm != 0).then_some(imm);
     let add_to_pointer = if mode == Mode::Capability { CIncOffsetImm } else { Addi };
     let (load, store, offsets) = match (funct3 & 3, mode) {
@@ -49,7 +55,7 @@ pub(super) fn expand(half: u32, mode: Mode) -> Option<Instruction> {
         (2, _) => (Lw, Sw, WORD),
         _ => (Ld, Sd, DOUBLE),
     };
-    Some(match (half & 3, funct3) {
+    Some(match (quadrant, funct3) {
         (0, 0) => Instruction::i(add_to_pointer, short_rs2, Reg::SP, nonzero(gather(half, FRAME_ADDRESS))?),
         (0, 1..=3) => Instruction::i(load, short_rs2, short_rs1, gather(half, offsets.from_register)),
         (0, 5..=7) => Instruction::s(store, short_rs1, short_rs2, gather(half, offsets.from_register)),

@@ -1,6 +1,6 @@
 //! Decoded instructions, and the conversions to and from their words.
 
-use super::{Opcode, Operand, Reg, compressed};
+use crate::{Opcode, Operand, Reg, Target, by_target};
 
 /// The encoding mode, which PCC's flag selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,13 +9,6 @@ pub enum Mode {
     Integer,
     /// Addresses are capabilities.
     Capability,
-}
-
-impl Mode {
-    /// The mode of code that runs under `pcc`.
-    pub const fn of(pcc: capsweep_cap::Capability) -> Self {
-        if pcc.is_capability_mode() { Self::Capability } else { Self::Integer }
-    }
 }
 
 /// An opcode with its operands. The fields that its [`Operand`]s do not fill are zero.
@@ -42,14 +35,20 @@ pub struct Instruction {
 #[non_exhaustive]
 pub enum EncodeError {
     /// An operand is out of range or misaligned, or the opcode does not take it.
-    #[error("the operands do not fit `{}`: {:?}", .0.opcode.mnemonic(), .0)]
+    #[error("the operands do not fit: {0:?}")]
     Operands(Instruction),
+    /// The target has no such instruction.
+    #[error("{1} has no instruction for {0:?}")]
+    Absent(Opcode, Target),
     /// A jump names a label that was never placed.
     #[error("a label was used but never placed")]
     UnplacedLabel,
 }
 
 impl Instruction {
+    /// The `modifier` that takes the rounding mode from `fcsr`.
+    pub const DYNAMIC_ROUNDING: u8 = 7;
+
     /// With no operands, or all of them zero.
     pub const fn new(opcode: Opcode) -> Self {
         Self { opcode, rd: Reg::ZERO, rs1: Reg::ZERO, rs2: Reg::ZERO, rs3: Reg::ZERO, modifier: 0, imm: 0 }
@@ -80,8 +79,9 @@ impl Instruction {
     }
 
     /// Its 32-bit word.
-    pub fn encode(self) -> Result<u32, EncodeError> {
-        let word = self.opcode.operands().iter().fold(self.opcode.row().bits, |word, op| word | op.encode(&self));
+    pub fn encode(self, target: Target) -> Result<u32, EncodeError> {
+        let spelling = self.opcode.spelling(target).ok_or(EncodeError::Absent(self.opcode, target))?;
+        let word = self.opcode.operands().iter().fold(spelling.bits, |word, op| word | op.encode(&self));
         if Self::with_operands_of(self.opcode, word) == self { Ok(word) } else { Err(EncodeError::Operands(self)) }
     }
 
@@ -90,9 +90,16 @@ impl Instruction {
         self.opcode.operands().contains(&operand)
     }
 
+    /// `imm`, sign-extended.
     #[inline(always)]
-    pub(crate) const fn immediate(self) -> u64 {
+    pub const fn immediate(self) -> u64 {
         (self.imm as i64).cast_unsigned()
+    }
+}
+
+impl From<Opcode> for Instruction {
+    fn from(opcode: Opcode) -> Self {
+        Self::new(opcode)
     }
 }
 
@@ -102,34 +109,9 @@ pub const fn instruction_length(word: u32) -> u64 {
 }
 
 /// Decodes the instruction at the low end of `word`. `None` if it is illegal.
-pub fn decode(word: u32, mode: Mode) -> Option<Instruction> {
+pub fn decode(word: u32, target: Target, mode: Mode) -> Option<Instruction> {
     if instruction_length(word) == 2 {
-        return compressed::expand(word & 0xffff, mode);
+        return by_target!(target, expand_compressed(word & 0xffff, mode));
     }
-    let mut candidates = BUCKETS[bucket(word)].iter().map_while(|&candidate| candidate);
-    let opcode = candidates.find(|opcode| word & opcode.row().mask == opcode.row().bits)?;
-    Some(Instruction::with_operands_of(opcode, word))
+    Opcode::of_word(word, target).map(|opcode| Instruction::with_operands_of(opcode, word))
 }
-
-/// The major opcode and `funct3`, which narrow the search to a few rows for all but CHERI's and the FPU's instructions.
-const BUCKET_BITS: u32 = 0x707c;
-
-const fn bucket(word: u32) -> usize {
-    (word >> 2 & 0x1f | word >> 7 & 0xe0) as usize
-}
-
-static BUCKETS: [[Option<Opcode>; 96]; 256] = {
-    let mut buckets = [[None; 96]; 256];
-    let mut filled = [0; 256];
-    let mut i = 0;
-    while i < Opcode::ALL.len() * 8 {
-        let (opcode, funct3) = (Opcode::ALL[i / 8], (i as u32 % 8) << 12);
-        let word = opcode.row().bits & 0x7f | funct3;
-        if (word ^ opcode.row().bits) & opcode.row().mask & BUCKET_BITS == 0 {
-            buckets[bucket(word)][filled[bucket(word)]] = Some(opcode);
-            filled[bucket(word)] += 1;
-        }
-        i += 1;
-    }
-    buckets
-};

@@ -1,6 +1,6 @@
 //! A small assembler, for programs that generate guests.
 
-use super::{EncodeError, Instruction, Opcode, Reg};
+use crate::{EncodeError, Instruction, Opcode, Reg, Target, low_part};
 
 /// A place in the code, which may be used before it is placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,14 +9,14 @@ pub struct Label(usize);
 /// Collects instructions and resolves their labels. Every instruction takes four bytes.
 ///
 /// ```
-/// use capsweep_emu::isa::{Assembler, Opcode, Reg};
+/// use capsweep_isa::{Assembler, Opcode, Reg, Target};
 ///
 /// let mut code = Assembler::new();
 /// code.li(Reg::A0, 10);
 /// let again = code.here();
 /// code.i(Opcode::Addi, Reg::A0, Reg::A0, -1).branch(Opcode::Bne, Reg::A0, Reg::ZERO, again).ecall();
-/// assert_eq!(code.finish()?.len(), 16);
-/// # Ok::<(), capsweep_emu::isa::EncodeError>(())
+/// assert_eq!(code.finish(Target::IsaV9)?.len(), 16);
+/// # Ok::<(), capsweep_isa::EncodeError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Assembler {
@@ -126,11 +126,11 @@ impl Assembler {
     }
 
     /// The machine code.
-    pub fn finish(&self) -> Result<Vec<u8>, EncodeError> {
+    pub fn finish(&self, target: Target) -> Result<Vec<u8>, EncodeError> {
         let mut bytes = Vec::with_capacity(self.code.len() * 4);
         for &(instruction, fixup) in &self.code {
             let distance = |label: Label| match self.labels.get(label.0) {
-                Some(&Some(target)) => Ok(target as i64 - bytes.len() as i64),
+                Some(&Some(place)) => Ok(place as i64 - bytes.len() as i64),
                 _ => Err(EncodeError::UnplacedLabel),
             };
             let imm = match fixup {
@@ -139,7 +139,7 @@ impl Assembler {
                 Fixup::High(label) => distance(label)? as i32 - low_part(distance(label)?),
                 Fixup::Low(label) => low_part(distance(label)? + 4),
             };
-            bytes.extend(Instruction { imm, ..instruction }.encode()?.to_le_bytes());
+            bytes.extend(Instruction { imm, ..instruction }.encode(target)?.to_le_bytes());
         }
         Ok(bytes)
     }
@@ -148,9 +148,4 @@ impl Assembler {
         self.code.push((instruction, fixup));
         self
     }
-}
-
-/// The low 12 bits, sign-extended.
-fn low_part(value: i64) -> i32 {
-    (value << 52 >> 52) as i32
 }

@@ -1,8 +1,9 @@
 //! What instructions do, as data. The instruction table gives each opcode one [`Action`].
+#![allow(missing_docs, reason = "most variants are named after the instructions that they stand for")]
 
 /// The size of a data access, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Width {
+pub enum Width {
     B = 1,
     H = 2,
     W = 4,
@@ -10,13 +11,14 @@ pub(crate) enum Width {
 }
 
 impl Width {
-    pub(crate) const fn bytes(self) -> u64 {
+    #[inline(always)]
+    pub const fn bytes(self) -> u64 {
         self as u64
     }
 
     /// Sign-extends the low bytes of `value`.
     #[inline(always)]
-    pub(crate) const fn sign_extend(self, value: u64) -> u64 {
+    pub const fn sign_extend(self, value: u64) -> u64 {
         let unused = 64 - 8 * self.bytes();
         ((value << unused).cast_signed() >> unused).cast_unsigned()
     }
@@ -24,7 +26,7 @@ impl Width {
 
 /// What authorises a memory access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Via {
+pub enum Via {
     /// `rs1` in capability mode, DDC in integer mode.
     Mode,
     Cap,
@@ -32,7 +34,7 @@ pub(crate) enum Via {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Alu {
+pub enum Alu {
     Add,
     Sub,
     Sll,
@@ -65,9 +67,11 @@ pub(crate) enum Alu {
 
 impl Alu {
     #[inline(always)]
-    pub(crate) fn apply(self, a: u64, b: u64) -> u64 {
-        let (signed_a, signed_b) = (a.cast_signed(), b.cast_signed());
-        let (word_a, word_b) = (a as u32, b as u32);
+    pub fn apply(self, a: u64, b: u64) -> u64 {
+        let signed_a = a.cast_signed();
+        let signed_b = b.cast_signed();
+        let word_a = a as u32;
+        let word_b = b as u32;
         let word = |value: u32| Width::W.sign_extend(value.into());
         match self {
             Self::Add => a.wrapping_add(b),
@@ -107,7 +111,7 @@ impl Alu {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Condition {
+pub enum Condition {
     Eq,
     Ne,
     Lt,
@@ -118,7 +122,7 @@ pub(crate) enum Condition {
 
 impl Condition {
     #[inline(always)]
-    pub(crate) fn holds(self, a: u64, b: u64) -> bool {
+    pub fn holds(self, a: u64, b: u64) -> bool {
         match self {
             Self::Eq => a == b,
             Self::Ne => a != b,
@@ -131,7 +135,7 @@ impl Condition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Amo {
+pub enum Amo {
     Swap,
     Add,
     Xor,
@@ -145,7 +149,8 @@ pub(crate) enum Amo {
 
 impl Amo {
     /// Both operands are sign-extended, which keeps their unsigned order too.
-    pub(crate) fn apply(self, old: u64, operand: u64) -> u64 {
+    #[inline]
+    pub fn apply(self, old: u64, operand: u64) -> u64 {
         match self {
             Self::Swap => operand,
             Self::Add => old.wrapping_add(operand),
@@ -161,7 +166,7 @@ impl Amo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
+pub enum Access {
     Load(Width),
     LoadUnsigned(Width),
     Store(Width),
@@ -179,22 +184,52 @@ pub(crate) enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Precision {
+pub enum Precision {
     Single,
     Double,
 }
 
 /// The integer side of a conversion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Integer {
+pub enum Integer {
     I32,
     U32,
     I64,
     U64,
 }
 
+impl Integer {
+    /// The value that a register holds.
+    #[inline(always)]
+    pub fn read(self, register: u64) -> i128 {
+        match self {
+            Self::I32 => (register as i32).into(),
+            Self::U32 => (register as u32).into(),
+            Self::I64 => register.cast_signed().into(),
+            Self::U64 => register.into(),
+        }
+    }
+
+    /// The least and the greatest value.
+    #[inline(always)]
+    pub fn limits(self) -> (i128, i128) {
+        match self {
+            Self::I32 => (i32::MIN.into(), i32::MAX.into()),
+            Self::U32 => (0, u32::MAX.into()),
+            Self::I64 => (i64::MIN.into(), i64::MAX.into()),
+            Self::U64 => (0, u64::MAX.into()),
+        }
+    }
+
+    /// The register that holds a value.
+    #[inline(always)]
+    pub fn write(self, value: i128) -> u64 {
+        if matches!(self, Self::I32 | Self::U32) { Width::W.sign_extend(value as u64) } else { value as u64 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fpu {
+pub enum Fpu {
     Add,
     Sub,
     Mul,
@@ -221,9 +256,23 @@ pub(crate) enum Fpu {
     FromBits,
 }
 
+impl Fpu {
+    /// Whether its first source is a general register.
+    #[inline(always)]
+    pub const fn reads_integer(self) -> bool {
+        matches!(self, Self::FromInt(_) | Self::FromBits)
+    }
+
+    /// Whether its destination is a general register.
+    #[inline(always)]
+    pub const fn writes_integer(self) -> bool {
+        matches!(self, Self::Eq | Self::Lt | Self::Le | Self::Classify | Self::ToInt(_) | Self::ToBits)
+    }
+}
+
 /// Capability instructions with an integer result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Query {
+pub enum Query {
     Perms,
     Type,
     Base,
@@ -244,7 +293,7 @@ pub(crate) enum Query {
 
 /// Capability instructions with a capability result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Derivation {
+pub enum Derivation {
     Move,
     ClearTag,
     SealEntry,
@@ -266,14 +315,14 @@ pub(crate) enum Derivation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CsrUpdate {
+pub enum CsrUpdate {
     Write,
     Set,
     Clear,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum System {
+pub enum System {
     Ecall,
     Ebreak,
     Mret,
@@ -287,7 +336,7 @@ pub(crate) enum System {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
+pub enum Action {
     Compute(Alu),
     ComputeImm(Alu),
     AddToPc,

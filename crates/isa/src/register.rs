@@ -24,11 +24,13 @@ registers! {
 
 impl Reg {
     /// The register that the low five bits of `number` name.
+    #[inline(always)]
     pub const fn new(number: u32) -> Self {
         Self((number % 32) as u8)
     }
 
     /// Its number, below 32.
+    #[inline(always)]
     pub const fn index(self) -> usize {
         self.0 as usize % 32
     }

@@ -2,37 +2,30 @@
 
 use std::fmt;
 
-use super::action::{Action, Via};
-use super::{Instruction, Mode, Opcode, Operand, Reg, csr};
-
-const DYNAMIC_ROUNDING: u8 = 7;
+use crate::{Instruction, Mode, Opcode, Operand, Reg, Target, by_target, csr};
 
 impl Instruction {
     /// Its assembly text, when it lies at `pc`. The common aliases (`li`, `mv`, `ret`, ...) are used.
-    pub fn display(self, pc: u64, mode: Mode) -> impl fmt::Display {
+    pub fn display(self, pc: u64, target: Target, mode: Mode) -> impl fmt::Display {
         fmt::from_fn(move |f| {
-            let (mnemonic, operands) = self.alias(mode).unwrap_or((self.opcode.mnemonic(), self.opcode.operands()));
-            let follows_mode = matches!(self.opcode.action(), Action::Memory(_, Via::Mode) | Action::JumpTo(Via::Mode))
-                || self.opcode == Opcode::Jal && self.rd != Reg::ZERO;
-            match mode {
-                Mode::Capability if follows_mode => write!(f, "c{mnemonic}")?,
-                Mode::Capability if self.opcode == Opcode::Auipc => f.write_str("auipcc")?,
-                _ => f.write_str(mnemonic)?,
-            }
+            let Some(mnemonic) = self.opcode.mnemonic(target) else { return write!(f, "{self:?}") };
+            let (mnemonic, operands) = self.alias(mode).unwrap_or((mnemonic, self.opcode.operands()));
+            by_target!(target, write_mnemonic(f, mnemonic, self, mode))?;
             if self.has(Operand::Atomic) {
                 f.write_str(["", ".rl", ".aq", ".aqrl"][usize::from(self.modifier & 3)])?;
             }
-            let shown = operands.iter().filter(|&&op| op != Operand::Rounding || self.modifier != DYNAMIC_ROUNDING);
+            let shown =
+                operands.iter().filter(|&&op| op != Operand::Rounding || self.modifier != Self::DYNAMIC_ROUNDING);
             for (i, &operand) in shown.enumerate() {
                 f.write_str(if i == 0 { " " } else { ", " })?;
-                self.write_operand(f, operand, pc, mode)?;
+                self.write_operand(f, operand, pc, target, mode)?;
             }
             Ok(())
         })
     }
 
     /// Where it jumps or branches to, if that depends only on `pc`.
-    pub fn target(self, pc: u64) -> Option<u64> {
+    pub fn destination(self, pc: u64) -> Option<u64> {
         (self.has(Operand::Near) || self.has(Operand::Far)).then(|| pc.wrapping_add(self.immediate()))
     }
 
@@ -59,7 +52,14 @@ impl Instruction {
         })
     }
 
-    fn write_operand(self, f: &mut fmt::Formatter<'_>, operand: Operand, pc: u64, mode: Mode) -> fmt::Result {
+    fn write_operand(
+        self,
+        f: &mut fmt::Formatter<'_>,
+        operand: Operand,
+        pc: u64,
+        target: Target,
+        mode: Mode,
+    ) -> fmt::Result {
         let pointer = |register: Reg| {
             fmt::from_fn(move |f| match mode {
                 Mode::Capability => write!(f, "{}", register.capability_name()),
@@ -93,7 +93,7 @@ impl Instruction {
             Operand::Atomic => write!(f, "({})", pointer(self.rs1)),
             Operand::ViaCap => write!(f, "({})", self.rs1.capability_name()),
             Operand::ViaDdc => write!(f, "({})", self.rs1),
-            Operand::Csr => named(f, csr::name(self.imm)),
+            Operand::Csr => named(f, csr::name(self.imm, target)),
             Operand::Scr => named(f, csr::special_name(self.imm)),
             Operand::Zimm => write!(f, "{}", self.rs1.index()),
             Operand::Ordering => write!(f, "{}, {}", ordered(self.imm >> 4), ordered(self.imm)),
