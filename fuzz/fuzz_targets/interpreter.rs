@@ -29,7 +29,8 @@ fn hart(flags: u8, code: &[u8]) -> Hart {
 
     let format = [Format::IsaV9, Format::IsaV9, Format::Coloured, Format::Versioned][usize::from(flags >> 1 & 3)];
     let mut hart = Hart::new(Mmu::new(space), format);
-    let (pcc, data) = (bounded(CODE, code.len() as u64, Perms::CODE), bounded(DATA, DATA_SIZE, Perms::DATA));
+    let pcc = bounded(CODE, code.len() as u64, Perms::CODE);
+    let data = bounded(DATA, DATA_SIZE, Perms::DATA);
     hart.set_pcc(pcc.with_capability_mode(flags & 1 == 1));
     hart.set_ddc(data);
     let values = [
@@ -67,13 +68,17 @@ fn trace(mut hart: Hart, run: fn(&mut Hart, u64) -> Outcome, budget: u64) -> Tra
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [flags, code @ ..] = input else { return };
     let code = &code[..code.len().min(PAGE_SIZE as usize)];
-    let (fast, reference) = (hart(*flags, code), hart(*flags, code));
+    let fast = hart(*flags, code);
+    let reference = hart(*flags, code);
     let mode = Mode::of(fast.pcc());
-    for instruction in code.as_chunks().0.iter().take(16).filter_map(|&word| decode(u32::from_le_bytes(word), Target::IsaV9, mode)) {
+    for instruction in
+        code.as_chunks().0.iter().take(16).filter_map(|&word| decode(u32::from_le_bytes(word), Target::IsaV9, mode))
+    {
         assert!(!instruction.display(CODE, Target::IsaV9, mode).to_string().is_empty());
     }
     let budget = 1 + u64::from(flags >> 3) * 3;
-    let (fast, reference) = (trace(fast, Hart::run, budget), trace(reference, Hart::run_reference, budget));
+    let fast = trace(fast, Hart::run, budget);
+    let reference = trace(reference, Hart::run_reference, budget);
     fast.slices.iter().zip(&reference.slices).for_each(|(fast, reference)| assert_eq!(fast, reference));
     assert!(fast == reference, "memory differs");
 });

@@ -310,7 +310,8 @@ impl Mmu {
                 return Err(FaultKind::Refused.at(addr, access));
             }
         }
-        let (addr, len) = (place, len as u16);
+        let addr = place;
+        let len = len as u16;
         self.port.log(if access == Access::Write { Event::Store { addr, len } } else { Event::Load { addr, len } });
         Ok(())
     }

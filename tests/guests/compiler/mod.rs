@@ -6,7 +6,7 @@ mod random;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use capsweep::cc::{CompileOptions, Compiler, LinkOptions};
+use capsweep::cc::{CompileOptions, Compiler, LinkOptions, Object};
 use capsweep::{Bug, EngineKind, Program, Settings};
 
 use crate::harness::{checked, run, succeed};
@@ -97,6 +97,37 @@ fn a_section_spans_files_and_bounds_its_edges() {
     let fault = stop.fault().unwrap_or_else(|| panic!("{stop}"));
     assert_eq!(fault.bug, Bug::OutOfBounds);
     assert_eq!(fault.backtrace[0].line.as_ref().unwrap().to_string(), "file.c:6");
+}
+
+#[test]
+fn an_object_of_version_1_links_with_its_hooks_lines_and_frames() {
+    let source = "#include <stdio.h>
+        extern int count; int dynamic_frame(int); double long_function(double);
+        int outside(const char *text) { return text[5]; }
+        __attribute__((destructor(101))) static void last(void) { printf(\"%d\", count); }
+        int main(int argc, char **argv) {
+            printf(\"%d \", count);
+            return argc == 1 ? 0 : *argv[1] == 'd' ? dynamic_frame(1) : long_function(1);
+        }";
+    let compiler = Compiler::new().unwrap();
+    let rest = compiler.compile_source("rest.c", source, &CompileOptions::default()).unwrap();
+    let link = |object| compiler.link(&[object, rest.clone()], &LinkOptions::default());
+    let stored = include_bytes!("version_1/sample.o");
+    let program = Program::from_elf(Object::from_bytes(stored).and_then(link).unwrap()).unwrap();
+    assert_eq!(succeed(&program, Settings::default(), &[]).stdout_text(), "3 2");
+    for (argument, expected) in [
+        ("dynamic", &["rest.c:3", "sample.c:10", "rest.c:7"][..]),
+        ("long", &["rest.c:3", "sample.c:9", "sample.c:12", "rest.c:7"]),
+    ] {
+        let (stop, _) = run(&program, Settings::default(), &[argument]);
+        let frames = stop.fault().unwrap().backtrace.iter().take(expected.len());
+        assert_eq!(frames.map(|frame| frame.line.as_ref().unwrap().to_string()).collect::<Vec<_>>(), expected);
+    }
+    for index in 0..stored.len() {
+        let mut damaged = stored.to_vec();
+        damaged[index] ^= 0x41;
+        let _ = Object::from_bytes(&damaged);
+    }
 }
 
 fn random_programs_agree(seeds: std::ops::Range<u64>) {

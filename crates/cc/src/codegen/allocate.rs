@@ -7,13 +7,13 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::liveness::{Lifetime, lifetimes};
+use super::liveness::{Lifetime, POSITIONS_PER_INSTRUCTION, lifetimes};
 use super::machine::{Code, Inst, Op, Place, RegSet, Virtual};
 use crate::ir::{Leaf, Slot, SlotId, Ty};
 use crate::register::Reg;
 use crate::template;
 
-/// In order of preference. The last three temporaries of each file are kept back for spilt values and large offsets.
+/// In order of preference: temporaries, arguments from the last, then saved registers. The last three temporaries of each file are kept back for spilt values and large offsets.
 const INTEGER_REGISTERS: [u32; 24] =
     [5, 6, 7, 28, 17, 16, 15, 14, 13, 12, 11, 10, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 8];
 const FLOAT_REGISTERS: [u32; 29] = [
@@ -26,6 +26,10 @@ const FLOAT_SCRATCH: [Reg; 3] = [Reg(61), Reg(62), Reg(63)];
 const SAVE_AND_RESTORE: f32 = 2.0;
 /// Many loops go round only once, so a constant has to promise this many times that price.
 const LEAF_RELUCTANCE: f32 = 4.0;
+/// What one that has been paid for costs: just enough to lose a tie with a register that needs no saving.
+const ALREADY_SAVED: f32 = 1e-7;
+/// A move to or from the stack is the load or store itself. It is not quite free, so that ties go to a register.
+const MOVE_DISCOUNT: f32 = 0.9;
 
 /// Virtual registers that have been merged, and will share a home.
 #[derive(Default)]
@@ -49,9 +53,10 @@ struct Occupancy(Vec<u64>);
 impl Occupancy {
     fn words(range: &Range<u32>) -> impl Iterator<Item = (usize, u64)> + use<> {
         let Range { start, end } = *range;
-        (start / 64..end.div_ceil(64)).map(move |word| {
-            let (low, high) = (start.saturating_sub(64 * word), (end - 64 * word).min(64));
-            (word as usize, u64::MAX >> (64 - high) & u64::MAX << low)
+        (start / u64::BITS..end.div_ceil(u64::BITS)).map(move |word| {
+            let low = start.saturating_sub(u64::BITS * word);
+            let high = (end - u64::BITS * word).min(u64::BITS);
+            (word as usize, u64::MAX >> (u64::BITS - high) & u64::MAX << low)
         })
     }
 
@@ -85,8 +90,8 @@ struct Allocator<'a> {
 pub fn allocate(code: &mut Code) {
     let mut lifetimes = lifetimes(code);
     let webs = lifetimes.drain(Reg::PHYSICAL_COUNT..).map(|lifetime| Web { lifetime, ..Web::default() }).collect();
-    let positions = 2 * code.insts().count() as u32;
-    let mut occupancy = vec![Occupancy(vec![0; positions.div_ceil(64) as usize]); Reg::PHYSICAL_COUNT];
+    let positions = POSITIONS_PER_INSTRUCTION * code.insts().count() as u32;
+    let mut occupancy = vec![Occupancy(vec![0; positions.div_ceil(u64::BITS) as usize]); Reg::PHYSICAL_COUNT];
     occupancy.iter_mut().zip(&lifetimes).for_each(|(occupancy, lifetime)| occupancy.take(lifetime));
     if code.has_dynamic_stack() {
         occupancy[Reg::FP.index()].0.fill(u64::MAX);
@@ -103,7 +108,27 @@ pub fn allocate(code: &mut Code) {
 
 /// How many instructions it takes to make a leaf.
 fn cost_of(leaf: Leaf) -> f32 {
-    if let Leaf::Constant(value) = leaf { template::load_constant(Reg::T6, value).len() as f32 } else { 2.0 }
+    match leaf {
+        Leaf::Constant(value) => template::load_constant(Reg::T6, value).len() as f32,
+        // An upper and a lower part, or an address and its bounds.
+        _ => 2.0,
+    }
+}
+
+fn count_uses(webs: &mut [Web], inst: &Inst, frequency: f32) {
+    for number in inst.sources.into_iter().filter_map(Reg::number) {
+        webs[number].reads += frequency;
+    }
+    if let Some(number) = inst.target.number() {
+        webs[number].writes += frequency;
+    }
+    if inst.is_move() {
+        for (one, other) in [(inst.target, inst.sources[0]), (inst.sources[0], inst.target)] {
+            if let Some(number) = one.number() {
+                webs[number].partners.push((other, frequency));
+            }
+        }
+    }
 }
 
 impl Allocator<'_> {
@@ -125,7 +150,8 @@ impl Allocator<'_> {
             number
         };
         for (_, target, source) in moves {
-            let (kept, merged) = (find(&mut leaders, target), find(&mut leaders, source));
+            let kept = find(&mut leaders, target);
+            let merged = find(&mut leaders, source);
             if kept != merged && !self.webs[kept].lifetime.overlaps(&self.webs[merged].lifetime) {
                 let lifetime = take(&mut self.webs[merged].lifetime);
                 self.webs[kept].lifetime.absorb(lifetime);
@@ -144,28 +170,18 @@ impl Allocator<'_> {
 
     /// Counts each web's uses, and lists the calls.
     fn measure(&mut self) {
-        let (mut position, mut earlier) = (0, 0.0);
+        let mut position = 0;
+        let mut earlier = 0.0;
         for block in &self.code.blocks {
             for inst in &block.insts {
-                let (target, source) = (inst.target, inst.sources[0]);
-                let is_move = matches!(inst.op, Op::Move(_) | Op::Split(_));
-                if !is_move || target != source {
-                    inst.sources
-                        .iter()
-                        .filter_map(|source| source.number())
-                        .for_each(|number| self.webs[number].reads += block.frequency);
-                    target.number().into_iter().for_each(|number| self.webs[number].writes += block.frequency);
-                    for (one, other) in [(target, source), (source, target)].into_iter().filter(|_| is_move) {
-                        one.number()
-                            .into_iter()
-                            .for_each(|number| self.webs[number].partners.push((other, block.frequency)));
-                    }
+                if !inst.is_move() || inst.target != inst.sources[0] {
+                    count_uses(&mut self.webs, inst, block.frequency);
                 }
                 if inst.is_call() {
                     self.calls.push(Call { position, earlier, preserved: Vec::new() });
                     earlier += f64::from(block.frequency);
                 }
-                position += 2;
+                position += POSITIONS_PER_INSTRUCTION;
             }
         }
         self.calls.push(Call { position, earlier, preserved: Vec::new() });
@@ -196,54 +212,62 @@ impl Allocator<'_> {
             .collect()
     }
 
-    fn assign(&mut self, number: usize) {
-        let (web, Virtual { ty, leaf }) = (&self.webs[number], self.code.virtuals[number]);
-        let calls = self.calls_during(&web.lifetime);
-        let call_frequency =
-            calls.iter().map(|calls| self.calls[calls.end].earlier - self.calls[calls.start].earlier).sum::<f64>()
-                as f32;
+    /// The free register that costs least, unless the stack is cheaper. The web outlives calls at `call_frequency`.
+    fn cheapest_register(&self, number: usize, call_frequency: f32) -> Option<Reg> {
+        let web = &self.webs[number];
+        let Virtual { ty, leaf } = self.code.virtuals[number];
         let around_calls = match leaf {
             Some(leaf) => call_frequency * cost_of(leaf),
             None => call_frequency + call_frequency.min(web.writes),
         };
-        let mut costs = [0.0; Reg::PHYSICAL_COUNT];
+        let mut moves_spared = [0.0; Reg::PHYSICAL_COUNT];
         for &(partner, frequency) in &web.partners {
-            let register = partner.number().map_or(Some(partner), |number| self.webs[number].register);
-            register.into_iter().for_each(|register| costs[register.index()] -= frequency);
+            if let Some(register) = self.physical(partner) {
+                moves_spared[register.index()] += frequency;
+            }
         }
-        // A move to or from the stack is the load or store itself.
-        let moves: f32 = web.partners.iter().map(|partner| partner.1).sum();
-        let mut best = (self.spill_cost(number) - 0.9 * moves, None);
-        for register in
-            if ty.is_float() { &FLOAT_REGISTERS[..] } else { &INTEGER_REGISTERS[..] }.iter().map(|&number| Reg(number))
-        {
+        let moves: f32 = web.partners.iter().map(|&(_, frequency)| frequency).sum();
+        let mut least = self.spill_cost(number) - MOVE_DISCOUNT * moves;
+        let mut cheapest = None;
+        let candidates = if ty.is_float() { &FLOAT_REGISTERS[..] } else { &INTEGER_REGISTERS[..] };
+        for register in candidates.iter().copied().map(Reg) {
             let price = match register.is_callee_saved() {
                 false => around_calls,
-                true if self.saved.contains(register) => 1e-7,
+                true if self.saved.contains(register) => ALREADY_SAVED,
                 true if leaf.is_some() => LEAF_RELUCTANCE * SAVE_AND_RESTORE,
                 true => SAVE_AND_RESTORE,
             };
-            let cost = costs[register.index()] + price;
-            if cost < best.0 && self.occupancy[register.index()].is_free(&web.lifetime) {
-                best = (cost, Some(register));
+            let cost = price - moves_spared[register.index()];
+            if cost < least && self.occupancy[register.index()].is_free(&web.lifetime) {
+                least = cost;
+                cheapest = Some(register);
             }
         }
-        let is_destroyed = best.1.is_some_and(|register| !register.is_callee_saved()) && !calls.is_empty();
-        if let Some(register) = best.1 {
+        cheapest
+    }
+
+    fn assign(&mut self, number: usize) {
+        let Virtual { ty, leaf } = self.code.virtuals[number];
+        let calls = self.calls_during(&self.webs[number].lifetime);
+        let frequency_of = |calls: &Range<usize>| self.calls[calls.end].earlier - self.calls[calls.start].earlier;
+        let call_frequency = calls.iter().map(frequency_of).sum::<f64>() as f32;
+        let home = self.cheapest_register(number, call_frequency);
+        let web = &mut self.webs[number];
+        if let Some(register) = home {
             self.occupancy[register.index()].take(&web.lifetime);
             self.saved.insert(register);
         }
+        let is_destroyed = home.is_some_and(|register| !register.is_callee_saved()) && !calls.is_empty();
         if is_destroyed {
             calls.into_iter().flatten().for_each(|call| self.calls[call].preserved.push(number));
         }
-        let web = &mut self.webs[number];
-        web.register = best.1;
-        if leaf.is_none() && (is_destroyed || best.1.is_none()) {
+        if leaf.is_none() && (is_destroyed || home.is_none()) {
             let size = ty.access().size();
             web.slot = Some(SlotId(self.code.slots.len() as u32));
             self.code.slots.push(Slot { size, align: size });
         }
-        web.is_written_through = best.1.is_none() || web.writes < call_frequency;
+        web.register = home;
+        web.is_written_through = home.is_none() || web.writes < call_frequency;
     }
 
     fn reload(&self, number: usize, register: Reg, like: &Inst) -> Inst {
@@ -292,13 +316,15 @@ impl Allocator<'_> {
     }
 
     fn rewrite_instruction(&self, mut inst: Inst, output: &mut Vec<Inst>) {
-        let is_move = matches!(inst.op, Op::Move(_) | Op::Split(_));
-        let (written, home) = (inst.target.number(), self.physical(inst.target));
+        let is_move = inst.is_move();
+        let written = inst.target.number();
+        let home = self.physical(inst.target);
         let is_remade = home.is_none() && written.is_some_and(|number| self.code.virtuals[number].leaf.is_some());
         if is_remade || (is_move && inst.target == inst.sources[0]) {
             return;
         }
-        let (mut integers, mut floats) = (INTEGER_SCRATCH.into_iter(), FLOAT_SCRATCH.into_iter());
+        let mut integers = INTEGER_SCRATCH.into_iter();
+        let mut floats = FLOAT_SCRATCH.into_iter();
         for index in 0..inst.sources.len() {
             let Some(number) = inst.sources[index].number() else { continue };
             inst.sources[index] = self.webs[number].register.unwrap_or_else(|| {

@@ -7,6 +7,9 @@ use super::machine::{Code, Op, Place, RegSet};
 use crate::ir::{Access, Leaf, Slot};
 use crate::register::Reg;
 
+/// More than any stack has, and little enough that offsets cannot overflow.
+const MAX_SIZE: u64 = 1 << 62;
+
 pub struct Frame {
     pub size: i64,
     pub outgoing: i64,
@@ -20,7 +23,8 @@ impl Frame {
     pub fn of(code: &Code) -> Frame {
         let base = if code.has_dynamic_stack() { Reg::FP } else { Reg::SP };
         let mut saved = RegSet::from_iter(Some(base).filter(|base| base.is_callee_saved()));
-        let (mut outgoing, mut used) = (0, Vec::new());
+        let mut outgoing = 0;
+        let mut used = Vec::new();
         for inst in code.insts() {
             match inst.op {
                 Op::Call { .. } => saved.insert(Reg::RA),
@@ -38,7 +42,7 @@ impl Frame {
         let mut end = outgoing;
         let mut reserve = |size: u64, align: u64| {
             let start = end.next_multiple_of(align.min(Slot::STACK_ALIGN));
-            end = start.saturating_add(size + align.saturating_sub(Slot::STACK_ALIGN)).min(1 << 62);
+            end = start.saturating_add(size + align.saturating_sub(Slot::STACK_ALIGN)).min(MAX_SIZE);
             start as i64
         };
         let access = |register: Reg| if register.is_float() { Access::F64 } else { Access::Cap };
@@ -49,7 +53,9 @@ impl Frame {
         used.sort_by_key(|&slot| (code.slots[slot].size, slot));
         used.dedup();
         let mut slots = vec![0; code.slots.len()];
-        used.into_iter().for_each(|slot| slots[slot] = reserve(code.slots[slot].size, code.slots[slot].align));
+        for slot in used {
+            slots[slot] = reserve(code.slots[slot].size, code.slots[slot].align);
+        }
         Frame { size: end.next_multiple_of(Slot::STACK_ALIGN) as i64, outgoing: outgoing as i64, base, saved, slots }
     }
 

@@ -7,6 +7,8 @@ use std::ops::Range;
 use super::machine::Code;
 use crate::register::Reg;
 
+pub const POSITIONS_PER_INSTRUCTION: u32 = 2;
+
 /// Sorted ranges of positions that do not overlap.
 #[derive(Clone, Debug, Default)]
 pub struct Lifetime(pub Vec<Range<u32>>);
@@ -34,16 +36,16 @@ impl Lifetime {
 /// The virtual registers that are live on entry to each block.
 pub fn live_in(code: &Code) -> Vec<Vec<Reg>> {
     let mut predecessors = vec![Vec::new(); code.blocks.len()];
-    let (mut read_in, mut written_in) = (vec![Vec::new(); code.virtuals.len()], vec![Vec::new(); code.virtuals.len()]);
+    let mut read_in = vec![Vec::new(); code.virtuals.len()];
+    let mut written_in = vec![Vec::new(); code.virtuals.len()];
     for (index, block) in code.blocks.iter().enumerate() {
         block.successors.iter().for_each(|&next| predecessors[next].push(index));
         for inst in &block.insts {
-            let exposed = inst
-                .sources
-                .into_iter()
-                .filter_map(Reg::number)
-                .filter(|&number| written_in[number].last() != Some(&index));
-            exposed.for_each(|number| read_in[number].push(index));
+            for number in inst.sources.into_iter().filter_map(Reg::number) {
+                if written_in[number].last() != Some(&index) {
+                    read_in[number].push(index);
+                }
+            }
             if let Some(number) = inst.target.number() {
                 written_in[number].push(index);
             }
@@ -73,19 +75,21 @@ pub fn lifetimes(code: &Code) -> Vec<Lifetime> {
     };
     // For each register that is live at the current position, where that stretch of its life ends.
     let mut ends: Vec<Option<u32>> = vec![None; Reg::PHYSICAL_COUNT + code.virtuals.len()];
-    let mut position = 2 * code.insts().count() as u32;
+    let mut position = POSITIONS_PER_INSTRUCTION * code.insts().count() as u32;
     for (index, block) in code.blocks.iter().enumerate().rev() {
-        block
-            .successors
-            .iter()
-            .flat_map(|&next| &live_in[next])
-            .for_each(|register| ends[register.index()] = Some(position));
+        for register in block.successors.iter().flat_map(|&next| &live_in[next]) {
+            ends[register.index()] = Some(position);
+        }
         for inst in block.insts.iter().rev() {
-            position -= 2;
-            inst.writes().for_each(|register| {
-                add(register, position + 1..ends[register.index()].take().unwrap_or(position + 2))
-            });
-            inst.reads().for_each(|register| _ = ends[register.index()].get_or_insert(position + 1));
+            let after = position;
+            position -= POSITIONS_PER_INSTRUCTION;
+            let writing = position + 1;
+            for register in inst.writes() {
+                add(register, writing..ends[register.index()].take().unwrap_or(after));
+            }
+            for register in inst.reads() {
+                ends[register.index()].get_or_insert(writing);
+            }
         }
         let parameters = (0..if index == 0 { Reg::PHYSICAL_COUNT as u32 } else { 0 }).map(Reg);
         for register in live_in[index].iter().copied().chain(parameters) {

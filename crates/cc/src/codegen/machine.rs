@@ -115,6 +115,10 @@ impl Inst {
         self.target = new_name(self.target);
     }
 
+    pub fn is_move(&self) -> bool {
+        matches!(self.op, Op::Move(_) | Op::Split(_))
+    }
+
     pub fn is_call(&self) -> bool {
         matches!(self.op, Op::Call { .. })
     }

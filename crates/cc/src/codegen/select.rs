@@ -12,6 +12,11 @@ use crate::ir::{
 use crate::register::Reg;
 use crate::template;
 
+/// A constant is made outside a loop if that place runs this many times less often.
+const HOISTING_GAIN: f32 = 1.5;
+/// How many of the latest registers that hold a leaf are considered for reuse.
+const LEAVES_SEARCHED: usize = 8;
+
 struct Selector<'a> {
     function: &'a Function,
     flow: &'a Flow,
@@ -29,7 +34,7 @@ pub fn select(function: &mut Function) -> Code {
     let loops = flow.loops();
     let frequencies = flow.frequencies(function, &loops);
     let colder = |best: BlockId, other: BlockId| {
-        if 1.5 * frequencies[other.index()] < frequencies[best.index()] { other } else { best }
+        if HOISTING_GAIN * frequencies[other.index()] < frequencies[best.index()] { other } else { best }
     };
     let homes = function
         .block_ids()
@@ -102,11 +107,13 @@ impl Selector<'_> {
             return Reg::ZERO;
         }
         let known = self.leaves.entry(leaf).or_default();
-        if let Some(&(_, register)) = known.iter().rev().take(8).find(|known| self.flow.dominates(known.0, self.block))
+        if let Some(&(_, register)) =
+            known.iter().rev().take(LEAVES_SEARCHED).find(|known| self.flow.dominates(known.0, self.block))
         {
             return register;
         }
-        let (home, register) = (self.homes[self.block.index()], self.code.add_virtual(leaf.ty(), Some(leaf)));
+        let home = self.homes[self.block.index()];
+        let register = self.code.add_virtual(leaf.ty(), Some(leaf));
         known.push((home, register));
         if home == self.block {
             self.push(Op::Leaf(leaf), register, &[]);
@@ -302,7 +309,8 @@ impl Selector<'_> {
             let op = if stored.is_some() { Op::Store } else { Op::Load };
             return self.push(op(memory.access, Place::Slot(slot, memory.offset)), target, stored.as_slice());
         }
-        let (mut base, mut offset) = (self.register(memory.base), memory.offset);
+        let mut base = self.register(memory.base);
+        let mut offset = memory.offset;
         if !template::fits_immediate(offset) {
             let distance = self.leaf(Leaf::Constant(std::mem::take(&mut offset)));
             base = self.step(Opcode::CIncOffset, Ty::Cap, &[base, distance]);

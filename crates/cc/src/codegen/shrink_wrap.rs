@@ -56,7 +56,8 @@ pub fn split_values(code: &mut Code) {
             && exit.insts.len() <= MAX_COPIED
             && !exit.insts.iter().any(needs_frame)
         {
-            let (insts, edge) = (exit.insts.clone(), code.edge_block(from, to));
+            let insts = exit.insts.clone();
+            let edge = code.edge_block(from, to);
             code.blocks[edge].insts.pop();
             code.blocks[edge].insts.extend(insts);
             code.blocks[edge].successors.clear();

@@ -208,7 +208,8 @@ impl<'a> Program<'a> {
                 }
                 _ if new.strength < old.get().strength => {}
                 Referent::Section(other, _) if symbol.binding == Binding::Global => {
-                    let (first, second) = (self.objects[other.object].name(), self.objects[object].name());
+                    let first = self.objects[other.object].name();
+                    let second = self.objects[object].name();
                     return Err(Error::Link(format!("'{}' is defined in both {first} and {second}", symbol.name)));
                 }
                 Referent::Section(other, _) if symbol.binding == Binding::Tentative && size(id) > size(other) => {

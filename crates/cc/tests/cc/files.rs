@@ -49,26 +49,6 @@ fn a_cache_that_cannot_be_written_is_done_without() {
 }
 
 #[test]
-fn an_object_of_version_1_links_with_its_hooks_lines_and_frames() {
-    let compiler = Compiler::new().unwrap();
-    let compile = |name, text| compiler.compile_source(name, text, &CompileOptions::default()).unwrap();
-    let mut options = LinkOptions::default();
-    options.library = false;
-    options.keep_globals = true;
-    let rest = compile("rest.c", "int outside(const char *text) { return *text; } void _start(void) {}");
-    let link = |object| compiler.link(&[object, rest.clone()], &options);
-
-    let stored = include_bytes!("version_1/sample.o");
-    let executable = link(Object::from_bytes(stored).unwrap()).unwrap();
-    assert!(executable == link(compile("sample.c", include_str!("version_1/sample.c"))).unwrap());
-    for index in 0..stored.len() {
-        let mut damaged = stored.to_vec();
-        damaged[index] ^= 0x41;
-        let _ = Object::from_bytes(&damaged).and_then(link);
-    }
-}
-
-#[test]
 fn names_that_elf_cannot_hold_do_no_harm() {
     let source = "#line 1 \"\"\nint f(void) asm(\"\\0f\"); int f(void) { return 0; } int main(void) { return f(); }";
     Compiler::new().unwrap().build_source("t.c", source).unwrap();

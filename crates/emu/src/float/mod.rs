@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 
 pub(crate) use self::host::on_host;
 use self::soft::{Arithmetic, Real};
+use crate::isa::Instruction;
 use crate::isa::action::{Fpu, Precision, Width};
 
 bitflags::bitflags! {
@@ -32,7 +33,7 @@ pub(crate) enum Rounding {
 
 impl Rounding {
     /// The value of an instruction's rounding field that defers to `frm`.
-    pub(crate) const DYNAMIC: u8 = 7;
+    pub(crate) const DYNAMIC: u8 = Instruction::DYNAMIC_ROUNDING;
     /// Where `frm` lies in `fcsr`.
     pub(crate) const SHIFT: u32 = 5;
 
@@ -115,16 +116,21 @@ impl Layout {
         if bits & self.sign() == 0 { magnitude } else { -magnitude }
     }
 
+    /// `fclass` has a bit for each kind of number, in order from negative infinity, and then two for NaNs.
     fn classify(self, bits: u64) -> u64 {
+        const NEGATIVE_ZERO: u64 = 1 << 3;
+        const POSITIVE_ZERO: u64 = 1 << 4;
+        const SIGNALLING_NAN: u64 = 1 << 8;
+        const QUIET_NAN: u64 = 1 << 9;
         let step = match bits & !self.sign() {
-            _ if self.is_signalling(bits) => return 1 << 8,
-            _ if self.is_nan(bits) => return 1 << 9,
+            _ if self.is_signalling(bits) => return SIGNALLING_NAN,
+            _ if self.is_nan(bits) => return QUIET_NAN,
             0 => 0,
             magnitude if magnitude < self.min_normal() => 1,
             magnitude if magnitude < self.infinity() => 2,
             _ => 3,
         };
-        if bits & self.sign() == 0 { 0x10 << step } else { 0x08 >> step }
+        if bits & self.sign() == 0 { POSITIVE_ZERO << step } else { NEGATIVE_ZERO >> step }
     }
 }
 

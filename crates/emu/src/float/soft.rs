@@ -4,6 +4,11 @@ use std::cmp::Ordering;
 
 use super::{Flags, Layout, Rounding};
 
+/// Where a significand's leading one is put for arithmetic. It leaves room above for a carry and for rounding.
+const TOP: u32 = u128::BITS - 3;
+/// A divisor is put half as high, so that the quotient has more bits than a double needs.
+const DIVISOR_TOP: u32 = TOP.div_ceil(2);
+
 /// The nonzero value `significand * 2^exponent`, without its sign.
 #[derive(Clone, Copy)]
 struct Magnitude {
@@ -61,7 +66,8 @@ impl Arithmetic {
     /// Reads an operand. A signalling NaN is invalid.
     pub(super) fn unpack(&mut self, layout: Layout, bits: u64) -> Real {
         let negative = bits & layout.sign() != 0;
-        let (field, fraction) = ((bits & layout.infinity()) >> layout.fraction_bits, bits & (layout.min_normal() - 1));
+        let field = (bits & layout.infinity()) >> layout.fraction_bits;
+        let fraction = bits & (layout.min_normal() - 1);
         if layout.is_signalling(bits) {
             self.invalid()
         } else if layout.is_nan(bits) {
@@ -91,7 +97,8 @@ impl Arithmetic {
             (_, Kind::Infinite) | (Kind::Zero, _) => b,
             (Kind::Finite(x), Kind::Finite(y)) => {
                 // Even a product leaves 20 zero bits below, so a shift that loses bits rules out deep cancellation.
-                let (x, y) = (x.normalised(125), y.normalised(125));
+                let x = x.normalised(TOP);
+                let y = y.normalised(TOP);
                 let (negative, large, small) = match (x.exponent, x.significand).cmp(&(y.exponent, y.significand)) {
                     Ordering::Equal if opposed => return cancelled,
                     Ordering::Less => (b.negative, y, x),
@@ -129,7 +136,8 @@ impl Arithmetic {
                 Real { negative, kind: Kind::Infinite }
             }
             (Kind::Finite(x), Kind::Finite(y)) => {
-                let (x, y) = (x.normalised(125), y.normalised(63));
+                let x = x.normalised(TOP);
+                let y = y.normalised(DIVISOR_TOP);
                 let quotient = x.significand / y.significand;
                 let sticky = u128::from(quotient * y.significand != x.significand);
                 Real::finite(negative, quotient | sticky, x.exponent - y.exponent)
@@ -141,8 +149,8 @@ impl Arithmetic {
         match a.kind {
             Kind::Finite(_) | Kind::Infinite if a.negative => self.invalid(),
             Kind::Finite(x) => {
-                let x = x.normalised(124);
-                let x = if x.exponent % 2 == 0 { x } else { x.normalised(125) };
+                let x = x.normalised(TOP - 1);
+                let x = if x.exponent % 2 == 0 { x } else { x.normalised(TOP) };
                 let root = x.significand.isqrt();
                 Real::finite(false, root | u128::from(root * root != x.significand), x.exponent / 2)
             }
@@ -185,7 +193,7 @@ impl Arithmetic {
     pub(super) fn round_to_integer(&mut self, value: Real, min: i128, max: i128) -> i128 {
         let (magnitude, inexact) = match value.kind {
             Kind::Zero => return 0,
-            Kind::Finite(x) if x.exponent <= 64 => self.round(value.negative, x, 0),
+            Kind::Finite(x) if x.exponent <= u64::BITS.cast_signed() => self.round(value.negative, x, 0),
             _ => (i128::MAX.cast_unsigned(), false),
         };
         let rounded = if value.negative { -magnitude.cast_signed() } else { magnitude.cast_signed() };
@@ -203,9 +211,11 @@ impl Arithmetic {
         if exponent <= x.exponent {
             return (x.significand << shift, false);
         }
+        // Two more bits are kept: a half, and a sticky one for all below it.
         let guarded = if shift == 1 { x.significand << 1 } else { shift_sticky(x.significand, shift - 2) };
-        let (kept, lost) = (guarded >> 2, guarded & 3);
-        let away = lost != 0 && self.rounding.rounds_away(negative, lost.cmp(&2), kept & 1 == 1);
+        let kept = guarded >> 2;
+        let lost = guarded & 0b11;
+        let away = lost != 0 && self.rounding.rounds_away(negative, lost.cmp(&0b10), kept & 1 == 1);
         (kept + u128::from(away), lost != 0)
     }
 }

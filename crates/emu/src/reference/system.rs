@@ -23,6 +23,7 @@ const EXTENSIONS: &[u8] = b"ACDFIMUX";
 const MACHINE_INTERRUPTS: u64 = 1 << 3 | 1 << 7 | 1 << 11;
 /// `cycle`, `time` and `instret`.
 const USER_COUNTERS: u64 = 0b111;
+const FIRST_READ_ONLY_CSR: i32 = 0xc00;
 const ECALL_FROM_USER: u64 = 8;
 const ECALL_FROM_MACHINE: u64 = 11;
 
@@ -63,6 +64,7 @@ impl Machine {
 
     /// Writes a special register, making its address legal.
     fn set_special(&mut self, number: i32, value: Capability) {
+        // MTCC has only the direct and vectored modes, and instructions lie at even addresses.
         let ignored = match number {
             csr::MTCC => 2,
             csr::MEPCC => 1,
@@ -76,6 +78,13 @@ impl Machine {
         let moved = self.special(number).with_address(address);
         self.set_special(number, moved);
     }
+}
+
+/// The registers that an [`Operand::RegisterSet`](crate::isa::Operand::RegisterSet) names.
+fn register_set(imm: i32) -> impl Iterator<Item = Reg> {
+    const QUARTER: u32 = 8;
+    let first = (imm.cast_unsigned() >> QUARTER) * QUARTER;
+    (0..QUARTER).filter(move |bit| imm >> bit & 1 == 1).map(move |bit| Reg::new(first + bit))
 }
 
 impl Cpu {
@@ -116,8 +125,7 @@ impl Cpu {
     }
 
     pub(super) fn system(&mut self, instruction: Instruction, system: System) -> Result<Flow, Trap> {
-        let selected = Reg::all().filter(|r| r.index() as i32 / 8 == instruction.imm >> 8);
-        let selected = selected.filter(|r| instruction.imm >> (r.index() % 8) & 1 == 1);
+        let selected = register_set(instruction.imm);
         match system {
             System::Ecall => return Ok(self.ecall()),
             System::Ebreak => return Err(Trap::Ebreak),
@@ -185,7 +193,7 @@ impl Cpu {
         }
         let number = instruction.imm;
         let writes = update == CsrUpdate::Write || instruction.rs1 != Reg::ZERO;
-        let is_read_only = number >> 10 == 3;
+        let is_read_only = number >= FIRST_READ_ONLY_CSR;
         if csr::name(number, self.target()).is_none() || writes && is_read_only {
             return Err(Trap::Illegal);
         }
@@ -208,8 +216,8 @@ impl Cpu {
     }
 
     fn read_csr(&mut self, number: i32) -> Result<u64, Trap> {
-        let (cycle_offset, instret_offset) =
-            self.machine.as_ref().map_or((0, 0), |m| (m.cycle_offset, m.instret_offset));
+        let cycle_offset = self.machine.as_ref().map_or(0, |machine| machine.cycle_offset);
+        let instret_offset = self.machine.as_ref().map_or(0, |machine| machine.instret_offset);
         if matches!(number, csr::MCYCLE | csr::MINSTRET) {
             self.privileged(CapabilityRegister::Pcc)?;
         }
