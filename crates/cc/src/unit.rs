@@ -35,6 +35,8 @@ pub struct Symbol {
     pub group: Option<String>,
     /// Whether it has the `used` attribute.
     pub is_used: bool,
+    /// What an `aligned` attribute asks for.
+    pub align: u64,
 }
 
 #[derive(Default)]
@@ -54,6 +56,7 @@ impl Unit {
             definition: None,
             group: None,
             is_used: false,
+            align: 1,
         };
         self.symbols.push(symbol);
         SymbolId(self.symbols.len() as u32 - 1)

@@ -30,6 +30,8 @@ enum large { NEGATIVE = -1, HUGE = 1ll << 40, NEXT };
 static int numbers[] = {10, 20, 30};
 static struct { int *element; const char *text; struct point *literal; } addresses = {numbers + 2, "hello" + 1, &(struct point){.y = 9}};
 
+__attribute__((aligned(256))) static void aligned_function(void) {}
+
 int main(void) {
     SHOW(sizeof(struct gaps)), SHOW(sizeof(struct tight)), SHOW(sizeof(struct loose)), SHOW(sizeof(struct spaced));
     SHOW(offsetof(struct spaced, c)), SHOW(offsetof(struct shape, corners[1].y)), SHOW(offsetof(struct shape, high));
@@ -69,4 +71,7 @@ int main(void) {
     copy = big;
     _Alignas(256) char aligned[3] = {1, 2, 3};
     SHOW(copy.last), SHOW(strlen(copy.bytes)), SHOW((size_t)aligned % 256), SHOW(aligned[2]);
+
+    struct { char first; int loose __attribute__((packed)); struct { _Alignas(32) char strict; }; } members;
+    SHOW(__alignof__(members.loose)), SHOW(__alignof__(members.strict)), SHOW((size_t)aligned_function % 256);
 }

@@ -48,7 +48,7 @@ pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Objec
                 // A label that no computed goto can reach still needs an address.
                 let offsets = function.labels.iter().map(|&label| (label, 0)).chain(labels);
                 offsets.for_each(|(label, offset)| object.symbols[label.index()].definition = Some((index, offset)));
-                section
+                Section { align: section.align.max(unit[id].align), ..section }
             }
         };
         object.symbols[id.index()].definition = Some((index, 0));

@@ -160,7 +160,7 @@ mod tests {
         for ty in types {
             let offset = layout.size.next_multiple_of(ty.align());
             (layout.size, layout.align) = (offset + ty.size().unwrap(), layout.align.max(ty.align()));
-            layout.members.push(Member { name: None, ty: ty.clone(), offset, bits: None });
+            layout.members.push(Member { name: None, ty: ty.clone(), offset, align: ty.align(), bits: None });
         }
         layout.size = layout.size.next_multiple_of(layout.align);
         Type::new(Kind::Record(Rc::new(Record { tag: None, is_union: false, layout: Some(Rc::new(layout)).into() })))

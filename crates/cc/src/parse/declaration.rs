@@ -126,6 +126,7 @@ impl<'a> Parser<'a> {
         let entry = &mut self.unit[symbol];
         entry.inlining = entry.inlining.max(requested).max(attributes.inlining);
         entry.is_used |= attributes.used;
+        entry.align = entry.align.max(attributes.align.unwrap_or(1));
         if is_static {
             entry.binding = Binding::Local;
         }

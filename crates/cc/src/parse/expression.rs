@@ -1,6 +1,7 @@
 //! The grammar of expressions. What the operators mean for each type is in [`super::operator`].
 
 use super::operator::Operator;
+use super::record::member_alignment;
 use super::{Global, Name, Parser, literal};
 use crate::diagnostic::{Loc, Result, bail};
 use crate::object::SymbolId;
@@ -154,6 +155,7 @@ impl Parser<'_> {
     fn size_query(&mut self, wants_size: bool, loc: Loc) -> Result<Expr> {
         let outer_lengths = self.pending_lengths.len();
         let mut declared_align = 1;
+        let mut member_align = None;
         let ty = if self.at_parenthesised_type() {
             let ty = self.parenthesised(Self::type_name)?;
             if self.at("{") { self.compound_literal(ty, loc)?.ty } else { ty }
@@ -161,6 +163,9 @@ impl Parser<'_> {
             let operand = self.unary()?;
             match *operand.kind {
                 ExprKind::Member(_, _, Some(_)) => bail!(loc, "a bit-field has no size or alignment"),
+                ExprKind::Member(ref record, offset, None) => {
+                    member_align = record.ty.layout().and_then(|layout| member_alignment(&layout, offset, &operand.ty));
+                }
                 ExprKind::Local(local) => declared_align = self.body.locals[local.0].align,
                 ExprKind::Global(symbol) => declared_align = self.globals.get(&symbol).map_or(1, |global| global.align),
                 _ => {}
@@ -170,7 +175,7 @@ impl Parser<'_> {
         let result = if wants_size {
             self.size_of(&ty, loc)?
         } else {
-            Expr::integer(ty.align().max(declared_align).into(), Type::ULONG, loc)
+            Expr::integer(member_align.unwrap_or(ty.align().max(declared_align)).into(), Type::ULONG, loc)
         };
         Ok(self.after_lengths(outer_lengths, result))
     }

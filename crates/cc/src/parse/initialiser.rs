@@ -52,7 +52,7 @@ fn element(aggregate: &Member, index: u64) -> Option<Member> {
         Kind::Array(_, Length::Fixed(count)) if index >= *count => return None,
         Kind::Array(element, _) => {
             let offset = element.size()?.checked_mul(index).filter(|&offset| offset < MAX_OBJECT_SIZE)?;
-            Member { name: None, ty: Type::clone(element), offset, bits: None }
+            Member { name: None, ty: Type::clone(element), offset, align: element.align(), bits: None }
         }
         _ => aggregate.ty.layout()?.members.get(index as usize)?.clone(),
     };
@@ -67,7 +67,7 @@ impl Parser<'_> {
             bail!(loc, "an object of type '{ty}' cannot be initialised");
         }
         let mut progress = Progress::default();
-        let object = Member { name: None, ty, offset: 0, bits: None };
+        let object = Member { name: None, align: ty.align(), ty, offset: 0, bits: None };
         if !object.ty.is_scalar() && !self.at("{") {
             let value = self.assignment()?;
             if !self.initialises_whole(&object.ty, &value) {

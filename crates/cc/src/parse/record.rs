@@ -190,7 +190,7 @@ fn lay_out(fields: Vec<Field>, is_union: bool, attributes: &Attributes, packing:
         if bits.is_some_and(|bits| bits.bytes > 8) {
             bail!(loc, "a packed bit-field that spans nine bytes is not supported");
         }
-        layout.members.push(Member { name: name.map(Rc::from), ty, offset, bits });
+        layout.members.push(Member { name: name.map(Rc::from), ty, offset, align, bits });
     }
     layout.size = end.div_ceil(8).next_multiple_of(layout.align);
     Ok(layout)
@@ -199,6 +199,14 @@ fn lay_out(fields: Vec<Field>, is_union: bool, attributes: &Attributes, packing:
 /// Only the bytes that hold part of the field are touched, as its neighbours may belong to another thread.
 fn bit_field(shift: u32, width: u32) -> BitField {
     BitField { shift, width, bytes: (shift + width).div_ceil(8) }
+}
+
+/// The alignment of the member that lies at `offset` and is the size of `ty`, which may be inside an anonymous one.
+pub fn member_alignment(layout: &Layout, offset: u64, ty: &Type) -> Option<u64> {
+    layout.members.iter().find_map(|member| match member.name {
+        Some(_) => (member.offset == offset && member.ty.size() == ty.size()).then_some(member.align),
+        None => member_alignment(&*member.ty.layout()?, offset.checked_sub(member.offset)?, ty),
+    })
 }
 
 /// Finds a member, looking inside anonymous ones. Also gives the index of the direct member that is or holds it.

@@ -91,6 +91,8 @@ pub struct Member {
     pub name: Option<Rc<str>>,
     pub ty: Type,
     pub offset: u64,
+    /// Packing and attributes may make it differ from the type's.
+    pub align: u64,
     pub bits: Option<BitField>,
 }
 
