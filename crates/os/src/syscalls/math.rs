@@ -22,8 +22,8 @@ const QUAD_SQUARE_ROOT: u64 = 0x11400;
 const QUAD_MULTIPLY_ADD: u64 = 0x11401;
 /// What the cost model is told that one call stands in for: a reduction and a polynomial.
 const INSTRUCTIONS: u32 = 60;
-/// The same for `long double`, where each operation is itself a call of about 50 instructions.
-const QUAD_INSTRUCTIONS: u32 = 50 * INSTRUCTIONS;
+/// The same for `long double`: the mean of RISC-V glibc's `sinl`, `expl`, `logl`, `powl` and `atanl`.
+const QUAD_INSTRUCTIONS: u32 = 9400;
 const FA0: usize = 10;
 const FA1: usize = 11;
 /// The low and high halves of each `long double` argument. The first pair takes the result.
