@@ -26,7 +26,14 @@ struct Tree {
 #[derive(Default)]
 struct Children {
     running: BTreeSet<u32>,
-    ended: BTreeMap<u32, End>,
+    ended: BTreeMap<u32, Ended>,
+}
+
+/// What a parent learns by waiting for a child.
+pub(crate) struct Ended {
+    pub(crate) end: End,
+    /// The processor time of the child, and of the children that it waited for.
+    pub(crate) cpu_ticks: u64,
 }
 
 impl Families {
@@ -66,7 +73,8 @@ impl Families {
         if matches!(action.handler, Handler::Ignore) || action.flags.contains(ActionFlags::NO_CHILD_WAIT) {
             parents.remove(&child);
         } else {
-            siblings.ended.insert(child, end.clone());
+            let cpu_ticks = process.cpu_time.ticks() + process.children_cpu_time.ticks();
+            siblings.ended.insert(child, Ended { end: end.clone(), cpu_ticks });
         }
         let origin = match *end {
             End::Exited(status) => Origin::ChildExited { child, status: status as u8 },
@@ -78,7 +86,7 @@ impl Families {
     }
 
     /// Takes an ended child of `parent`: the `wanted` one, or with `None` any. `None` if they are all still running.
-    pub(crate) fn try_reap(&self, parent: u32, wanted: Option<u32>) -> Option<Result<(u32, End), Errno>> {
+    pub(crate) fn try_reap(&self, parent: u32, wanted: Option<u32>) -> Option<Result<(u32, Ended), Errno>> {
         let Tree { parents, children } = &mut *self.0.lock();
         let Children { running, ended } = children.entry(parent).or_default();
         let (found, is_running) = match wanted {
@@ -91,7 +99,7 @@ impl Families {
     }
 
     /// The same, waiting for one to end.
-    pub(crate) async fn reap(&self, parent: &Process, wanted: Option<u32>) -> Result<(u32, End), Errno> {
+    pub(crate) async fn reap(&self, parent: &Process, wanted: Option<u32>) -> Result<(u32, Ended), Errno> {
         parent.child_finished.wait_for(|| self.try_reap(parent.id, wanted)).await
     }
 }

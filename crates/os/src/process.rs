@@ -48,6 +48,8 @@ pub struct Process {
     pub(crate) aio: AioRequests,
     pub(crate) timers: Timers,
     pub(crate) cpu_time: Arc<CpuTime>,
+    /// That of the children that it has waited for.
+    pub(crate) children_cpu_time: CpuTime,
     pub(crate) signals: Arc<Signals>,
     pub(crate) history: Mutex<History>,
     pub(crate) monitors: Vec<Arc<dyn Monitor>>,
@@ -93,6 +95,7 @@ impl Process {
             aio: AioRequests::default(),
             timers: Timers::default(),
             cpu_time: Arc::default(),
+            children_cpu_time: CpuTime::default(),
             signals: Arc::new(parts.signals),
             history: Mutex::new(parts.history),
             monitors: parts.monitors,

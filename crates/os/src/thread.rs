@@ -223,6 +223,8 @@ impl Thread {
                 self.engine().yield_point().await;
             }
         }
+        // Before the parent hears of the end.
+        self.cpu.settle();
     }
 
     #[inline]

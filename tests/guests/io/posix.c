@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -414,6 +415,10 @@ static void a_cpu_clock_counts_only_its_own_threads(void) {
         long whole = microseconds_on(CLOCK_PROCESS_CPUTIME_ID);
         CHECK(whole >= WORK && whole <= microseconds_on(CLOCK_THREAD_CPUTIME_ID));
     });
+    struct rusage children;
+    CHECK(getrusage(RUSAGE_CHILDREN, &children) == 0);
+    long seconds = children.ru_utime.tv_sec + children.ru_stime.tv_sec;
+    CHECK(seconds * 1000000 + children.ru_utime.tv_usec + children.ru_stime.tv_usec >= WORK);
 }
 
 static void a_timer_carries_its_value(void) {

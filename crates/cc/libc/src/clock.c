@@ -1,10 +1,12 @@
 /* Clocks, sleeping and timers. */
 #include "internal.h"
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/times.h>
 #include <unistd.h>
 
+#define MICROSECONDS 1000000L
 #define NANOSECONDS 1000000000L
 
 static int ktimer_create(clockid_t, struct sigevent *, int *) SYSCALL(235);
@@ -32,8 +34,15 @@ static clock_t ticks_of(clockid_t id) {
 
 clock_t clock(void) { return ticks_of(CLOCK_PROCESS_CPUTIME_ID); }
 
+static clock_t ticks_in(struct timeval time) {
+    return time.tv_sec * CLOCKS_PER_SEC + time.tv_usec * CLOCKS_PER_SEC / MICROSECONDS;
+}
+
 clock_t times(struct tms *used) {
-    *used = (struct tms){.tms_utime = clock()};
+    struct rusage own, children;
+    if (getrusage(RUSAGE_SELF, &own) != 0 || getrusage(RUSAGE_CHILDREN, &children) != 0) return -1;
+    *used = (struct tms){ticks_in(own.ru_utime), ticks_in(own.ru_stime), ticks_in(children.ru_utime),
+                         ticks_in(children.ru_stime)};
     return ticks_of(CLOCK_MONOTONIC);
 }
 

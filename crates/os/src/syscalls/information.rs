@@ -12,7 +12,7 @@ use crate::identity::{GROUP_ID, HOST_NAME, USER_ID};
 use crate::load::STACK;
 
 /// The size of `struct rusage`.
-pub(super) const USAGE_WORDS: usize = 18;
+const USAGE_WORDS: usize = 18;
 /// glibc gives each new thread a stack of this size, so it is the usual figure although the real stack is larger.
 const LINUX_STACK_LIMIT: u64 = 8 << 20;
 /// A longer request for random bytes is cut short.
@@ -84,7 +84,7 @@ async fn usage(thread: &mut Thread) -> Result<Return, Errno> {
     const PEAK_KIB: usize = 4;
     let engine = thread.engine();
     let mut words = match thread.argument(0) as i32 {
-        CHILDREN => usage_record(Duration::ZERO, Duration::ZERO),
+        CHILDREN => usage_record(engine.to_duration(thread.process.children_cpu_time.ticks()), Duration::ZERO),
         PROCESS => usage_record(thread.cpu.process_time(), engine.to_duration(engine.cpu_time(Role::Revoker))),
         THREAD => usage_record(thread.cpu.thread_time(), Duration::ZERO),
         _ => return Err(Errno::EINVAL),

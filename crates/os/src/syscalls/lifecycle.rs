@@ -1,15 +1,17 @@
 //! Making processes, ending them, and waiting for them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use capsweep_emu::{Hart, Reg};
 use capsweep_io::Errno;
 use capsweep_mmu::Mmu;
 use capsweep_revoke::Epoch;
 
-use super::information::USAGE_WORDS;
+use super::information::usage_record;
 use super::threads::check_room_for_thread;
 use super::{Call, Return, calls};
+use crate::family::Ended;
 use crate::fault::{self, Bug};
 use crate::load::MISSING_IMPORT_CALL;
 use crate::process::Parts;
@@ -133,11 +135,12 @@ async fn wait(thread: &mut Thread) -> Result<Return, Errno> {
     };
     let parent = thread.process.clone();
     let families = &parent.system.families;
-    let (child, end) = match families.try_reap(parent.id, wanted) {
+    let (child, Ended { end, cpu_ticks }) = match families.try_reap(parent.id, wanted) {
         Some(result) => result?,
         None if thread.argument(2) & NO_HANG != 0 => return Ok(Return::ZERO),
         None => thread.block("a child to end", families.reap(&parent, wanted)).await??,
     };
+    thread.process.children_cpu_time.add(cpu_ticks);
     let status = match end {
         End::Exited(status) => u32::from(status as u8) << 8,
         End::Killed(signal, _) => thread.signal_number(signal),
@@ -146,7 +149,7 @@ async fn wait(thread: &mut Thread) -> Result<Return, Errno> {
         thread.write_u32(to, status)?;
     }
     if let Some(to) = thread.optional(3) {
-        thread.write_words(to, &[0; USAGE_WORDS])?;
+        thread.write_words(to, &usage_record(thread.engine().to_duration(cpu_ticks), Duration::ZERO))?;
     }
     Ok(Return::Int(child.into()))
 }

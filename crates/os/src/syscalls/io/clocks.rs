@@ -75,9 +75,11 @@ pub(super) async fn gettimeofday(thread: &mut Thread) -> Result<Return, Errno> {
 
 /// Linux's, which counts hundredths of a second.
 pub(super) async fn times(thread: &mut Thread) -> Result<Return, Errno> {
-    let [used, elapsed] = [Clock::ProcessCpu, Clock::Uptime].map(|clock| clock.read(thread).as_millis() as u64 / 10);
+    let children = thread.engine().to_duration(thread.process.children_cpu_time.ticks());
+    let times = [Clock::ProcessCpu.read(thread), children, Clock::Uptime.read(thread)];
+    let [own, children, elapsed] = times.map(|time| time.as_millis() as u64 / 10);
     if let Some(pointer) = thread.optional(0) {
-        thread.write_bytes(pointer, [used, 0, 0, 0].map(u64::to_le_bytes).as_flattened())?;
+        thread.write_bytes(pointer, [own, 0, children, 0].map(u64::to_le_bytes).as_flattened())?;
     }
     Ok(Return::Int(elapsed))
 }
