@@ -142,7 +142,7 @@ fn a_program_may_use_names_that_iso_c_leaves_free() {
 fn each_header_compiles_alone_and_declares_only_what_is_defined() {
     let include = Path::new(env!("CARGO_MANIFEST_DIR")).join("crates/cc/libc/include");
     let compiler = capsweep::cc::Compiler::new().unwrap();
-    let library = String::from_utf8_lossy(&compiler.library_image().unwrap()).into_owned();
+    let library = capsweep_elf::Image::parse(compiler.library_image().unwrap()).unwrap();
     let mut pending = vec![include.clone()];
     let mut declarations = 0;
     while let Some(path) = pending.pop() {
@@ -158,7 +158,7 @@ fn each_header_compiles_alone_and_declares_only_what_is_defined() {
             prototypes.filter(|line| !line.starts_with("typedef")).filter_map(|line| line.split_once('('))
         {
             let function = before.rsplit([' ', '*']).next().unwrap();
-            assert!(library.contains(&format!("\0{function}\0")), "<{name}> declares {function}, which is not defined");
+            assert!(library.symbols().named(function).is_some(), "<{name}> declares {function}, which is not defined");
             declarations += 1;
         }
     }
