@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { ROUNDS = 10, PAGE = 4096 };
+enum { ROUNDS = 3, PAGE = 4096 };
 static sem_t work, done;
 
 static void *serve(void *unused) {

@@ -184,6 +184,7 @@ impl Compiler {
             if metadata.is_dir() {
                 return Err(Error::file(path)(std::io::ErrorKind::IsADirectory.into()));
             }
+            preprocess::check_finite(path, &metadata).map_err(Error::file(path))?;
         }
         preprocess::run(preprocess::command(&self.sysroot.path, options), source)
     }

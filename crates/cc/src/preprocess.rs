@@ -1,7 +1,9 @@
 //! Runs the system's C preprocessor, with everything that it knows of the host switched off.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::fs::{File, Metadata};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -9,6 +11,8 @@ use crate::{CompileOptions, Error};
 
 /// Variables through which the host's headers or build system would leak in.
 const HOST_VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
+
+const MOST_SOURCE_MIB: u64 = 256;
 
 pub enum Source<'a> {
     File(&'a Path),
@@ -41,6 +45,19 @@ pub fn command(root: &Path, options: &CompileOptions) -> Command {
     command.arg("-isystem").arg(root.join("libc/include")).env("LC_ALL", "C");
     HOST_VARIABLES.iter().for_each(|variable| _ = command.env_remove(variable));
     command
+}
+
+/// Refuses a source that would fill memory, since the preprocessor reads all of it before it looks at any.
+pub fn check_finite(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.len() > MOST_SOURCE_MIB << 20 {
+        return Err(io::Error::other(format!("it is larger than {MOST_SOURCE_MIB} MiB")));
+    }
+    // Build systems probe a compiler with `/dev/null`, and a terminal ends when its user says so.
+    let is_device = metadata.file_type().is_char_device() || metadata.file_type().is_block_device();
+    if is_device && path.canonicalize()? != Path::new("/dev/null") && !File::open(path)?.is_terminal() {
+        return Err(io::Error::other("it is a device, not C source"));
+    }
+    Ok(())
 }
 
 pub fn run(mut command: Command, source: &Source) -> Result<Preprocessed, Error> {

@@ -70,6 +70,11 @@ fn huge_and_endless_inputs_are_refused_by_their_cause() {
             assert!(outcome.status == 125 && outcome.stderr.contains(cause), "{command} {file}: {}", outcome.stderr);
         }
     }
+    for (name, file, cause) in [("huge.c", "huge.toml", "larger than 256 MiB"), ("endless.c", "/dev/zero", "a device")]
+    {
+        symlink(file, project.path(name)).unwrap();
+        assert!(project.run(&format!("run {name}")).stderr.contains(cause), "{name}");
+    }
     project.write("suite.toml", "[[program]]\npath = 'main.c'\nstdin = '/dev/zero'");
     assert!(project.run("compare --no-cache suite.toml").stderr.contains("/dev/zero: it is larger than 256 MiB"));
 }
