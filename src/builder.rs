@@ -141,15 +141,15 @@ impl MachineBuilder {
             None => registry.unwrap_or_default().configure(&settings)?,
         };
         let profile = strategy.profile();
-        strategy.validate().map_err(|error| SettingsError::bad_value(profile.name, error))?;
+        strategy.check().map_err(|error| SettingsError::bad_value(profile.name, error))?;
 
         // From here the settings say what really runs, for the report.
         settings.strategy = Some(profile.name.into());
         let own_settings = Some(strategy.settings()).filter(|own| !own.is_null());
         settings.tables.retain(|name, _| name == profile.name);
         settings.tables.extend(own_settings.map(|own| (profile.name.into(), own)));
-        if settings.find_bugs && !profile.promises(Invariant::NoUseAfterFree) {
-            if !profile.promises(Invariant::NoStaleAtReuse) {
+        if settings.find_bugs && !strategy.heap().is_prompt() {
+            if !profile.promises(Invariant::NoStaleAtReuse) && !profile.promises(Invariant::NoUseAfterFree) {
                 let reason = format!("the strategy `{}` never stops a use-after-free", profile.name);
                 return Err(SettingsError::bad_value("find_bugs", reason).into());
             }

@@ -71,11 +71,12 @@ pub mod sim {
 pub mod revoke {
     pub use capsweep_cap::Format;
     pub use capsweep_mmu::{
-        Access, Addr, AddressSpace, Attempt, Event as Cost, GRANULE_SIZE, Generation, Guard, LoadGate, Lookup,
-        MemoryFault, PAGE_SIZE, Page, Port, Pte, SweepMode,
+        Access, Addr, Attempt, Event as Cost, FaultKind, Frame, GRANULE_SIZE, Generation, Guard, HartId, Hooks,
+        LoadGate, Lookup, MemoryFault, PAGE_SIZE, Page, PhysAddr, Port, Pte, SweepMode,
     };
     pub use capsweep_revoke::{
-        Assist, Block, Demand, Disposal, Epoch, Invariant, Pass, Plan, Profile, RootKind, SettingError, Shortage,
-        Stopped, Strategy, SweepSettings, Sweeper, async_trait, bitmap, is_revocable, layout, settings_of,
+        Assist, Block, Demand, Disposal, Epoch, GranuleTable, Guide, Invariant, Layout, Pass, Place, Plan, Profile,
+        RootKind, SettingError, SettingValues, Shortage, Stopped, Strategy, SweepSettings, Sweeper, Visit, async_trait,
+        bitmap, is_revocable, layout, parts, settings_of,
     };
 }

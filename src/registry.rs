@@ -6,7 +6,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::settings::{nearest, tree};
-use crate::strategies::{Cheriot, Cherivoke, Cornucopia, NoRevocation, PaintSync, Picasso, Reloaded, Versioned};
+use crate::strategies::{
+    Cheriot, Cherivoke, Cornucopia, Custom, InlineId, NoRevocation, PaintSync, Picasso, Poison, Reloaded, Targeted,
+    Versioned,
+};
 use crate::{Settings, SettingsError};
 
 /// The strategies that settings can name. The default has the built-in ones.
@@ -33,6 +36,10 @@ impl Default for Registry {
             .with::<Cheriot>()
             .with::<Picasso>()
             .with::<Versioned>()
+            .with::<Poison>()
+            .with::<InlineId>()
+            .with::<Targeted>()
+            .with::<Custom>()
     }
 }
 
@@ -95,6 +102,7 @@ fn configure<S: Strategy + Default + Serialize + DeserializeOwned>(name: &str, t
         }
         strategy = tree::with(&strategy, &key, &full_key, value)?;
     }
-    strategy.validate().map_err(|error| SettingsError::bad_value(name, error))?;
-    Ok(Box::new(strategy))
+    let strategy: Box<dyn Strategy> = Box::new(strategy);
+    strategy.check().map_err(|error| SettingsError::bad_value(name, error))?;
+    Ok(strategy)
 }

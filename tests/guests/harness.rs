@@ -5,12 +5,24 @@ use std::io::Write;
 use capsweep::{Check, EngineKind, Machine, Program, Settings, Stop};
 
 pub const ENGINES: [EngineKind; 2] = [EngineKind::Threads, EngineKind::Sim];
-pub const ALL_STRATEGIES: [&str; 8] =
-    ["none", "paint-sync", "cherivoke", "cornucopia", "reloaded", "cheriot", "picasso", "versioned"];
+pub const ALL_STRATEGIES: [&str; 11] = [
+    "none",
+    "paint-sync",
+    "cherivoke",
+    "cornucopia",
+    "reloaded",
+    "cheriot",
+    "picasso",
+    "versioned",
+    "poison",
+    "inline-id",
+    "targeted",
+];
 /// The strategies that quarantine every freed block until a sweep, and let it be used meanwhile.
-pub const SWEEPING_STRATEGIES: [&str; 3] = ["cherivoke", "cornucopia", "reloaded"];
+pub const SWEEPING_STRATEGIES: [&str; 4] = ["cherivoke", "cornucopia", "reloaded", "targeted"];
 /// The strategies that promise `no-stale-at-reuse`.
-pub const SAFE_STRATEGIES: [&str; 6] = ["cherivoke", "cornucopia", "reloaded", "cheriot", "picasso", "versioned"];
+pub const SAFE_STRATEGIES: [&str; 9] =
+    ["cherivoke", "cornucopia", "reloaded", "cheriot", "picasso", "versioned", "poison", "inline-id", "targeted"];
 
 /// Says that a test is skipped for want of `tool`. The test runner would swallow `eprintln!`.
 pub fn skip_without(tool: &str) {

@@ -6,6 +6,7 @@ mod compiler;
 mod embedding;
 mod harness;
 mod io;
+mod parts;
 mod process;
 mod revocation;
 mod settings;

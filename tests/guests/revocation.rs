@@ -13,7 +13,7 @@ static CHURN: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!(
 static FRESH: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/fresh.c")).unwrap());
 static MISUSE: LazyLock<Program> = LazyLock::new(|| Program::from_c(include_str!("revocation/misuse.c")).unwrap());
 
-const PROMPT_STRATEGIES: [&str; 3] = ["cheriot", "picasso", "versioned"];
+const PROMPT_STRATEGIES: [&str; 5] = ["cheriot", "picasso", "versioned", "poison", "inline-id"];
 
 fn eager(mut settings: Settings) -> Settings {
     settings.min_quarantine = Size(64 << 10);

@@ -1,6 +1,7 @@
 //! Which blocks exist, and the state of each. None of it is in guest memory, so no guest can corrupt it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use capsweep_mmu::{Addr, AddressSpace, Event, PAGE_SIZE, Port};
 use capsweep_revoke::{Block, layout};
@@ -47,6 +48,10 @@ struct Slab {
     /// Slots that are live or in quarantine.
     used: u16,
     quarantined: u16,
+    /// Slots that are never used again.
+    retired: u16,
+    /// Whether a capability from an earlier life may still expect its blocks to lie as they do.
+    is_pinned: bool,
     /// The slots from here up lie in memory that has never been handed out.
     first_unused: u16,
     /// Its place in its class's list of slabs with room.
@@ -85,6 +90,9 @@ pub struct Heap {
     /// For each class, its slabs with room. The last was freed into most recently, and is allocated from first.
     with_room: [Vec<usize>; classes::COUNT],
     large: BTreeMap<Addr, (u64, State)>,
+    /// Pinned slabs that have become empty, and so have to go to quarantine.
+    pub empty_pinned: Vec<Block>,
+    space: Arc<AddressSpace>,
 }
 
 fn page_index(addr: Addr) -> usize {
@@ -92,7 +100,7 @@ fn page_index(addr: Addr) -> usize {
 }
 
 impl Heap {
-    pub fn new(limit: Option<u64>) -> Self {
+    pub fn new(limit: Option<u64>, space: Arc<AddressSpace>) -> Self {
         Self {
             extents: Extents::new(limit),
             slabs: Vec::new(),
@@ -100,19 +108,26 @@ impl Heap {
             slab_of_page: Vec::new(),
             with_room: std::array::from_fn(|_| Vec::new()),
             large: BTreeMap::new(),
+            empty_pinned: Vec::new(),
+            space,
         }
     }
 
+    /// The same heap, in a child's address space.
+    pub fn move_to(&mut self, space: Arc<AddressSpace>) {
+        self.space = space;
+    }
+
     #[inline]
-    pub fn allocate(&mut self, shape: Shape, space: &AddressSpace) -> Option<Taken> {
+    pub fn allocate(&mut self, shape: Shape) -> Option<Taken> {
         let Some(class) = shape.class() else {
-            let taken = self.take_extent(shape.whole_pages(), shape.alignment.max(PAGE_SIZE), space)?;
+            let taken = self.take_extent(shape.whole_pages(), shape.alignment.max(PAGE_SIZE))?;
             self.large.insert(taken.block.start, (taken.block.size, State::Live(shape.length)));
             return Some(taken);
         };
         let index = match self.with_room[class.index()].last() {
             Some(&index) => index,
-            None => self.add_slab(class, space)?,
+            None => self.add_slab(class)?,
         };
         let slab = &mut self.slabs[index];
         let slot = usize::from(slab.first_free);
@@ -129,24 +144,24 @@ impl Heap {
     /// Gives a live block that has pages of its own longer bounds, if they fit, and says whether they did.
     pub fn lengthen(&mut self, found: Found, shape: Shape) -> bool {
         let Block { start, size } = found.block;
-        let fits = found.slot.is_none() && shape.length <= size && start.0.is_multiple_of(shape.alignment);
+        let fits = found.slot.is_none() && shape.room <= size && start.0.is_multiple_of(shape.alignment);
         if fits {
             self.large.insert(start, (size, State::Live(shape.length)));
         }
         fits
     }
 
-    fn take_extent(&mut self, size: u64, alignment: u64, space: &AddressSpace) -> Option<Taken> {
-        self.extents.take(size, alignment, space).or_else(|| {
+    fn take_extent(&mut self, size: u64, alignment: u64) -> Option<Taken> {
+        self.extents.take(size, alignment, &self.space).or_else(|| {
             let empty: Vec<_> = self.with_room.iter().flatten().copied().filter(|&i| self.slabs[i].used == 0).collect();
             empty.into_iter().for_each(|index| self.remove_slab(index));
-            self.extents.take(size, alignment, space)
+            self.extents.take(size, alignment, &self.space)
         })
     }
 
     #[cold]
-    fn add_slab(&mut self, class: Class, space: &AddressSpace) -> Option<usize> {
-        let taken = self.take_extent(class.slab_size(), PAGE_SIZE, space)?;
+    fn add_slab(&mut self, class: Class) -> Option<usize> {
+        let taken = self.take_extent(class.slab_size(), PAGE_SIZE)?;
         let count = (class.slab_size() / class.size()) as u16;
         let slab = Slab {
             start: taken.block.start,
@@ -155,6 +170,8 @@ impl Heap {
             first_free: 0,
             used: 0,
             quarantined: 0,
+            retired: 0,
+            is_pinned: false,
             first_unused: if taken.was_used { count } else { 0 },
             position: 0,
         };
@@ -170,11 +187,21 @@ impl Heap {
 
     fn remove_slab(&mut self, index: usize) {
         self.unlist(index);
+        let extent = self.forget_slab(index);
+        if self.slabs[index].is_pinned {
+            self.large.insert(extent.start, (extent.size, State::Quarantined));
+            self.empty_pinned.push(extent);
+        } else {
+            self.extents.give(extent);
+        }
+    }
+
+    fn forget_slab(&mut self, index: usize) -> Block {
         let extent = self.slabs[index].extent();
         self.slabs[index].slots = Box::default();
         self.assign_pages(extent, 0);
-        self.extents.give(extent);
         self.unused_slabs.push(index);
+        extent
     }
 
     fn assign_pages(&mut self, extent: Block, slab: u32) {
@@ -223,13 +250,43 @@ impl Heap {
         (usize::from(slab.quarantined) == slab.slots.len()).then(|| slab.extent())
     }
 
+    /// Keeps a block's slab from being cut differently before an epoch, and says whether it has a slab.
+    pub fn pin(&mut self, found: Found) -> bool {
+        found.slot.map(|(index, _)| self.slabs[index].is_pinned = true).is_some()
+    }
+
+    /// Takes a live block out of use for good, and unmaps the pages that this leaves without any other.
+    pub fn retire(&mut self, found: Found, memory: &mut Port) {
+        let pages = if let Some((index, slot)) = found.slot {
+            let slab = &mut self.slabs[index];
+            slab.slots[slot] = Slot::QUARANTINED;
+            slab.retired += 1;
+            if usize::from(slab.retired) < slab.slots.len() {
+                return;
+            }
+            self.forget_slab(index)
+        } else {
+            self.large.remove(&found.block.start);
+            found.block
+        };
+        memory.log(Event::Syscall);
+        // They are whole pages of the heap, which is all that `unmap` asks.
+        let _ = self.space.unmap(pages.range());
+    }
+
+    /// Gives whole pages back to the OS, for the price of a system call, and says whether it took them.
+    pub fn return_pages(&self, pages: Block, memory: &mut Port) -> bool {
+        memory.log(Event::Syscall);
+        self.space.discard(pages.range()).is_ok()
+    }
+
     /// Makes a live or quarantined block available.
     #[inline]
     pub fn release(&mut self, found: Found, memory: &mut Port) {
         let Some((index, slot)) = found.slot else {
             self.large.remove(&found.block.start);
             if found.block.size >= DISCARD_FROM {
-                return_pages(found.block, memory);
+                self.return_pages(found.block, memory);
             }
             return self.extents.give(found.block);
         };
@@ -251,10 +308,4 @@ impl Heap {
             }
         }
     }
-}
-
-/// Gives whole pages of the heap back to the OS, for the price of a system call, and says whether it took them.
-pub fn return_pages(pages: Block, memory: &mut Port) -> bool {
-    memory.log(Event::Syscall);
-    memory.space().discard(pages.range()).is_ok()
 }

@@ -6,12 +6,18 @@
 mod classes;
 mod extents;
 mod heap;
+mod outcome;
 mod policy;
+mod pools;
 mod quarantine;
 mod request;
 mod shim;
+mod statistics;
 
+pub use outcome::{Allocation, BadFree, Freed, Refusal, Released};
 pub use policy::Policy;
+pub use pools::{PoolError, Pools};
 pub use quarantine::Batch;
 pub use request::Request;
-pub use shim::{Allocation, BadFree, Freed, HeapStatistics, Refusal, Released, Shim};
+pub use shim::Shim;
+pub use statistics::HeapStatistics;

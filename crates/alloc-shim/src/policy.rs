@@ -1,4 +1,4 @@
-//! When quarantine is large enough for an epoch.
+//! The user's settings for the heap.
 
 /// The shim's settings. The default is the Reloaded paper's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,13 +31,5 @@ impl Default for Policy {
             realloc_always_moves: false,
             heap_limit: None,
         }
-    }
-}
-
-impl Policy {
-    /// Whether `waiting` bytes, which no epoch has been asked to clear, are too many for a heap of this size.
-    #[inline]
-    pub(crate) fn is_exceeded(&self, waiting: u64, heap: u64) -> bool {
-        waiting > self.min_quarantine && waiting as f64 > heap as f64 * self.quarantine_ratio
     }
 }

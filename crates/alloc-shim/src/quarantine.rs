@@ -1,6 +1,6 @@
 //! Freed blocks that wait for an epoch, in a list for each value of the epoch counter.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use capsweep_mmu::GRANULE_SIZE;
 use capsweep_revoke::{Block, Epoch, layout};
@@ -8,6 +8,14 @@ use capsweep_revoke::{Block, Epoch, layout};
 /// A block in eight bytes: its offset in the heap and its size, both in granules.
 #[derive(Clone, Copy, Debug)]
 struct Packed(u32, u32);
+
+impl Packed {
+    #[inline]
+    fn of(block: Block) -> Self {
+        let offset = (block.start - layout::HEAP.start) / GRANULE_SIZE;
+        Self(offset as u32, (block.size / GRANULE_SIZE - 1) as u32)
+    }
+}
 
 /// The blocks that were freed at one value of the epoch counter.
 #[derive(Clone, Debug)]
@@ -28,6 +36,12 @@ impl Batch {
     /// The size of its blocks.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    pub(crate) fn remove(&mut self, blocks: &[Block]) {
+        let offsets: BTreeSet<_> = blocks.iter().map(|&block| Packed::of(block).0).collect();
+        self.blocks.retain(|packed| !offsets.contains(&packed.0));
+        self.bytes -= blocks.iter().map(|block| block.size).sum::<u64>();
     }
 
     /// Its blocks, in the order in which they were freed.
@@ -72,13 +86,21 @@ impl Quarantine {
             self.batches.push_back(Batch { freed_at: now, blocks: Vec::new(), bytes: 0, returned: 0 });
         }
         let Some(batch) = self.batches.back_mut() else { return };
-        let offset = (block.start - layout::HEAP.start) / GRANULE_SIZE;
-        batch.blocks.push(Packed(offset as u32, (block.size / GRANULE_SIZE - 1) as u32));
+        batch.blocks.push(Packed::of(block));
         batch.bytes += block.size;
         batch.returned += returned;
         self.bytes += block.size;
         self.returned += returned;
         self.waiting = (self.waiting + block.size).saturating_sub(returned);
+    }
+
+    /// Puts back a block that was [taken](Self::take). It does not count towards the next epoch, which might keep it
+    /// again, and so on for ever.
+    pub fn put_back(&mut self, block: Block, now: Epoch) {
+        let waiting = self.waiting;
+        self.forget(block.size);
+        self.push(block, 0, now);
+        self.waiting = waiting;
     }
 
     /// An epoch has been asked for that will clear all that is here.

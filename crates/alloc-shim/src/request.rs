@@ -2,14 +2,14 @@
 
 use capsweep_cap::{alignment_mask, representable_length};
 use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
-use capsweep_revoke::layout;
+use capsweep_revoke::{Layout, layout};
 
 use crate::classes::{Class, LARGEST_SMALL};
 
 /// A request for a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
-    size: u64,
+    pub(crate) size: u64,
     /// The size that the block can grow to without moving.
     room: u64,
     alignment: u64,
@@ -21,7 +21,9 @@ pub struct Request {
 pub(crate) struct Shape {
     /// The length of the bounds. It is never 0: revocation goes by the base, which must lie inside the block.
     pub length: u64,
+    /// The least size of the block, with the room to grow and the trailer.
     pub room: u64,
+    pub trailer: u64,
     pub alignment: u64,
 }
 
@@ -57,20 +59,23 @@ impl Request {
     }
 
     /// How much of the heap the block keeps from others, or `None` if no heap could hold it.
-    pub fn footprint(self) -> Option<u64> {
-        let shape = self.shape()?;
+    pub(crate) fn footprint(self, layout: Layout) -> Option<u64> {
+        let shape = self.shape(layout)?;
         // No other block with this alignment can lie in the gap up to the next.
         Some(shape.class().map_or(shape.whole_pages().next_multiple_of(self.alignment), Class::size))
     }
 
+    /// Combines the request with what the heap policy wants.
     #[inline]
-    pub(crate) fn shape(self) -> Option<Shape> {
-        if self.room.max(self.alignment) > layout::HEAP.end - layout::HEAP.start {
+    pub(crate) fn shape(self, layout: Layout) -> Option<Shape> {
+        let largest = self.room.max(self.alignment).max(layout.length).max(layout.trailer).max(layout.alignment);
+        if largest > layout::HEAP.end - layout::HEAP.start {
             return None;
         }
-        let length = representable_length(self.size.max(1));
-        let room = if self.room > length { representable_length(self.room) } else { length };
-        Some(Shape { length, room, alignment: self.alignment.max(!alignment_mask(room) + 1) })
+        let length = representable_length(self.size.max(layout.length).max(1));
+        let longest = if self.room > length { representable_length(self.room) } else { length };
+        let alignment = self.alignment.max(layout.alignment.next_power_of_two()).max(!alignment_mask(longest) + 1);
+        Some(Shape { length, room: longest + layout.trailer, trailer: layout.trailer, alignment })
     }
 }
 

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format, Perms};
-use capsweep_mmu::{Addr, Event, MemoryFault, Port};
+use capsweep_mmu::{Addr, Event, Port};
+use capsweep_revoke::parts::Pressure;
 use capsweep_revoke::{Block, Demand, Disposal, Epoch, Revoker, Shortage, layout};
 use parking_lot::Mutex;
 
 use crate::extents::Taken;
-use crate::heap::{Found, Heap, State, return_pages};
+use crate::heap::{Found, Heap, State};
 use crate::quarantine::Quarantine;
-use crate::{Batch, Policy, Request};
+use crate::request::Shape;
+use crate::{Allocation, BadFree, Batch, Freed, HeapStatistics, Policy, Pools, Refusal, Released, Request};
 
 /// Instructions that the cost model charges for the fast paths of an allocator, and for its quarantine list.
 const WORK_TO_ALLOCATE: u32 = 40;
@@ -19,121 +21,31 @@ const WORK_TO_QUARANTINE: u32 = 25;
 /// Releasing takes the heap's lock for this many blocks at a time, so that `malloc` never waits long.
 const RELEASE_CHUNK: usize = 128;
 
-/// A block that `malloc` hands out.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Allocation {
-    /// What the guest gets.
-    pub capability: Capability,
-    /// The block behind it.
-    pub block: Block,
-    /// An epoch that the caller should now [request](Revoker::request).
-    pub wanted_epoch: Option<Epoch>,
-}
-
-/// Why there is no block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// Both quarantine buffers are full. Try again when the revoker has [caught up](Revoker::catch_up).
-    RevokerIsBehind,
-    /// Try again when this epoch is complete, which releases what is held back.
-    NeedsEpoch(Epoch),
-    /// There is no memory, and no epoch would find any.
-    OutOfMemory,
-}
-
-/// A block that `free` took back.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Freed {
-    /// The block.
-    pub block: Block,
-    /// What became of it.
-    pub disposal: Disposal,
-    /// The epoch counter once it was painted.
-    pub epoch: Epoch,
-    /// Why the strategy could not take it, in which case it is never used again.
-    pub failure: Option<MemoryFault>,
-}
-
-/// Some blocks that have left quarantine.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Released {
-    /// Their size.
-    pub bytes: u64,
-    /// Why the strategy could not release some others, which stay in quarantine for a later epoch.
-    pub failure: Option<MemoryFault>,
-}
-
-/// What was wrong with a pointer given to `free` or `realloc`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum BadFree {
-    /// Its block has been freed already.
-    #[error("double free")]
-    Double,
-    /// It points at a heap block but has no tag, as after a revocation.
-    #[error("double free, of a pointer that has been revoked")]
-    Revoked,
-    /// It has no tag.
-    #[error("free of an untagged pointer")]
-    Untagged,
-    /// It is sealed.
-    #[error("free of a sealed pointer")]
-    Sealed,
-    /// It points into a block, or its bounds have been narrowed.
-    #[error("free of an interior or narrowed pointer")]
-    Interior,
-    /// It points to the stack, a global or a mapping.
-    #[error("free of a pointer that is not from the heap (stack, global or mapping)")]
-    NotHeap,
-    /// A compartment did not allocate it.
-    #[error("free of a block that the compartment did not allocate")]
-    Foreign,
-}
-
-/// What a heap has been through. Sizes include padding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct HeapStatistics {
-    /// Blocks handed out.
-    pub allocations: u64,
-    /// Blocks taken back.
-    pub frees: u64,
-    /// Their size.
-    pub bytes_freed: u64,
-    /// Bytes that are live now.
-    pub allocated: u64,
-    /// Bytes in quarantine now.
-    pub quarantined: u64,
-    /// The most bytes that were live at once.
-    pub peak_allocated: u64,
-    /// The most bytes that were in quarantine at once.
-    pub peak_quarantine: u64,
-}
-
-impl HeapStatistics {
-    /// Two heaps together: amounts are added, and each peak is the larger.
-    #[must_use]
-    pub fn merged(self, other: Self) -> Self {
-        Self {
-            allocations: self.allocations + other.allocations,
-            frees: self.frees + other.frees,
-            bytes_freed: self.bytes_freed + other.bytes_freed,
-            allocated: self.allocated + other.allocated,
-            quarantined: self.quarantined + other.quarantined,
-            peak_allocated: self.peak_allocated.max(other.peak_allocated),
-            peak_quarantine: self.peak_quarantine.max(other.peak_quarantine),
-        }
-    }
-}
-
 #[derive(Clone)]
 struct Books {
     heap: Heap,
     quarantine: Quarantine,
     statistics: HeapStatistics,
+}
+
+impl Books {
+    /// Call it after anything that may have emptied a slab.
+    #[inline]
+    fn quarantine_pinned_slabs(&mut self, revoker: &Revoker) {
+        while let Some(slab) = self.heap.empty_pinned.pop() {
+            self.quarantine.push(slab, 0, revoker.epoch());
+        }
+    }
+
+    #[inline]
+    fn pressure(&self, policy: &Policy) -> Pressure {
+        let mut pressure = Pressure::default();
+        pressure.heap = self.statistics.allocated + self.quarantine.resident();
+        pressure.waiting = self.quarantine.waiting();
+        pressure.min_quarantine = policy.min_quarantine;
+        pressure.quarantine_ratio = policy.quarantine_ratio;
+        pressure
+    }
 }
 
 /// A process's allocator. Its methods must not be called from inside an MMU section.
@@ -144,29 +56,43 @@ pub struct Shim {
     format: Format,
     /// What every block's capability is narrowed from.
     root: Capability,
+    pools: Pools,
 }
 
 impl Shim {
     /// An empty heap in the revoker's address space.
     pub fn new(policy: Policy, revoker: Arc<Revoker>) -> Self {
-        let heap = Heap::new(policy.heap_limit);
+        let heap = Heap::new(policy.heap_limit, revoker.space().clone());
         let books = Books { heap, quarantine: Quarantine::default(), statistics: HeapStatistics::default() };
         let root = Capability::root(revoker.space().target()).and_perms(Perms::DATA);
-        Self { books: Mutex::new(books), policy, root, format: revoker.profile().format(), revoker }
+        let pools = Pools::new(revoker.clone(), policy);
+        Self { books: Mutex::new(books), policy, root, format: revoker.profile().format(), pools, revoker }
     }
 
     /// The heap of a child process, whose revoker was forked at the same moment. Its counts start from zero.
     pub fn fork(&self, revoker: Arc<Revoker>) -> Self {
         let mut books = self.books.lock().clone();
+        books.heap.move_to(revoker.space().clone());
         books.quarantine.restart();
         books.statistics = HeapStatistics { allocations: 0, frees: 0, bytes_freed: 0, ..books.statistics };
-        Self { books: Mutex::new(books), revoker, ..*self }
+        Self { books: Mutex::new(books), pools: self.pools.fork(revoker.clone()), revoker, ..*self }
     }
 
     /// Its settings.
     #[inline]
     pub fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    /// The blocks of the guest's own allocators.
+    #[inline]
+    pub fn pools(&self) -> &Pools {
+        &self.pools
+    }
+
+    /// How much of the heap a block keeps from others, or `None` if no heap could hold it.
+    pub fn footprint(&self, request: Request) -> Option<u64> {
+        request.footprint(self.revoker.strategy().heap().layout(request.size))
     }
 
     /// Its counts so far.
@@ -178,24 +104,23 @@ impl Shim {
     /// Allocates a block. Its bounds are exact where they can be.
     #[inline]
     pub fn allocate(&self, request: Request, memory: &mut Port) -> Result<Allocation, Refusal> {
-        let shape = request.shape().ok_or(Refusal::OutOfMemory)?;
-        let strategy = self.revoker.strategy();
         let books = &mut *self.books.lock();
-
-        let heap_size = books.statistics.allocated + books.quarantine.resident();
-        let is_full = self.policy.is_exceeded(books.quarantine.waiting(), heap_size);
-        let starts_epoch = match strategy.demand(if is_full { Demand::StartOrWait } else { Demand::None }) {
+        let (demand, layout) = self.revoker.strategy().before_allocation(request.size, books.pressure(&self.policy));
+        let shape = request.shape(layout).ok_or(Refusal::OutOfMemory)?;
+        let starts_epoch = match demand {
             Demand::None => false,
             Demand::StartOrWait if self.revoker.is_busy() => return Err(Refusal::RevokerIsBehind),
             _ => !self.revoker.is_busy(),
         };
 
         let next_epoch = || self.revoker.epoch().cleared_at();
-        let Some(taken @ Taken { block, .. }) = books.heap.allocate(shape, memory.space()) else {
+        let taken = books.heap.allocate(shape);
+        books.quarantine_pinned_slabs(&self.revoker);
+        let Some(taken @ Taken { block, .. }) = taken else {
             let held_back = books.quarantine.bytes() > 0;
             return Err(if held_back { Refusal::NeedsEpoch(next_epoch()) } else { Refusal::OutOfMemory });
         };
-        let label = self.prepare(taken, request, memory).map_err(|shortage| {
+        let label = self.prepare(taken, shape, request, memory).map_err(|shortage| {
             if let Some(found) = books.heap.find(block.start) {
                 books.heap.release(found, memory);
             }
@@ -211,20 +136,30 @@ impl Shim {
             books.quarantine.swap_buffers();
             next_epoch()
         });
-        Ok(Allocation { capability: self.capability(block, shape.length, label), block, wanted_epoch })
+        Ok(Allocation {
+            capability: self.capability(block, shape.length, label),
+            block,
+            trailer: shape.trailer,
+            wanted_epoch,
+        })
     }
 
     /// Makes a block ready for its new owner, and gives its label.
     #[inline]
-    fn prepare(&self, taken: Taken, request: Request, memory: &mut Port) -> Result<u32, Shortage> {
+    fn prepare(&self, taken: Taken, shape: Shape, request: Request, memory: &mut Port) -> Result<u32, Shortage> {
         let Taken { block, was_used } = taken;
         let strategy = self.revoker.strategy();
+        let contents = Block { size: block.size - shape.trailer, ..block };
         if was_used && request.is_zeroed {
-            memory.fill(block.start, block.size, 0)?;
+            memory.fill(contents.start, contents.size, 0)?;
         } else if was_used && self.policy.clear_on_reuse {
-            strategy.clear(block, memory)?;
+            strategy.clear(contents, memory)?;
         }
-        strategy.on_allocate(block, memory)
+        let label = strategy.on_allocate(block, memory)?;
+        if !request.is_zeroed {
+            strategy.heap().on_unwritten(contents, memory)?;
+        }
+        Ok(label)
     }
 
     #[inline]
@@ -236,7 +171,7 @@ impl Shim {
     /// A pointer to `size` bytes of the block that `pointer` is the whole of, if a large block has the room. It has
     /// no permission that `pointer` lacks.
     pub fn grow_in_place(&self, pointer: Capability, size: u64, memory: &mut Port) -> Option<Capability> {
-        let shape = Request::new(size).shape()?;
+        let shape = Request::new(size).shape(self.revoker.strategy().heap().layout(size))?;
         let heap = &mut self.books.lock().heap;
         let found = self.identify(heap, pointer, memory).ok()?;
         heap.lengthen(found, shape).then(|| {
@@ -276,36 +211,56 @@ impl Shim {
         let found = self.identify(&books.heap, pointer, memory)?;
         let block = found.block;
         before(block);
+        self.pools.forget_within(block, memory);
         charge(block, WORK_TO_FREE, memory);
         books.statistics.frees += 1;
         books.statistics.bytes_freed += block.size;
         books.statistics.allocated -= block.size;
 
-        let disposal = self.revoker.strategy().on_free(block, pointer, memory);
+        let outcome = self.revoker.strategy().on_free(block, pointer, memory);
         let epoch = self.revoker.epoch();
-        match disposal {
-            Ok(Disposal::Reuse) => books.heap.release(found, memory),
-            Ok(disposal) => {
-                let returns = self.policy.return_pages && disposal == Disposal::Quarantine;
-                let idle_pages = books.heap.quarantine(found);
-                let returned = idle_pages.filter(|pages| returns && return_pages(*pages, memory));
-                books.quarantine.push(block, returned.map_or(0, |pages| pages.size), epoch);
-                books.statistics.peak_quarantine = books.statistics.peak_quarantine.max(books.quarantine.bytes());
-                memory.log(Event::Work { instructions: WORK_TO_QUARANTINE });
-            }
-            // Nothing will revoke the pointers to it, so it is never reused.
-            Err(_) => drop(books.heap.quarantine(found)),
+        let disposal = match outcome {
+            // A block with pages of its own merges with its neighbours as soon as it is available.
+            Ok(Disposal::ReuseWhole) if !books.heap.pin(found) => Disposal::QuarantineIntact,
+            Ok(disposal) => disposal,
+            // Nothing will revoke the pointers to it.
+            Err(_) => Disposal::Retire,
+        };
+        if disposal.is_quarantine() {
+            let returns = self.policy.return_pages && disposal == Disposal::Quarantine;
+            let idle_pages = books.heap.quarantine(found);
+            let returned = idle_pages.filter(|&pages| returns && books.heap.return_pages(pages, memory));
+            books.quarantine.push(block, returned.map_or(0, |pages| pages.size), epoch);
+            books.statistics.peak_quarantine = books.statistics.peak_quarantine.max(books.quarantine.bytes());
+            memory.log(Event::Work { instructions: WORK_TO_QUARANTINE });
+        } else if disposal == Disposal::Retire {
+            books.heap.retire(found, memory);
+        } else {
+            books.heap.release(found, memory);
+            books.quarantine_pinned_slabs(&self.revoker);
         }
-        Ok(Freed { block, disposal: disposal.unwrap_or(Disposal::Quarantine), epoch, failure: disposal.err() })
+        Ok(Freed { block, disposal, epoch, failure: outcome.err() })
     }
 
     /// Takes out of quarantine what the epoch that closed at `now` has cleared. Each batch must be [released].
     ///
     /// [released]: Self::release
-    pub fn take_cleared(&self, now: Epoch) -> Vec<Batch> {
-        let quarantine = &mut self.books.lock().quarantine;
-        let batches = quarantine.take(|freed| self.revoker.strategy().may_release(freed, now));
-        batches.iter().for_each(|batch| quarantine.forget_returned(batch));
+    pub fn take_cleared(&self, now: Epoch, memory: &mut Port) -> Vec<Batch> {
+        let strategy = self.revoker.strategy();
+        let mut batches = {
+            let quarantine = &mut self.books.lock().quarantine;
+            let batches = quarantine.take(|freed| strategy.may_release(freed, now));
+            batches.iter().for_each(|batch| quarantine.forget_returned(batch));
+            batches
+        };
+        for batch in &mut batches {
+            let kept = strategy.find_kept(&mut batch.blocks(), memory);
+            if !kept.is_empty() {
+                batch.remove(&kept);
+                let quarantine = &mut self.books.lock().quarantine;
+                kept.into_iter().for_each(|block| quarantine.put_back(block, self.revoker.epoch()));
+            }
+        }
         batches
     }
 
@@ -319,15 +274,16 @@ impl Shim {
         let books = &mut *self.books.lock();
         let mut released = Released::default();
         for &(block, outcome) in &outcomes {
-            books.quarantine.forget(block.size);
             if let Err(fault) = outcome {
                 released.failure = Some(fault);
-                books.quarantine.push(block, 0, self.revoker.epoch());
+                books.quarantine.put_back(block, self.revoker.epoch());
             } else if let Some(found) = books.heap.find(block.start) {
+                books.quarantine.forget(block.size);
                 released.bytes += block.size;
                 books.heap.release(found, memory);
             }
         }
+        books.quarantine_pinned_slabs(&self.revoker);
         (!outcomes.is_empty()).then_some(released)
     }
 

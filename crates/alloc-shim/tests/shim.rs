@@ -1,6 +1,7 @@
 //! The shim on its own, with the test in the place of the OS.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use capsweep_alloc_shim::{BadFree, Policy, Refusal, Request, Shim};
 use capsweep_cap::{Capability, Perms, Target};
@@ -16,6 +17,7 @@ const MIB: u64 = 1 << 20;
 struct Heap {
     shim: Shim,
     port: Port,
+    space: Arc<AddressSpace>,
 }
 
 impl Heap {
@@ -23,7 +25,7 @@ impl Heap {
         let space = AddressSpace::new(Memory::new(Target::IsaV9, 4 << 30, None).unwrap()).unwrap();
         let engine = Engine::sim(SimConfig::default());
         let revoker = Revoker::new(Box::new(strategy), space.clone(), engine, Default::default()).unwrap();
-        Self { shim: Shim::new(policy, revoker), port: Port::new(space) }
+        Self { shim: Shim::new(policy, revoker), port: Port::new(space.clone()), space }
     }
 
     fn malloc(&mut self, size: u64) -> Capability {
@@ -39,7 +41,7 @@ impl Heap {
     }
 
     fn release(&mut self, now: Epoch) {
-        for batch in self.shim.take_cleared(now) {
+        for batch in self.shim.take_cleared(now, &mut self.port) {
             let mut blocks = batch.blocks();
             while self.shim.release(&mut blocks, &mut self.port).is_some() {}
         }
@@ -125,9 +127,9 @@ fn returned_pages_stop_counting_as_quarantine() {
     policy.return_pages = true;
     let mut heap = Heap::new(Reloaded::default(), policy);
     let blocks: Vec<_> = (0..16 * 1024).map(|_| heap.malloc(1024)).collect();
-    blocks.iter().for_each(|block| heap.port.space().write(capsweep_mmu::Addr(block.base()), &[1]).unwrap());
+    blocks.iter().for_each(|block| heap.space.write(capsweep_mmu::Addr(block.base()), &[1]).unwrap());
     blocks.iter().for_each(|&block| heap.free(block).unwrap());
-    assert!(heap.port.space().memory().resident_bytes() < MIB);
+    assert!(heap.space.memory().resident_bytes() < MIB);
     assert!(!heap.wants_epoch());
 }
 

@@ -1,5 +1,7 @@
 //! Hardware assists that sit in the path of every access.
 
+use std::sync::Arc;
+
 use capsweep_cap::Capability;
 
 use crate::{Access, Addr, Port};
@@ -24,17 +26,73 @@ pub struct Attempt {
     pub access: Access,
 }
 
-/// A check on every access, a filter on every capability load, or both. System calls are subject to it too.
+bitflags::bitflags! {
+    /// The methods of a [`Guard`] that a hart calls.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Hooks: u8 {
+        /// [`Guard::permits`].
+        const ACCESSES = 1;
+        /// [`Guard::keeps_tag`].
+        const LOADS = 1 << 1;
+        /// [`Guard::on_store`].
+        const STORES = 1 << 2;
+    }
+}
+
+/// A strategy's hardware: a check on every access, a filter on capability loads, a barrier on capability stores, or
+/// several of them. System calls are subject to it too.
 ///
 /// Harts of an address space without guards run code that does not look for them.
 pub trait Guard: Send + Sync {
+    /// The methods that it implements. The others are never called, and so cost nothing.
+    fn hooks(&self) -> Hooks {
+        Hooks::all()
+    }
+
     /// Whether the access may go ahead. If not, it faults.
     fn permits(&self, _attempt: &Attempt, _memory: &mut Port) -> bool {
         true
     }
 
+    /// Whether a hart's plain store that it does not permit is dropped without a fault. An atomic operation or a
+    /// system call still faults.
+    fn discards_stores(&self) -> bool {
+        false
+    }
+
     /// Whether a tagged capability keeps its tag on the way from memory to a register.
     fn keeps_tag(&self, _loaded: Capability, _memory: &mut Port) -> bool {
         true
+    }
+
+    /// Follows each store of a tagged capability, by a hart, the loader or a debugger. The world cannot stop between a
+    /// hart's store and this.
+    fn on_store(&self, _stored: Capability, _at: Addr, _memory: &mut Port) {}
+}
+
+/// An address space's guards, sorted by what they watch.
+#[derive(Clone, Default)]
+pub(crate) struct Guards {
+    pub checks: Vec<Arc<dyn Guard>>,
+    pub filters: Vec<Arc<dyn Guard>>,
+    pub barriers: Vec<Arc<dyn Guard>>,
+    pub discards_stores: bool,
+}
+
+impl Guards {
+    pub fn add(&mut self, guard: &Arc<dyn Guard>) {
+        self.discards_stores |= guard.discards_stores();
+        let lists = [
+            (Hooks::ACCESSES, &mut self.checks),
+            (Hooks::LOADS, &mut self.filters),
+            (Hooks::STORES, &mut self.barriers),
+        ];
+        for (_, list) in lists.into_iter().filter(|&(hook, _)| guard.hooks().contains(hook)) {
+            list.push(guard.clone());
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.checks.is_empty() && self.filters.is_empty() && self.barriers.is_empty()
     }
 }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use capsweep_cap::Capability;
 
 use crate::files::Loan;
+use crate::guard::Guards;
 use crate::ram::{Cell, Ram};
 use crate::shootdown::Mailbox;
 use crate::tlb::{Key, Tlb};
 use crate::{
-    Access, Addr, AddressSpace, Attempt, Denial, Event, FaultKind, GRANULE_SIZE, Generation, Guard, HartId,
-    MemoryFault, Page, PhysAddr, Port, Pte, Word,
+    Access, Addr, AddressSpace, Attempt, Denial, Event, FaultKind, GRANULE_SIZE, Generation, HartId, MemoryFault, Page,
+    PhysAddr, Port, Pte, Word,
 };
 
 /// One hart's TLB, load generation and reservation.
@@ -34,7 +35,7 @@ pub struct Mmu {
     space: Arc<AddressSpace>,
     port: Port,
     is_watched: bool,
-    guards: Vec<Arc<dyn Guard>>,
+    guards: Guards,
     mailbox: Arc<Mailbox>,
     id: HartId,
     reservation: Option<atomics::Reservation>,
@@ -95,6 +96,7 @@ impl Mmu {
         if self.mailbox.enter() {
             self.apply_shootdowns();
         }
+        self.port.is_in_section = true;
         self.shared = self.space().memory().is_shared();
     }
 
@@ -105,6 +107,7 @@ impl Mmu {
             self.return_loans();
         }
         self.mailbox.leave();
+        self.port.is_in_section = false;
         self.port.flush();
     }
 
@@ -223,10 +226,15 @@ impl Mmu {
             Some(cell) if !WATCHED => self.put(cell, value),
             Some(cell) => {
                 let place = cell.addr();
-                self.watch(addr, place, T::SIZE, Access::Write, authority)?;
-                self.put(self.ram.cell(place), value);
+                match self.watch(addr, place, T::SIZE, Access::Write, authority) {
+                    Ok(()) => self.put(self.ram.cell(place), value),
+                    Err(fault) => return self.unless_discarded(fault),
+                }
             }
-            None => return self.store_slowly(addr, T::SIZE, value.zero_extend(), when::<WATCHED>(authority)),
+            None => {
+                let stored = self.store_slowly(addr, T::SIZE, value.zero_extend(), when::<WATCHED>(authority));
+                return stored.or_else(|fault| self.unless_discarded(fault));
+            }
         }
         Ok(())
     }
@@ -262,12 +270,30 @@ impl Mmu {
             Some(cell) if !WATCHED => self.put_cap(cell, value),
             Some(cell) => {
                 let place = cell.addr();
-                self.watch(addr, place, GRANULE_SIZE, Access::Write, authority)?;
+                if let Err(fault) = self.watch(addr, place, GRANULE_SIZE, Access::Write, authority) {
+                    return self.unless_discarded(fault);
+                }
                 self.put_cap(self.ram.cell(place), value);
+                self.tell_barriers(addr, value);
             }
-            None => return self.store_cap_slowly(addr, value, when::<WATCHED>(authority)),
+            None => {
+                let stored = self.store_cap_slowly(addr, value, when::<WATCHED>(authority));
+                return stored.or_else(|fault| self.unless_discarded(fault));
+            }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn unless_discarded(&self, fault: MemoryFault) -> Result<(), MemoryFault> {
+        if fault.kind == FaultKind::Refused && self.guards.discards_stores { Ok(()) } else { Err(fault) }
+    }
+
+    #[inline(always)]
+    fn tell_barriers(&mut self, addr: Addr, stored: Capability) {
+        if !self.guards.barriers.is_empty() && stored.is_tagged() {
+            self.guards.barriers.iter().for_each(|guard| guard.on_store(stored, addr, &mut self.port));
+        }
     }
 
     #[inline(always)]
@@ -303,9 +329,9 @@ impl Mmu {
         access: Access,
         authority: impl FnOnce() -> Capability,
     ) -> Result<(), MemoryFault> {
-        if !self.guards.is_empty() {
+        if !self.guards.checks.is_empty() {
             let attempt = Attempt { hart: self.id, authority: authority(), addr, len, access };
-            if !self.guards.iter().all(|guard| guard.permits(&attempt, &mut self.port)) {
+            if !self.guards.checks.iter().all(|guard| guard.permits(&attempt, &mut self.port)) {
                 self.space().report_denial(attempt.authority, Denial::Refused);
                 return Err(FaultKind::Refused.at(addr, access));
             }
@@ -318,7 +344,8 @@ impl Mmu {
 
     #[inline(always)]
     fn filter(&mut self, loaded: Capability) -> Capability {
-        let keeps = !loaded.is_tagged() || self.guards.iter().all(|guard| guard.keeps_tag(loaded, &mut self.port));
+        let keeps =
+            !loaded.is_tagged() || self.guards.filters.iter().all(|guard| guard.keeps_tag(loaded, &mut self.port));
         if keeps {
             return loaded;
         }

@@ -43,7 +43,7 @@ pub use address::{ADDRESS_LIMIT, Addr, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, P
 pub use fault::{Access, FaultKind, MapError, MemoryFault};
 pub use files::FileView;
 pub use free::FreeRanges;
-pub use guard::{Attempt, Guard, HartId};
+pub use guard::{Attempt, Guard, HartId, Hooks};
 pub use hart::Mmu;
 pub use memory::{Claim, Memory, PinnedFrame, TagMask};
 pub use observer::{Event, Lookup, Observer, SweepMode};

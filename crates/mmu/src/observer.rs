@@ -86,6 +86,13 @@ pub enum Event {
     },
     /// A hart made a system call and came back.
     Syscall,
+    /// The tags of every modified cache line were written back, for a sweep in [`SweepMode::StaleTags`].
+    WriteBackTags,
+    /// Capability-dirty bits were cleared. In page-table entries, that takes a [`Shootdown`](Self::Shootdown).
+    DirtyBitsCleared {
+        /// Whether such a shootdown empties the TLBs.
+        everything: bool,
+    },
     /// Other cores were interrupted, and answered.
     Interrupt {
         /// How many harts run on them.
@@ -121,6 +128,9 @@ pub enum SweepMode {
     Cached,
     /// Software, with loads that leave nothing in the caches.
     NonTemporal,
+    /// Software that takes the tags from memory, however stale, and loads only the tagged granules. That is safe
+    /// behind a load barrier, if the tags were [written back](Event::WriteBackTags) once it was up.
+    StaleTags,
     /// A hardware engine, in the memory cycles that the program leaves idle.
     IdleCycles,
 }

@@ -23,6 +23,9 @@ pub struct Port {
     /// Leaf page tables, which never move, each with its number. One reaches the bitmap of 256 MiB.
     tables: [(u64, Frame); CACHED_TABLES],
     observed: bool,
+    is_beside_harts: bool,
+    /// Its hart is in a section, which must not wait for a shootdown.
+    pub(crate) is_in_section: bool,
     log: Vec<Event>,
 }
 
@@ -31,13 +34,20 @@ impl Port {
     pub fn new(space: Arc<AddressSpace>) -> Self {
         let ram = space.memory().ram.clone();
         let observed = space.memory().observer().is_some();
-        Self { space, ram, tables: [(u64::MAX, Frame(0)); CACHED_TABLES], observed, log: Vec::new() }
+        Self {
+            space,
+            ram,
+            tables: [(u64::MAX, Frame(0)); CACHED_TABLES],
+            observed,
+            is_beside_harts: false,
+            is_in_section: false,
+            log: Vec::new(),
+        }
     }
 
-    /// The address space.
-    #[inline]
-    pub fn space(&self) -> &Arc<AddressSpace> {
-        &self.space
+    /// A port for a task that runs in parallel with the harts, and is not one of them.
+    pub fn beside_harts(space: Arc<AddressSpace>) -> Self {
+        Self { is_beside_harts: true, ..Self::new(space) }
     }
 
     /// Whether a cost model is listening.
@@ -94,13 +104,14 @@ impl Port {
 
     #[inline(always)]
     fn read(&mut self, addr: Addr, event: impl FnOnce(PhysAddr) -> Event) -> u64 {
-        let Some(pte) = self.entry(addr) else { return 0 };
+        let Some(pte) = self.entry(addr).filter(|pte| !self.ram.is_file(pte.frame())) else { return 0 };
         let addr = pte.frame().at(addr.align_down(8).0);
         self.log(event(addr));
         self.ram.cell(addr).word().load(Acquire)
     }
 
-    /// The aligned word that holds `addr`, as software would load it. Untouched and unmapped memory reads as zero.
+    /// The aligned word that holds `addr`, as software would load it. Memory that is untouched, is unmapped or shows a
+    /// file reads as zero.
     #[inline(always)]
     pub fn peek(&mut self, addr: Addr) -> u64 {
         self.read(addr, |addr| Event::Load { addr, len: 8 })
@@ -119,35 +130,56 @@ impl Port {
     /// may be shared with another process. [`fill`](Self::fill) writes there.
     #[inline]
     pub fn update(&mut self, addr: Addr, change: impl Fn(u64) -> u64) -> Result<u64, MemoryFault> {
-        let pte = self.backed_entry(addr)?;
-        if !pte.is_metadata() {
-            return Err(FaultKind::Protected.at(addr, Access::Write));
-        }
-        let addr = pte.frame().at(addr.align_down(8).0);
+        let addr = self.table_word(addr)?;
         self.log(Event::Store { addr, len: 8 });
-        let (Ok(old) | Err(old)) = self.ram.cell(addr).word().fetch_update(SeqCst, Acquire, |old| Some(change(old)));
-        Ok(old)
+        Ok(self.change_word(addr, change))
+    }
+
+    /// The same, for data that hardware keeps with a cache line. The stores to the line pay for it, so this is free.
+    #[inline]
+    pub fn update_side_data(&mut self, addr: Addr, change: impl Fn(u64) -> u64) -> Result<u64, MemoryFault> {
+        self.table_word(addr).map(|addr| self.change_word(addr, change))
     }
 
     #[inline]
-    fn backed_entry(&mut self, addr: Addr) -> Result<Pte, MemoryFault> {
-        match self.entry(addr) {
-            Some(pte) => Ok(pte),
-            None => Ok(self.space.writable(addr)?.0.get()),
-        }
+    fn table_word(&mut self, addr: Addr) -> Result<PhysAddr, MemoryFault> {
+        let pte = match self.entry(addr) {
+            Some(pte) if pte.is_metadata() => Ok(pte),
+            Some(_) => Err(FaultKind::Protected),
+            None => self.space.back_metadata(addr.page()),
+        };
+        pte.map(|pte| pte.frame().at(addr.align_down(8).0)).map_err(|kind| kind.at(addr, Access::Write))
+    }
+
+    #[inline]
+    fn change_word(&self, addr: PhysAddr, change: impl Fn(u64) -> u64) -> u64 {
+        let (Ok(old) | Err(old)) = self.ram.cell(addr).word().fetch_update(SeqCst, Acquire, |old| Some(change(old)));
+        old
     }
 
     /// Fills `len` bytes with a repeating word, and clears their tags. Zeroing leaves untouched pages untouched.
     ///
-    /// It may copy a page, so a [`Guard`](crate::Guard) must not call it.
+    /// # Errors
+    /// It may have to copy a page, which a hart cannot wait for, so a [`Guard`](crate::Guard) gets
+    /// [`FaultKind::Protected`].
     pub fn fill(&mut self, addr: Addr, len: u64, word: u64) -> Result<(), MemoryFault> {
+        if self.is_in_section {
+            return Err(FaultKind::Protected.at(addr, Access::Write));
+        }
+        if self.is_beside_harts && !self.space.memory().is_shared() {
+            // A lone hart takes no locks, so it could load a capability that is half overwritten and still tagged.
+            self.space.memory().share();
+            self.space.shoot_down(AddressSpace::ALL);
+        }
         for (at, part) in addr.pieces(len as usize) {
             if word == 0 && self.entry(at).is_none() {
                 continue;
             }
             let (_, pinned) = self.space.writable(at)?;
             let start = pinned.frame().at(at.0);
-            self.space.memory().fill(start, part.len(), word);
+            let memory = self.space.memory();
+            let filled = memory.access(pinned.frame(), || memory.fill(start, part.len(), word));
+            filled.map_err(|kind| kind.at(at, Access::Write))?;
             drop(pinned);
             self.log(Event::Store { addr: start, len: part.len() as u16 });
             self.log(Event::Work { instructions: part.len().div_ceil(GRANULE_SIZE as usize) as u32 });
@@ -160,13 +192,22 @@ impl Port {
         self.space.first_used(range)
     }
 
+    #[cold]
+    fn back(&self, addr: Addr) -> Option<Pte> {
+        match self.space.back_metadata(addr.page()) {
+            Err(_) if !self.is_in_section => self.space.make_exclusive(addr.page()).ok().map(|entry| entry.get()),
+            in_tables => in_tables.ok(),
+        }
+    }
+
     /// Logs a store to a word that stands for host-side state, without making it.
     #[inline]
     pub fn touch(&mut self, addr: Addr) {
+        if !self.observed {
+            return;
+        }
         // A model that cannot be charged for want of memory is the least of that guest's troubles.
-        if self.observed
-            && let Ok(pte) = self.backed_entry(addr)
-        {
+        if let Some(pte) = self.entry(addr).or_else(|| self.back(addr)) {
             self.log(Event::Store { addr: pte.frame().at(addr.align_down(8).0), len: 8 });
         }
     }

@@ -106,6 +106,11 @@ impl PartialEq for FileWindow {
 impl Eq for FileWindow {}
 
 impl Region {
+    /// Whether its pages start as a file's, and not as zeros.
+    pub fn shows_file(&self) -> bool {
+        self.file.is_some()
+    }
+
     /// The same pages at addresses that are `distance` higher, which wraps.
     pub(crate) fn shifted(self, distance: u64) -> Self {
         let file = self.file.map(|file| FileWindow { displacement: file.displacement.wrapping_sub(distance), ..file });

@@ -1,5 +1,6 @@
 //! One process's address space: its regions, its page table, and the harts that cache it.
 
+mod metadata;
 mod paging;
 mod privileged;
 
@@ -12,6 +13,7 @@ use capsweep_cap::Capability;
 use capsweep_isa::Target;
 use parking_lot::{Mutex, RwLock};
 
+use crate::guard::Guards;
 use crate::regions::{FileWindow, Regions};
 use crate::shootdown::{Mailbox, Roster};
 use crate::table::PageTable;
@@ -31,11 +33,13 @@ pub struct AddressSpace {
     table: PageTable,
     /// Its lock also orders every change to which frame a page has.
     regions: Mutex<Regions>,
+    /// Those of the regions that hold metadata. They are never unmapped.
+    metadata: Mutex<Vec<Region>>,
     generation: AtomicBool,
     code_version: AtomicU64,
     roster: Arc<Roster>,
     next_hart: AtomicU64,
-    guards: RwLock<Vec<Arc<dyn Guard>>>,
+    guards: RwLock<Guards>,
     witnesses: RwLock<Vec<Arc<dyn Witness>>>,
     is_witnessed: AtomicBool,
 }
@@ -50,6 +54,7 @@ impl AddressSpace {
             table: PageTable::new(&memory).ok_or(MapError::OutOfMemory)?,
             memory,
             regions: Mutex::default(),
+            metadata: Mutex::default(),
             generation: false.into(),
             code_version: 0.into(),
             roster: Arc::default(),
@@ -74,10 +79,10 @@ impl AddressSpace {
 
     /// Adds a guard for harts that are made from now on. Guards run in the order in which they were added.
     pub fn add_guard(&self, guard: Arc<dyn Guard>) {
-        self.guards.write().push(guard);
+        self.guards.write().add(&guard);
     }
 
-    pub(crate) fn guards(&self) -> Vec<Arc<dyn Guard>> {
+    pub(crate) fn guards(&self) -> Guards {
         self.guards.read().clone()
     }
 
@@ -129,6 +134,9 @@ impl AddressSpace {
         if !old.is_empty() {
             regions.remove(&range);
             self.drop_frames(range, &old);
+        }
+        if new.mapping.sharing == Sharing::Metadata {
+            self.metadata.lock().push(new.clone());
         }
         regions.insert(new);
         Ok(())
@@ -270,8 +278,14 @@ impl AddressSpace {
     /// Removes `range` from every TLB. No hart uses an older entry once this returns.
     pub fn shoot_down(&self, range: Range<Addr>) {
         self.roster.shoot_down(&range);
-        let everything = (range.end - range.start) / PAGE_SIZE > MOST_SINGLE_PAGES;
-        self.observe(&[Event::Shootdown { harts: self.roster.harts().try_into().unwrap_or(u16::MAX), everything }]);
+        let harts = self.roster.harts().try_into().unwrap_or(u16::MAX);
+        self.observe(&[Event::Shootdown { harts, everything: empties_tlbs(&range) }]);
+    }
+
+    /// The same, after capability-dirty bits have been cleared. A machine that keeps those elsewhere pays nothing.
+    pub fn shoot_down_dirty_bits(&self, range: Range<Addr>) {
+        self.roster.shoot_down(&range);
+        self.observe(&[Event::DirtyBitsCleared { everything: empties_tlbs(&range) }]);
     }
 
     pub(crate) fn register(&self) -> (HartId, Arc<Mailbox>) {
@@ -293,6 +307,10 @@ impl Drop for AddressSpace {
             self.table.release(&self.memory);
         }
     }
+}
+
+fn empties_tlbs(range: &Range<Addr>) -> bool {
+    (range.end - range.start) / PAGE_SIZE > MOST_SINGLE_PAGES
 }
 
 fn check_range(range: &Range<Addr>) -> Result<(), MapError> {

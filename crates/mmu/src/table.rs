@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use crate::{ADDRESS_LIMIT, Addr, Frame, Memory, PAGE_SIZE, Page, PhysAddr, PinnedFrame, Pte};
 
@@ -115,18 +115,17 @@ impl PageTable {
         Some(PageEntry { memory, page, slot: leaf.at(page.0 % ENTRIES * 8) })
     }
 
-    /// Adds the tables that lead to `page`. Callers exclude one another.
+    /// Adds the tables that lead to `page`.
     pub fn create_entry<'a>(&self, memory: &'a Memory, page: Page) -> Option<PageEntry<'a>> {
         let mut table = self.root;
         for index in [page.0 / (ENTRIES * ENTRIES), page.0 / ENTRIES] {
             table = Self::child(memory, table, index).or_else(|| {
                 let child = memory.allocate()?;
-                memory
-                    .ram
-                    .cell(table.at(index % ENTRIES * 8))
-                    .word()
-                    .store(Pte::table(child, memory.target()).bits, Release);
-                Some(child)
+                let word = memory.ram.cell(table.at(index % ENTRIES * 8)).word();
+                if word.compare_exchange(0, Pte::table(child, memory.target()).bits, AcqRel, Acquire).is_err() {
+                    memory.release(child);
+                }
+                Self::child(memory, table, index)
             })?;
         }
         self.entry(memory, page)

@@ -110,6 +110,10 @@ impl Cache {
         Some(removed)
     }
 
+    pub(crate) fn modified(&self) -> impl Iterator<Item = u64> {
+        self.entries.iter().filter(|entry| entry.state() == State::Modified).map(|entry| entry.key())
+    }
+
     pub(crate) fn clear(&mut self) {
         self.entries.fill(Entry::EMPTY);
     }

@@ -76,6 +76,8 @@ pub struct ModelConfig {
     pub tag_miss_latency: u64,
     /// Whether reading a line's tags brings in its data too.
     pub tag_reads_fill_lines: bool,
+    /// Whether capability-dirty bits are kept for each physical page, where clearing them needs no shootdown.
+    pub physical_dirty_bits: bool,
     /// A page-table walk, apart from reading the leaf entry through the caches.
     pub tlb_miss: u64,
     /// A table read by a load filter or an access check, apart from its cache misses.
@@ -123,6 +125,7 @@ impl Default for ModelConfig {
             tag_cache_latency: 60,
             tag_miss_latency: 50,
             tag_reads_fill_lines: true,
+            physical_dirty_bits: false,
             tlb_miss: 20,
             lookup: 1,
             sweep_line_instructions: 4,

@@ -109,6 +109,18 @@ impl Hierarchy {
         self.translate(core, line) + self.unless_prefetched(core, line, stall)
     }
 
+    /// Reads the tags around a line from the tag table, whatever the caches hold.
+    pub(crate) fn read_stale_tags(&mut self, line: u64) -> u64 {
+        self.config.tag_cache_latency + self.tag_table(line, State::Shared)
+    }
+
+    /// Brings the tag table up to date with every modified line, and counts those lines.
+    pub(crate) fn write_back_tags(&mut self) -> u64 {
+        let lines: Vec<_> = self.cores.iter().flat_map(|core| core.l2.modified()).collect();
+        lines.iter().for_each(|&line| _ = self.tag_table(line, State::Modified));
+        lines.len() as u64
+    }
+
     pub(crate) fn empty_tlbs(&mut self) {
         self.cores.iter_mut().for_each(|core| core.tlb.clear());
     }

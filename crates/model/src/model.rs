@@ -140,7 +140,9 @@ impl State {
                 memory.counters.interrupts += interrupted as u64;
                 if interrupted > 0 { memory.config.interrupt_send } else { 0 }
             }
-            Event::Shootdown { everything, .. } => {
+            Event::WriteBackTags => memory.write_back_tags() * memory.config.instruction,
+            Event::DirtyBitsCleared { .. } if memory.config.physical_dirty_bits => 0,
+            Event::Shootdown { everything, .. } | Event::DirtyBitsCleared { everything } => {
                 memory.counters.shootdowns += 1;
                 if everything {
                     memory.empty_tlbs();
@@ -168,6 +170,12 @@ impl State {
 
     fn sweep_tags(&mut self, core: usize, frame: Frame, mode: SweepMode) -> u64 {
         let memory = &mut self.memory;
+        if mode == SweepMode::StaleTags {
+            // One read of the tag table gives the whole page's, a word at a time.
+            let words = GRANULES_PER_PAGE as u64 / u64::from(u64::BITS);
+            let instructions = words * memory.config.sweep_line_instructions;
+            return memory.read_stale_tags(frame.0 * LINES_PER_PAGE) + self.sweep_work(mode, instructions, 0);
+        }
         // The background engine loads every word, whatever the tags say.
         let fills = memory.config.tag_reads_fill_lines || mode == SweepMode::IdleCycles;
         let read = |line| match mode {
@@ -182,7 +190,7 @@ impl State {
 
     fn sweep_load(&mut self, core: usize, addr: PhysAddr, mode: SweepMode) -> u64 {
         let stall = match mode {
-            SweepMode::Cached => self.memory.access(core, addr.0 / LINE, Intent::Read),
+            SweepMode::Cached | SweepMode::StaleTags => self.memory.access(core, addr.0 / LINE, Intent::Read),
             _ if self.streamed_frames[core] == Some(addr.frame()) => 0,
             _ => self.memory.read_non_temporal(core, addr.0 / LINE),
         };

@@ -15,7 +15,7 @@ pub struct Hoard(Arc<Mutex<Slots>>);
 struct Slots {
     capabilities: Vec<Capability>,
     vacant: Vec<usize>,
-    filter: Option<(Arc<dyn Guard>, Port)>,
+    filter: Option<(Arc<dyn Guard>, Port, Arc<AddressSpace>)>,
 }
 
 impl Slots {
@@ -30,11 +30,13 @@ impl Slots {
 
     fn load(&mut self, index: usize) -> Capability {
         let capability = self.capabilities[index];
-        let Some((guard, memory)) = self.filter.as_mut().filter(|_| capability.is_tagged()) else { return capability };
+        let Some((guard, memory, space)) = self.filter.as_mut().filter(|_| capability.is_tagged()) else {
+            return capability;
+        };
         let keeps_tag = guard.keeps_tag(capability, memory);
         memory.flush();
         if !keeps_tag {
-            memory.space().report_denial(capability, Denial::Filtered);
+            space.report_denial(capability, Denial::Filtered);
         }
         capability.tagged_if(keeps_tag)
     }
@@ -48,7 +50,7 @@ impl Hoard {
 
     /// On real hardware a hoard is memory, so what is taken from it passes the load filter.
     pub(crate) fn filter_with(&self, guard: Arc<dyn Guard>, space: Arc<AddressSpace>) {
-        self.0.lock().filter = Some((guard, Port::new(space)));
+        self.0.lock().filter = Some((guard, Port::new(space.clone()), space));
     }
 
     /// Shows `visit` every tagged capability, and keeps its changes.

@@ -219,8 +219,9 @@ impl World for Process {
         Box::new(Process::stop(&self.shared()).await)
     }
 
-    async fn begin_epoch(&self, epoch: Epoch) -> Vec<Range<u64>> {
+    async fn begin_epoch(&self, epoch: Epoch, memory: &mut Port) -> Vec<Range<u64>> {
         let unmapped = self.mappings.lock().begin_epoch();
+        self.heap.pools().condemn_unmapped(&unmapped, memory);
         for monitor in &self.monitors {
             monitor.epoch_begins(&self.shared(), epoch, &unmapped).await;
         }
@@ -235,10 +236,11 @@ impl World for Process {
 
     async fn end_epoch(&self, epoch: Epoch, memory: &mut Port) -> u64 {
         self.system.sample_heap();
-        let batches = self.heap.take_cleared(epoch);
+        let batches = self.heap.take_cleared(epoch, memory);
         for monitor in &self.monitors {
             monitor.epoch_closed(&self.shared(), epoch, &batches).await;
         }
+        self.heap.pools().release_cleared(epoch, memory);
         self.mappings.lock().end_epoch();
         let mut bytes = 0;
         for batch in &batches {

@@ -1,29 +1,25 @@
 //! The shadow bitmap, in which a set bit condemns the capabilities whose base lies in its granule.
 
-use capsweep_mmu::{ADDRESS_LIMIT, Addr, Event, GRANULE_SIZE, Lookup, MemoryFault, Port};
+use capsweep_mmu::{Addr, Event, Lookup, MemoryFault, Port};
 
-use crate::Block;
-use crate::layout::BITMAP;
+use crate::{Block, GranuleTable, layout};
+
+/// Where each granule's bit lies.
+pub const TABLE: GranuleTable = GranuleTable::new(layout::BITMAP.start, 1);
 
 /// Instructions to work out one word's mask and apply it.
 const WORK_PER_WORD: u32 = 8;
 
-#[inline(always)]
-fn test(addr: u64, read: impl FnOnce(Addr) -> u64) -> bool {
-    let granule = addr / GRANULE_SIZE;
-    addr < ADDRESS_LIMIT.0 && read(BITMAP.start + granule / 64 * 8) >> (granule % 64) & 1 == 1
-}
-
 /// Whether the granule at `addr` is painted.
 #[inline(always)]
 pub fn is_painted(addr: u64, memory: &mut Port) -> bool {
-    test(addr, |word| memory.peek(word))
+    TABLE.get(Addr(addr), |word| memory.peek(word)) == 1
 }
 
 /// The same test, as a hardware load filter makes it.
 #[inline(always)]
 pub fn is_painted_for_filter(addr: u64, memory: &mut Port) -> bool {
-    test(addr, |word| memory.look_up(word, Lookup::Filter))
+    TABLE.get(Addr(addr), |word| memory.look_up(word, Lookup::Filter)) == 1
 }
 
 /// Sets the bits of `block`.
@@ -40,13 +36,9 @@ pub fn unpaint(block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
 
 #[inline(always)]
 fn update(block: Block, memory: &mut Port, apply: impl Fn(u64, u64) -> u64) -> Result<(), MemoryFault> {
-    let (mut granule, end) = (block.start.0 / GRANULE_SIZE, block.end().0.div_ceil(GRANULE_SIZE));
-    while granule < end {
-        let count = (64 - granule % 64).min(end - granule);
-        let mask = u64::MAX >> (64 - count) << (granule % 64);
+    for (word, mask) in TABLE.words(block.start, block.size) {
         memory.log(Event::Work { instructions: WORK_PER_WORD });
-        memory.update(BITMAP.start + granule / 64 * 8, |word| apply(word, mask))?;
-        granule += count;
+        memory.update(word, |old| apply(old, mask))?;
     }
     Ok(())
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use capsweep_mmu::Addr;
+use capsweep_mmu::{Addr, AddressSpace};
+
+/// Every address that can be mapped.
+pub const ALL: Range<Addr> = AddressSpace::ALL;
 
 /// The addresses that `malloc` hands out.
 pub const HEAP: Range<Addr> = Addr(0x20_0000_0000)..Addr(0x30_0000_0000);

@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_engine::Role;
-use capsweep_mmu::{Addr, AddressSpace, Denial, Event, Generation, PageEntry, SweepMode};
+use capsweep_mmu::{Addr, Denial, Event, Generation, SweepMode};
 
-use crate::{Plan, Revoker, RootKind, Roots, SpanKind, Sweeper, layout};
+use crate::{Guide, Place, Plan, Revoker, RootKind, Roots, SpanKind, Sweeper, layout};
 
 /// A sweep takes this many resident pages at a time.
 const SHARE: usize = 64;
@@ -58,7 +58,7 @@ impl Pass {
             if capability.is_tagged() {
                 instructions += WORK_PER_TAGGED_ROOT;
                 self.tally.capabilities_tested += 1;
-                if self.is_dead(*capability) {
+                if self.revokes(*capability, Place::Root(kind)) {
                     self.tally.capabilities_revoked += 1;
                     self.space().report_denial(*capability, Denial::Scanned);
                     *capability = capability.without_tag();
@@ -71,35 +71,40 @@ impl Pass {
 
     /// Applies `plan` to every resident page. It runs beside the program unless the caller holds a [`Stopped`].
     pub async fn sweep(&mut self, plan: Plan) {
-        let (engine, start) = (self.engine().clone(), self.engine().now());
-        let role = if plan.mode == SweepMode::IdleCycles { Role::Device } else { Role::Revoker };
-        if plan.workers <= 1 && role == Role::Revoker {
-            self.sweep_range(layout::TABLES.end..AddressSpace::ALL.end, &plan).await;
-            self.sweep_range(AddressSpace::ALL.start..layout::TABLES.start, &plan).await;
-        } else {
-            self.delegate(plan, role).await;
-        }
-        self.port.flush();
-        self.revoker.statistics().lock().record_span(SpanKind::Sweep, start, engine.now());
+        self.sweep_all(plan, None).await;
     }
 
-    async fn delegate(&mut self, plan: Plan, role: Role) {
+    /// The same, but `guide` decides which of the plan's pages are read.
+    pub async fn sweep_guided(&mut self, plan: Plan, guide: Arc<dyn Guide>) {
+        self.sweep_all(plan, Some(guide)).await;
+    }
+
+    /// Applies `plan` to the resident pages in `range`, in address order, on this task alone.
+    pub async fn sweep_range(&mut self, range: Range<Addr>, plan: &Plan) {
+        self.sweep_alone(range, plan, None).await;
+    }
+
+    async fn sweep_all(&mut self, plan: Plan, guide: Option<Arc<dyn Guide>>) {
+        let start = self.now();
+        let role = if plan.mode == SweepMode::IdleCycles { Role::Device } else { Role::Revoker };
+        if plan.workers <= 1 && !plan.shares_workers && role == Role::Revoker {
+            self.sweep_alone(layout::TABLES.end..layout::ALL.end, &plan, guide.as_deref()).await;
+            self.sweep_alone(layout::ALL.start..layout::TABLES.start, &plan, guide.as_deref()).await;
+        } else {
+            self.delegate(plan, guide, role).await;
+        }
         self.port.flush();
-        let swept = self.space().pages(AddressSpace::ALL).map(|entry| entry.page().start());
-        let starts: Vec<_> = swept.filter(|addr| !layout::TABLES.contains(addr)).step_by(SHARE).collect();
-        let shares = Arc::new((starts, AtomicUsize::new(0)));
+        self.revoker.statistics().lock().record_span(SpanKind::Sweep, start, self.now());
+    }
+
+    async fn delegate(&mut self, plan: Plan, guide: Option<Arc<dyn Guide>>, role: Role) {
+        self.port.flush();
+        let pages = self.space().pages(layout::ALL).map(|entry| entry.page().start());
+        let starts = pages.filter(|addr| !layout::TABLES.contains(addr)).step_by(SHARE).collect();
+        let shares = Arc::new(Shares { starts, next: AtomicUsize::new(0), plan, guide });
         let spawn = |number| {
-            let (mut worker, shares) = (Pass(Sweeper::new(self.revoker.clone(), self.world.clone())), shares.clone());
-            self.engine().spawn(format!("sweep worker {number}"), role, async move {
-                let (starts, next) = &*shares;
-                loop {
-                    let index = next.fetch_add(1, Relaxed);
-                    let Some(&start) = starts.get(index) else { break };
-                    let end = starts.get(index + 1).copied().unwrap_or(AddressSpace::ALL.end);
-                    worker.sweep_range(start..end, &plan).await;
-                }
-                worker.report();
-            })
+            let worker = Pass(Sweeper::new(self.revoker.clone(), self.world.clone()));
+            self.engine().spawn(format!("sweep worker {number}"), role, worker.work_on(shares.clone()))
         };
         let workers: Vec<_> = (0..plan.workers.max(1)).map(spawn).collect();
         for worker in workers {
@@ -107,21 +112,37 @@ impl Pass {
         }
     }
 
-    /// Applies `plan` to the resident pages in `range`, in address order, on this task alone.
-    pub async fn sweep_range(&mut self, range: Range<Addr>, plan: &Plan) {
-        let (space, engine) = (self.space().clone(), self.engine().clone());
-        let (mut entries, mut share, mut read) = (space.pages(range).peekable(), Vec::with_capacity(SHARE), 0);
-        while entries.peek().is_some() {
-            share.extend(entries.by_ref().take(SHARE).filter(|&entry| !self.skip(entry, plan)));
-            if plan.watches_stores {
-                self.watch_stores(&share).await;
+    async fn work_on(mut self, shares: Arc<Shares>) {
+        let pool = self.revoker.pool.clone();
+        let plan = &shares.plan;
+        loop {
+            let turn = if plan.shares_workers { Some(pool.take_turn(plan.workers.max(1)).await) } else { None };
+            let Some(range) = shares.take() else { break };
+            self.sweep_alone(range, plan, shares.guide.as_deref()).await;
+            if turn.is_some() {
+                // Another process's sweep may be waiting for the worker.
+                drop(turn);
+                self.engine().yield_now().await;
             }
-            for entry in share.drain(..) {
-                self.read(entry, plan).await;
+        }
+        self.report();
+    }
+
+    async fn sweep_alone(&mut self, range: Range<Addr>, plan: &Plan, guide: Option<&dyn Guide>) {
+        let space = self.space().clone();
+        let engine = self.engine().clone();
+        let mut entries = space.pages(range).peekable();
+        let mut share = Vec::with_capacity(SHARE);
+        let mut read_in_batch = 0;
+        while entries.peek().is_some() {
+            share.extend(entries.by_ref().take(SHARE).filter_map(|entry| self.choose(entry, plan, guide)));
+            self.watch_stores(&share, plan).await;
+            for page in share.drain(..) {
+                self.read(page, plan).await;
                 self.port.flush();
-                read += 1;
-                if read == plan.batch {
-                    read = 0;
+                read_in_batch += 1;
+                if read_in_batch == plan.batch {
+                    read_in_batch = 0;
                     engine.yield_now().await;
                 }
                 engine.yield_point().await;
@@ -131,34 +152,33 @@ impl Pass {
         }
     }
 
-    /// Makes the next capability store to each of these pages set its CD bit. They share one shootdown.
-    async fn watch_stores(&mut self, entries: &[PageEntry<'_>]) {
-        let mut stale: Option<Range<Addr>> = None;
-        for &entry in entries {
-            let cleared = entry.update(|pte| pte.is_capability_dirty().then(|| pte.without_capability_dirty()));
-            self.log_update(entry, cleared.is_some());
-            if cleared.is_some() {
-                stale.get_or_insert(entry.page().range()).end = entry.page().range().end;
-            }
-        }
-        if let Some(range) = stale {
-            self.race_point().await;
-            self.space().shoot_down(range);
-        }
-    }
-
     /// Clears every page's capability-dirty bit. Harts notice after a [shootdown](Self::shoot_down).
     pub async fn clear_dirty_bits(&mut self) {
         let plan =
             Plan::new(|_, _| false).then(|pte, _| pte.is_capability_dirty().then(|| pte.without_capability_dirty()));
-        self.sweep_range(AddressSpace::ALL, &plan).await;
+        self.sweep_range(layout::ALL, &plan).await;
     }
 
     /// Empties every hart's TLB. It also waits out any access that a hart is in the middle of.
     pub async fn shoot_down(&mut self) {
         self.race_point().await;
         self.port.flush();
-        self.space().shoot_down(AddressSpace::ALL);
+        self.space().shoot_down(layout::ALL);
+    }
+}
+
+/// A sweep that several workers share.
+struct Shares {
+    starts: Vec<Addr>,
+    next: AtomicUsize,
+    plan: Plan,
+    guide: Option<Arc<dyn Guide>>,
+}
+
+impl Shares {
+    fn take(&self) -> Option<Range<Addr>> {
+        let index = self.next.fetch_add(1, Relaxed);
+        Some(*self.starts.get(index)?..self.starts.get(index + 1).copied().unwrap_or(layout::ALL.end))
     }
 }
 

@@ -7,7 +7,8 @@ use crate::SettingError;
 
 /// Which pages a sweep reads, what it then does to their entries, and who does the work.
 ///
-/// Both functions are given the current load generation.
+/// Both functions are given the current load generation. To choose pages by their numbers, or with state, add a
+/// [`Guide`](crate::Guide).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Plan {
@@ -17,6 +18,8 @@ pub struct Plan {
     pub settles: fn(Pte, Generation) -> Option<Pte>,
     /// How many tasks share the pages.
     pub workers: u32,
+    /// Whether that many is the limit for all the processes of the machine together.
+    pub shares_workers: bool,
     /// How the sweep uses the memory system.
     pub mode: SweepMode,
     /// Whether it costs a load and a store of every granule, where other sweeps read the tags first.
@@ -36,6 +39,7 @@ impl Plan {
             reads,
             settles: |_, _| None,
             workers: 1,
+            shares_workers: false,
             mode: SweepMode::Cached,
             rewrites: false,
             batch: 0,
@@ -76,8 +80,12 @@ impl Plan {
     /// Applies a user's choice of workers and mode.
     #[must_use]
     pub const fn using(self, settings: SweepSettings) -> Self {
-        let mode = if settings.non_temporal { SweepMode::NonTemporal } else { SweepMode::Cached };
-        Self { workers: settings.workers, mode, ..self }
+        let mode = match settings {
+            SweepSettings { hardware_sweep: true, .. } => SweepMode::IdleCycles,
+            SweepSettings { non_temporal: true, .. } => SweepMode::NonTemporal,
+            _ => SweepMode::Cached,
+        };
+        Self { workers: settings.workers, shares_workers: settings.shared_workers, mode, ..self }
     }
 }
 
@@ -85,7 +93,7 @@ fn is_behind(pte: Pte, now: Generation) -> bool {
     ![LoadGate::Stripped, LoadGate::Generation(now)].contains(&pte.load_gate())
 }
 
-/// The settings that every software sweep has.
+/// The settings that most sweeps have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -94,11 +102,15 @@ pub struct SweepSettings {
     pub workers: u32,
     /// Whether it uses loads that leave nothing in the caches.
     pub non_temporal: bool,
+    /// Whether the threads are one pool, which all the processes of the machine share.
+    pub shared_workers: bool,
+    /// Whether an engine does the work in the memory cycles that the cores leave idle, and takes no core.
+    pub hardware_sweep: bool,
 }
 
 impl Default for SweepSettings {
     fn default() -> Self {
-        Self { workers: 1, non_temporal: false }
+        Self { workers: 1, non_temporal: false, shared_workers: false, hardware_sweep: false }
     }
 }
 

@@ -5,6 +5,9 @@ use std::fmt;
 use capsweep_cap::Format;
 use serde::{Deserialize, Serialize};
 
+use crate::parts::{self, Service, Terms};
+use crate::{SettingError, Strategy};
+
 /// A property that a strategy may promise, and that the checker and the fuzzer hold it to.
 ///
 /// Each speaks of capabilities that can reach memory: tagged, not empty, with a memory permission, and without VMEM.
@@ -87,8 +90,7 @@ pub enum Assist {
     DirtyTracking,
     /// Capability loads fault on pages of another generation.
     LoadGenerations,
-    /// Capability loads drop the tags of dead capabilities. With [`Invariant::NoUseAfterFree`], `free` then also
-    /// scans its caller's registers.
+    /// Capability loads drop the tags of dead capabilities.
     LoadFilter,
     /// Every load and store is checked.
     AccessCheck,
@@ -96,6 +98,10 @@ pub enum Assist {
     Labels(Format),
     /// Each granule has data beside its tag.
     SideData,
+    /// Each access also reads a part of its block that lies outside the bounds.
+    InlineData,
+    /// Every capability store is reported.
+    StoreBarrier,
 }
 
 impl fmt::Display for Assist {
@@ -107,6 +113,8 @@ impl fmt::Display for Assist {
             Self::AccessCheck => "a check on every access",
             Self::Labels(_) => "spare capability bits",
             Self::SideData => "data for each granule",
+            Self::InlineData => "a second read in each block",
+            Self::StoreBarrier => "a store barrier",
         })
     }
 }
@@ -127,12 +135,23 @@ pub struct Profile {
     pub needs: Vec<Assist>,
     /// False if it has no use for epochs, so that none is ever run.
     pub runs_epochs: bool,
+    /// Why its parts cannot be safe together.
+    pub(crate) conflict: Option<SettingError>,
 }
 
 impl Profile {
     /// A profile that promises and needs nothing yet.
     pub fn new(name: &'static str, summary: &'static str) -> Self {
-        Self { name, summary, cost: "", promises: Vec::new(), needs: Vec::new(), runs_epochs: true }
+        Self { name, summary, cost: "", promises: Vec::new(), needs: Vec::new(), runs_epochs: true, conflict: None }
+    }
+
+    /// Adds what the parts of `strategy` promise and need. A machine refuses it if they cannot be safe together.
+    #[must_use]
+    pub fn made_of(mut self, strategy: &impl Strategy) -> Self {
+        let terms = parts::of(strategy).map(|part| part.terms());
+        self.conflict = Terms::conflict(&terms);
+        self.runs_epochs = terms.iter().any(|part| part.provides.contains(&Service::Sweep));
+        terms.iter().rev().fold(self, |profile, part| profile.promising(&part.promises).needing(&part.needs))
     }
 
     /// Adds promises.

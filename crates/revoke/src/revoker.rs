@@ -5,11 +5,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use capsweep_engine::{Condition, Engine, Lock, LockGuard, Role};
-use capsweep_mmu::{AddressSpace, Guard, LoadGate, MapError, Mapping, MemoryFault, Page, Port, Protection, Sharing};
+use capsweep_mmu::{
+    AddressSpace, Guard, Hooks, LoadGate, MapError, Mapping, MemoryFault, Page, Port, Protection, Sharing,
+};
 use parking_lot::Mutex;
 
+use crate::pool::Pool;
 use crate::unmapped::{FilterWithUnmapped, SharedUnmapped, Unmapped};
-use crate::{Assist, Epoch, EpochRecord, Pass, Profile, SpanKind, Statistics, Strategy, Sweeper, Tally, World, layout};
+use crate::{Epoch, EpochRecord, Pass, Profile, SpanKind, Statistics, Strategy, Sweeper, Tally, World, layout};
 
 /// How far the epoch has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +31,7 @@ pub struct Revoker {
     space: Arc<AddressSpace>,
     engine: Engine,
     statistics: Arc<Mutex<Statistics>>,
+    pub(crate) pool: Arc<Pool>,
     /// Held for the length of a step.
     phase: Lock<Phase>,
     epoch: AtomicU64,
@@ -63,6 +67,7 @@ impl BetweenPhases<'_> {
         let parent = self.revoker;
         let child = Revoker {
             phase: Lock::new(*self.phase),
+            pool: parent.pool.clone(),
             epoch: parent.epoch().0.into(),
             completed: parent.completed().0.into(),
             requested: parent.completed().0.into(),
@@ -75,7 +80,7 @@ impl BetweenPhases<'_> {
 }
 
 impl Revoker {
-    /// Maps the tables into `space` and installs the strategy's guard. Make it before any hart.
+    /// Maps the tables into `space` and installs the strategy's guards. Make it before any hart.
     pub fn new(
         strategy: Box<dyn Strategy>,
         space: Arc<AddressSpace>,
@@ -92,20 +97,24 @@ impl Revoker {
         engine: Engine,
         statistics: Arc<Mutex<Statistics>>,
     ) -> Self {
-        let (profile, unmapped) = (strategy.profile(), Arc::<SharedUnmapped>::default());
-        let guard = strategy.guard();
-        let load_filter = guard.clone().filter(|_| profile.needs.contains(&Assist::LoadFilter));
-        let load_filter =
-            load_filter.map(|filter| Arc::new(FilterWithUnmapped { filter, unmapped: unmapped.clone() }) as _);
-        load_filter.clone().or(guard).into_iter().for_each(|guard| space.add_guard(guard));
+        let unmapped = Arc::<SharedUnmapped>::default();
+        let mut load_filter = None;
+        for mut guard in [strategy.guard(), strategy.collector().barrier()].into_iter().flatten() {
+            if guard.hooks().contains(Hooks::LOADS) {
+                guard = Arc::new(FilterWithUnmapped { filter: guard, unmapped: unmapped.clone() });
+                load_filter.get_or_insert_with(|| guard.clone());
+            }
+            space.add_guard(guard);
+        }
         Self {
-            profile,
+            profile: strategy.profile(),
             unmapped,
             load_filter,
             strategy,
             space,
             engine,
             statistics,
+            pool: Arc::default(),
             phase: Lock::new(Phase::Closed),
             epoch: 0.into(),
             completed: 0.into(),
@@ -169,6 +178,12 @@ impl Revoker {
     #[inline]
     pub fn is_busy(&self) -> bool {
         self.requested.load(SeqCst) > self.completed().0
+    }
+
+    /// A port for a sweeper, which may be on another host thread than the harts.
+    pub(crate) fn background_port(&self) -> Port {
+        let space = self.space.clone();
+        if self.engine.is_parallel() { Port::beside_harts(space) } else { Port::new(space) }
     }
 
     pub(crate) fn unmapped_ranges(&self) -> Unmapped {
@@ -278,7 +293,10 @@ impl Revoker {
     async fn step(self: &Arc<Self>, phase: &mut Phase, world: &Arc<dyn World>) {
         let start = self.engine.now();
         if *phase == Phase::Closed {
-            self.unmapped.set(Unmapped::new(world.begin_epoch(Epoch(self.epoch().0 + 1)).await));
+            let memory = &mut self.background_port();
+            self.unmapped.set(Unmapped::new(world.begin_epoch(Epoch(self.epoch().0 + 1), memory).await));
+            self.strategy.heap().before_epoch(memory);
+            memory.flush();
             let record = EpochRecord { start, ..EpochRecord::default() };
             *self.current.lock() = Current { record, tag_free: Vec::new() };
         }

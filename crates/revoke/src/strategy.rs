@@ -1,86 +1,45 @@
 //! The trait that a revocation design implements.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use capsweep_cap::{Capability, Perms};
-use capsweep_mmu::{Addr, Guard, MemoryFault, Page, PinnedFrame, Port, TagMask};
-use serde::Serialize;
+use capsweep_mmu::{Guard, MemoryFault, Page, Port};
 
-use crate::{Epoch, Pass, Profile, Sweeper, bitmap};
+use crate::parts::{self, Collector, HeapPolicy, NoSweep, PaperRule, Quarantine, Trigger};
+use crate::{Block, Demand, Disposal, Epoch, Inlined, Pass, Profile, SettingError, SettingValues, Shortage, Sweeper};
 
 /// A way of revoking dangling pointers.
 ///
-/// The defaults quarantine freed blocks and paint them in the shadow bitmap, so most strategies supply only a profile
-/// and the steps of an epoch. A strategy must be [`Clone`]: each machine starts with a clone, and so does the child
-/// of a `fork`. Mark the `impl` with [`macro@async_trait`].
+/// A strategy names its three [`parts`]: a [heap policy](Self::heap), a [trigger](Self::trigger) and a
+/// [collector](Self::collector). The methods after those each ask one of the parts, so a strategy overrides one only to
+/// change a single step, or when its design is too small to be worth a part of its own.
+///
+/// A strategy must be [`Clone`]: each machine starts with a clone, and so does the child of a `fork`. Mark an `impl`
+/// that has `async` methods with [`macro@async_trait`].
 #[async_trait]
-pub trait Strategy: Replicate + Send + Sync + 'static {
-    /// Its name, and what it promises and needs.
+pub trait Strategy: Inlined + Send + Sync + 'static {
+    /// Its name, and what it promises and needs. [`Profile::made_of`] takes the last two from the parts.
     fn profile(&self) -> Profile;
 
-    /// The first step of an epoch. Whatever was freed before it must be unreachable after [`close`](Self::close).
-    async fn open(&self, _pass: &mut Pass) {}
-
-    /// The second step, which a guest's `cheri_revoke` may put off for as long as it likes.
-    async fn sweep(&self, _pass: &mut Pass) {}
-
-    /// The last step.
-    async fn close(&self, _pass: &mut Pass) {}
-
-    /// Runs on a guest thread whose capability load met the load barrier at `page`. The load is then tried again.
-    async fn on_load_fault(&self, _sweeper: &mut Sweeper, _page: Page) {}
-
-    /// Whether a sweep should revoke `capability`, which [`is_revocable`].
-    #[inline]
-    fn is_dead(&self, capability: Capability, memory: &mut Port) -> bool {
-        bitmap::is_painted(capability.base(), memory)
+    /// What `malloc` and `free` do, and which capabilities are dead. The default paints and quarantines.
+    fn heap(&self) -> &dyn HeapPolicy {
+        &Quarantine
     }
 
-    /// A check on every access or a filter on capability loads, for the harts of this process.
-    fn guard(&self) -> Option<Arc<dyn Guard>> {
-        None
+    /// When an epoch starts. The default is the Reloaded paper's rule.
+    fn trigger(&self) -> &dyn Trigger {
+        &PaperRule
     }
 
-    /// Removes the last owner's data and tags from a block that is about to be used again.
-    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
-        memory.fill(block.start, block.size, 0)
+    /// What an epoch does. The default does nothing.
+    fn collector(&self) -> &dyn Collector {
+        &NoSweep
     }
 
-    /// Prepares a block that `malloc` is about to return, and gives the label for its capability, or 0 for none.
-    fn on_allocate(&self, _block: Block, _memory: &mut Port) -> Result<u32, Shortage> {
-        Ok(0)
-    }
-
-    /// Whether `capability` comes from an earlier life of a block that is allocated again. It catches double frees
-    /// where memory is reused without a sweep.
-    fn is_outdated(&self, _capability: Capability, _memory: &mut Port) -> bool {
-        false
-    }
-
-    /// Takes a block that the program has freed through `capability`, and says what becomes of it.
-    fn on_free(&self, block: Block, _capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
-        bitmap::paint(block, memory).map(|()| Disposal::Quarantine)
-    }
-
-    /// Whether blocks that entered quarantine at `freed` may leave it `now`.
-    fn may_release(&self, freed: Epoch, now: Epoch) -> bool {
-        now.clears(freed)
-    }
-
-    /// Undoes [`on_free`](Self::on_free) for a block that leaves quarantine. After an error the block stays there,
-    /// and a later epoch tries again.
-    fn on_release(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
-        bitmap::unpaint(block, memory)
-    }
-
-    /// Runs when an epoch has closed and no sweep of it is left, to release what the strategy itself holds back.
-    fn after_epoch(&self, _memory: &mut Port) {}
-
-    /// Decides, at each allocation, whether an epoch is due. `by_quarantine` is what the quarantine policy says.
-    fn demand(&self, by_quarantine: Demand) -> Demand {
-        by_quarantine
+    /// Its settings, for the report. See [`settings_of`](crate::settings_of).
+    fn settings(&self) -> SettingValues {
+        SettingValues::Null
     }
 
     /// A version whose supply of labels, or the like, runs out within a few allocations. The fuzzer's scenarios are
@@ -91,35 +50,90 @@ pub trait Strategy: Replicate + Send + Sync + 'static {
 
     /// Rejects settings that make no sense, before a machine starts.
     fn validate(&self) -> Result<(), SettingError> {
-        Ok(())
-    }
-
-    /// Its settings, for the report. See [`settings_of`].
-    fn settings(&self) -> serde_json::Value {
-        serde_json::Value::Null
+        parts::of(self).into_iter().try_for_each(|part| part.validate())
     }
 
     /// Its own counters, for the report.
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        Vec::new()
+        parts::of(self).into_iter().flat_map(|part| part.counters()).collect()
     }
 
-    /// The dead capabilities among `tags`. It is here so that [`is_dead`](Self::is_dead) is inlined into the loop;
-    /// there is no reason to replace it.
-    fn find_dead(&self, frame: &PinnedFrame<'_>, tags: TagMask, memory: &mut Port) -> TagMask {
-        frame.select(tags, |capability| is_revocable(capability) && self.is_dead(capability, memory))
+    /// See [`Collector::open`].
+    async fn open(&self, pass: &mut Pass) {
+        self.collector().open(pass).await;
+    }
+
+    /// See [`Collector::sweep`].
+    async fn sweep(&self, pass: &mut Pass) {
+        self.collector().sweep(pass).await;
+    }
+
+    /// See [`Collector::close`].
+    async fn close(&self, pass: &mut Pass) {
+        self.collector().close(pass).await;
+    }
+
+    /// See [`Collector::on_load_fault`].
+    async fn on_load_fault(&self, sweeper: &mut Sweeper, page: Page) {
+        self.collector().on_load_fault(sweeper, page).await;
+    }
+
+    /// See [`HeapPolicy::guard`].
+    fn guard(&self) -> Option<Arc<dyn Guard>> {
+        self.heap().guard()
+    }
+
+    /// See [`HeapPolicy::clear`].
+    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        self.heap().clear(block, memory)
+    }
+
+    /// See [`HeapPolicy::on_allocate`].
+    fn on_allocate(&self, block: Block, memory: &mut Port) -> Result<u32, Shortage> {
+        self.heap().on_allocate(block, memory)
+    }
+
+    /// See [`HeapPolicy::is_outdated`].
+    fn is_outdated(&self, capability: Capability, memory: &mut Port) -> bool {
+        self.heap().is_outdated(capability, memory)
+    }
+
+    /// See [`HeapPolicy::on_free`].
+    fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
+        self.heap().on_free(block, capability, memory)
+    }
+
+    /// See [`HeapPolicy::is_dead`].
+    #[inline]
+    fn is_dead(&self, capability: Capability, memory: &mut Port) -> bool {
+        self.heap().is_dead(capability, memory)
+    }
+
+    /// See [`HeapPolicy::may_release`].
+    fn may_release(&self, freed: Epoch, now: Epoch) -> bool {
+        self.heap().may_release(freed, now)
+    }
+
+    /// See [`HeapPolicy::on_release`].
+    fn on_release(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+        self.heap().on_release(block, memory)
+    }
+
+    /// See [`HeapPolicy::after_epoch`].
+    fn after_epoch(&self, memory: &mut Port) {
+        self.heap().after_epoch(memory);
+    }
+
+    /// Has the last word on whether an epoch is due, given what the [trigger](Self::trigger) says.
+    fn demand(&self, by_trigger: Demand) -> Demand {
+        by_trigger
     }
 }
 
-/// Clones a boxed strategy. Every strategy that is [`Clone`] has it.
-pub trait Replicate {
-    /// A boxed clone.
-    fn replicate(&self) -> Box<dyn Strategy>;
-}
-
-impl<S: Strategy + Clone> Replicate for S {
-    fn replicate(&self) -> Box<dyn Strategy> {
-        Box::new(self.clone())
+impl dyn Strategy {
+    /// Refuses parts that cannot be safe together, and settings that make no sense.
+    pub fn check(&self) -> Result<(), SettingError> {
+        self.profile().conflict.map_or_else(|| self.validate(), Err)
     }
 }
 
@@ -127,91 +141,4 @@ impl<S: Strategy + Clone> Replicate for S {
 #[inline(always)]
 pub fn is_revocable(capability: Capability) -> bool {
     capability.is_tagged() && capability.permits_any(Perms::MEMORY) && !capability.permits(Perms::VMEM)
-}
-
-/// A value for [`Strategy::settings`].
-pub fn settings_of(settings: &impl Serialize) -> serde_json::Value {
-    serde_json::to_value(settings).unwrap_or_default()
-}
-
-/// A heap block with its padding: a whole number of granules.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Block {
-    /// Its first byte.
-    pub start: Addr,
-    /// Its size in bytes.
-    pub size: u64,
-}
-
-impl Block {
-    /// The address after its last byte.
-    pub fn end(self) -> Addr {
-        self.start + self.size
-    }
-
-    /// Its addresses.
-    pub fn range(self) -> Range<Addr> {
-        self.start..self.end()
-    }
-}
-
-/// What becomes of a freed block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Disposal {
-    /// It may be allocated again at once.
-    Reuse,
-    /// It waits for an epoch. Its pages may be given back to the OS meanwhile.
-    Quarantine,
-    /// It waits for an epoch, and keeps what the strategy wrote into it.
-    QuarantineIntact,
-}
-
-/// Whether an allocation should start an epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Demand {
-    /// No.
-    None,
-    /// Yes, unless one is under way.
-    Start,
-    /// Yes, and if one is under way, the allocation waits for it first.
-    StartOrWait,
-}
-
-/// Why a strategy cannot take another allocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Shortage {
-    /// An epoch would end it, so the allocation waits for one.
-    UntilNextEpoch,
-    /// Nothing would, so `malloc` fails.
-    Lasting,
-}
-
-impl From<MemoryFault> for Shortage {
-    fn from(_: MemoryFault) -> Self {
-        Self::Lasting
-    }
-}
-
-/// A strategy's setting is out of range.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{name} must be {expected}")]
-pub struct SettingError {
-    name: &'static str,
-    expected: String,
-}
-
-impl SettingError {
-    /// An error that reads "`name` must be `expected`".
-    pub fn new(name: &'static str, expected: impl Into<String>) -> Self {
-        Self { name, expected: expected.into() }
-    }
-
-    /// Checks that the setting `name` lies in `range`.
-    pub fn check(name: &'static str, value: u32, range: std::ops::RangeInclusive<u32>) -> Result<(), Self> {
-        let expected = || format!("from {} to {}, not {value}", range.start(), range.end());
-        if range.contains(&value) { Ok(()) } else { Err(Self::new(name, expected())) }
-    }
 }

@@ -1,15 +1,17 @@
 //! Sweeping one page, while harts race for it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
 use capsweep_engine::Engine;
 use capsweep_mmu::{
-    AddressSpace, Claim, Event, PAGE_SIZE, Page, PageEntry, PhysAddr, PinnedFrame, Port, SweepMode, TagMask,
+    Addr, AddressSpace, Claim, Event, GRANULE_SIZE, Generation, PAGE_SIZE, Page, PageEntry, PinnedFrame, Port, Pte,
+    SweepMode, TagMask,
 };
 
 use crate::unmapped::Unmapped;
-use crate::{Plan, Revoker, Tally, World, is_revocable};
+use crate::{Guide, Place, Plan, Revoker, Tally, Visit, World, is_revocable, layout};
 
 /// Instructions to look at a page-table entry and go on to the next.
 const WORK_PER_ENTRY: u32 = 10;
@@ -31,37 +33,62 @@ pub struct Sweeper {
     unmapped: Unmapped,
 }
 
+/// The address space that `sweeper` works on, with which a strategy could forge capabilities. It is for the tests of
+/// the checker, and `capsweep` does not export it.
+pub fn address_space_of(sweeper: &Sweeper) -> &Arc<AddressSpace> {
+    sweeper.space()
+}
+
+/// What a strategy can see and do.
 impl Sweeper {
-    pub(crate) fn new(revoker: Arc<Revoker>, world: Arc<dyn World>) -> Self {
-        let (port, unmapped) = (Port::new(revoker.space().clone()), revoker.unmapped_ranges());
-        Self { revoker, world, port, tally: Tally::default(), tag_free: Vec::new(), unmapped }
-    }
-
-    /// Hands in what has been counted so far.
-    pub(crate) fn report(&mut self) {
-        self.port.flush();
-        self.revoker.absorb(std::mem::take(&mut self.tally), &mut self.tag_free);
-    }
-
-    /// The address space that is being swept.
-    pub fn space(&self) -> &Arc<AddressSpace> {
-        self.revoker.space()
-    }
-
-    /// The engine, for its clock and its yield points.
-    pub fn engine(&self) -> &Engine {
-        self.revoker.engine()
-    }
-
     /// The way to the bitmap and the strategy's tables.
     pub fn memory(&mut self) -> &mut Port {
         &mut self.port
     }
 
-    /// Whether this epoch should revoke `capability`, by the strategy's test or the OS's.
+    /// The time, in the engine's ticks.
+    pub fn now(&self) -> u64 {
+        self.engine().now()
+    }
+
+    /// The load generation that the harts are in.
+    pub fn generation(&self) -> Generation {
+        self.space().generation()
+    }
+
+    /// The resident pages in `range`, with their entries as they are now. Looking costs no modelled time.
+    pub fn pages(&self, range: Range<Addr>) -> Vec<(Page, Pte)> {
+        self.space().pages(range).map(|entry| (entry.page(), entry.get())).collect()
+    }
+
+    /// The address space that `munmap` has condemned and this epoch has to clear, in address order. Sweeps revoke the
+    /// capabilities that are based there, whatever the heap policy says.
+    pub fn unmapped(&self) -> &[Range<u64>] {
+        self.unmapped.ranges()
+    }
+
+    /// What is painted in the bitmap, by the heap policy or by an allocator of the guest's own, in address order. It
+    /// reads the whole of the bitmap that is in use.
+    pub fn painted(&mut self) -> Vec<Range<Addr>> {
+        let mut ranges: Vec<Range<Addr>> = Vec::new();
+        let pages = self.pages(layout::BITMAP);
+        for word in pages.iter().flat_map(|(page, _)| (0..PAGE_SIZE).step_by(8).map(|offset| page.start() + offset)) {
+            let bits = self.port.peek(word);
+            let first_granule = (word - layout::BITMAP.start) * 8;
+            for bit in (0..64).filter(|bit| bits >> bit & 1 == 1) {
+                let start = Addr((first_granule + bit) * GRANULE_SIZE);
+                match ranges.last_mut() {
+                    Some(last) if last.end == start => last.end = start + GRANULE_SIZE,
+                    _ => ranges.push(start..start + GRANULE_SIZE),
+                }
+            }
+        }
+        ranges
+    }
+
+    /// Whether `capability` is dead, by the strategy's test or the OS's.
     pub fn is_dead(&mut self, capability: Capability) -> bool {
-        (is_revocable(capability) && self.revoker.strategy().is_dead(capability, &mut self.port))
-            || self.unmapped.condemns(capability)
+        self.is_freed(capability) || self.unmapped.condemns(capability)
     }
 
     /// Lets the fuzzer's scheduler run something else here.
@@ -74,16 +101,96 @@ impl Sweeper {
 
     /// Applies `plan` to one page, if it is resident.
     pub async fn sweep_page(&mut self, page: Page, plan: Plan) {
+        self.sweep_one(page, &plan, None).await;
+    }
+
+    /// The same, but `guide` decides whether to read it.
+    pub async fn sweep_page_guided(&mut self, page: Page, plan: Plan, guide: &dyn Guide) {
+        self.sweep_one(page, &plan, Some(guide)).await;
+    }
+}
+
+/// A page that a sweep is going to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Chosen<'a> {
+    entry: PageEntry<'a>,
+    /// The guide that wants to hear what is in it.
+    surveyor: Option<&'a dyn Guide>,
+}
+
+impl Chosen<'_> {
+    fn is_watched(self, plan: &Plan) -> bool {
+        plan.watches_stores || self.surveyor.is_some()
+    }
+}
+
+/// The steps of a page's sweep.
+impl Sweeper {
+    pub(crate) fn new(revoker: Arc<Revoker>, world: Arc<dyn World>) -> Self {
+        let port = revoker.background_port();
+        let unmapped = revoker.unmapped_ranges();
+        Self { revoker, world, port, tally: Tally::default(), tag_free: Vec::new(), unmapped }
+    }
+
+    /// Hands in what has been counted so far.
+    pub(crate) fn report(&mut self) {
+        self.port.flush();
+        self.revoker.absorb(std::mem::take(&mut self.tally), &mut self.tag_free);
+    }
+
+    pub(crate) fn space(&self) -> &Arc<AddressSpace> {
+        self.revoker.space()
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        self.revoker.engine()
+    }
+
+    fn is_freed(&mut self, capability: Capability) -> bool {
+        is_revocable(capability) && self.revoker.strategy().is_dead(capability, &mut self.port)
+    }
+
+    /// Whether the capability at `place` loses its tag.
+    pub(crate) fn revokes(&mut self, capability: Capability, place: Place) -> bool {
+        (self.is_freed(capability) && self.revoker.strategy().heap().revokes(capability, place, &mut self.port))
+            || self.unmapped.condemns(capability)
+    }
+
+    async fn sweep_one(&mut self, page: Page, plan: &Plan, guide: Option<&dyn Guide>) {
         let space = self.space().clone();
-        if let Some(entry) = space.entry(page).filter(|&entry| !self.skip(entry, &plan)) {
-            self.read(entry, &plan).await;
+        if let Some(chosen) = space.entry(page).and_then(|entry| self.choose(entry, plan, guide)) {
+            self.watch_stores(&[chosen], plan).await;
+            self.read(chosen, plan).await;
         }
     }
 
-    /// Applies `plan` to a page if that needs no look at its contents, and says whether it did.
+    /// Settles a page's entry if that needs no look at its contents, and otherwise picks the page to be read.
     #[inline]
-    pub(crate) fn skip(&mut self, entry: PageEntry<'_>, plan: &Plan) -> bool {
-        let generation = self.space().generation();
+    pub(crate) fn choose<'a>(
+        &mut self,
+        entry: PageEntry<'a>,
+        plan: &Plan,
+        guide: Option<&'a dyn Guide>,
+    ) -> Option<Chosen<'a>> {
+        if self.skip(entry, plan) {
+            return None;
+        }
+        match guide.map_or(Visit::Read, |guide| guide.choose(entry.page(), entry.get(), self)) {
+            Visit::Read => Some(Chosen { entry, surveyor: None }),
+            Visit::Survey => Some(Chosen { entry, surveyor: guide }),
+            Visit::Skip => {
+                let generation = self.generation();
+                let changed = entry.update(|pte| (plan.settles)(pte, generation));
+                self.log_update(entry, changed.is_some());
+                None
+            }
+        }
+    }
+
+    /// Settles a page's entry if `plan` does not read the page, and says whether that is so.
+    #[inline]
+    fn skip(&mut self, entry: PageEntry<'_>, plan: &Plan) -> bool {
+        let generation = self.generation();
         self.log_entry(entry, plan.mode);
         let mut skipped = true;
         let changed = entry.update(|pte| {
@@ -94,15 +201,48 @@ impl Sweeper {
         skipped
     }
 
-    /// Sweeps a page's contents and settles its entry, starting again whenever the page changes frames.
-    pub(crate) async fn read(&mut self, entry: PageEntry<'_>, plan: &Plan) {
+    /// Makes the next capability store to each of the watched `pages` set its CD bit. They share one shootdown.
+    pub(crate) async fn watch_stores(&mut self, pages: &[Chosen<'_>], plan: &Plan) {
+        let mut stale: Option<Range<Addr>> = None;
+        for &Chosen { entry, .. } in pages.iter().filter(|page| page.is_watched(plan)) {
+            let cleared = entry.update(|pte| pte.is_capability_dirty().then(|| pte.without_capability_dirty()));
+            self.log_update(entry, cleared.is_some());
+            if cleared.is_some() {
+                stale.get_or_insert(entry.page().range()).end = entry.page().range().end;
+            }
+        }
+        if let Some(range) = stale {
+            self.race_point().await;
+            self.space().shoot_down_dirty_bits(range);
+        }
+    }
+
+    pub(crate) async fn read(&mut self, page: Chosen<'_>, plan: &Plan) {
+        let Chosen { entry, surveyor } = page;
         // A load fault may have swept the page since it was picked.
-        if !plan.watches_stores && !(plan.reads)(entry.get(), self.space().generation()) && self.skip(entry, plan) {
+        if !page.is_watched(plan) && !(plan.reads)(entry.get(), self.generation()) && self.skip(entry, plan) {
             return;
         }
         self.tally.pages_swept += 1;
         self.tally.pages_reswept += u64::from(plan.again);
-        while let Some(pinned) = entry.pin() {
+        let swept = self.sweep_contents(entry, plan).await;
+        if let Some(guide) = surveyor {
+            let mut survivors = Vec::new();
+            if let Some(pinned) = swept {
+                pinned.select(pinned.tags(), |capability| {
+                    survivors.push(capability);
+                    false
+                });
+            }
+            guide.surveyed(entry.page(), &survivors, &mut self.port);
+        }
+    }
+
+    /// Sweeps a page's contents and settles its entry, starting again whenever the page changes frames. Gives the
+    /// frame that it swept in the end, unless the page has lost it.
+    async fn sweep_contents<'a>(&mut self, entry: PageEntry<'a>, plan: &Plan) -> Option<PinnedFrame<'a>> {
+        loop {
+            let pinned = entry.pin()?;
             let dead = self.find_dead(entry.page(), &pinned, plan);
             let pte = entry.get();
             if pte.frame() != pinned.frame() {
@@ -115,25 +255,29 @@ impl Sweeper {
                 }
                 // With no memory for a copy, revoking in both is the failure that stays safe.
             }
-            self.revoke(&pinned, dead, plan.mode).await;
+            self.revoke(entry.page(), &pinned, dead, plan.mode).await;
             self.race_point().await;
-            let (generation, mut same_frame) = (self.space().generation(), true);
+            let generation = self.generation();
+            let mut same_frame = true;
             let changed = entry.update(|pte| {
                 same_frame = pte.frame() == pinned.frame();
                 if same_frame { (plan.settles)(pte, generation) } else { None }
             });
             self.log_update(entry, changed.is_some());
             if same_frame {
-                break;
+                return Some(pinned);
             }
         }
     }
 
     fn find_dead(&mut self, page: Page, pinned: &PinnedFrame<'_>, plan: &Plan) -> TagMask {
-        let (frame, tags, mode) = (pinned.frame(), pinned.tags(), plan.mode);
+        let frame = pinned.frame();
+        let tags = pinned.tags();
+        let mode = plan.mode;
         self.tally.capabilities_tested += tags.len() as u64;
         if self.port.is_observed() && plan.rewrites {
-            let (addr, len) = (frame.granule(0), PAGE_SIZE as _);
+            let addr = frame.granule(0);
+            let len = PAGE_SIZE as u16;
             self.log_work(WORK_PER_PAGE + WORK_PER_REWRITE, mode);
             self.port.log(Event::Load { addr, len });
             self.port.log(Event::Store { addr, len });
@@ -152,7 +296,7 @@ impl Sweeper {
         }
     }
 
-    async fn revoke(&mut self, pinned: &PinnedFrame<'_>, dead: TagMask, mode: SweepMode) {
+    async fn revoke(&mut self, page: Page, pinned: &PinnedFrame<'_>, dead: TagMask, mode: SweepMode) {
         if dead.is_empty() {
             return;
         }
@@ -160,17 +304,26 @@ impl Sweeper {
         if self.engine().wants_fine_yields() {
             for index in dead {
                 self.race_point().await;
-                self.revoke_granule(&mut space.claim(), pinned.frame().granule(index), mode);
+                self.revoke_granule(&mut space.claim(), page, pinned, index, mode);
             }
         } else {
             let mut claim = space.claim();
-            dead.for_each(|index| self.revoke_granule(&mut claim, pinned.frame().granule(index), mode));
+            dead.for_each(|index| self.revoke_granule(&mut claim, page, pinned, index, mode));
         }
     }
 
     /// The granule may have been stored to since it was judged, so it is judged again under the claim.
-    fn revoke_granule(&mut self, claim: &mut Claim<'_>, addr: PhysAddr, mode: SweepMode) {
-        if claim.revoke_if(addr, |capability| self.is_dead(capability)) {
+    fn revoke_granule(
+        &mut self,
+        claim: &mut Claim<'_>,
+        page: Page,
+        pinned: &PinnedFrame<'_>,
+        index: usize,
+        mode: SweepMode,
+    ) {
+        let addr = pinned.frame().granule(index);
+        let place = Place::Memory(page.start() + index as u64 * GRANULE_SIZE);
+        if claim.revoke_if(addr, |capability| self.revokes(capability, place)) {
             self.port.log(Event::SweepStore { addr, mode });
             self.tally.capabilities_revoked += 1;
         }
@@ -191,7 +344,7 @@ impl Sweeper {
     }
 
     #[inline]
-    pub(crate) fn log_update(&mut self, entry: PageEntry<'_>, changed: bool) {
+    fn log_update(&mut self, entry: PageEntry<'_>, changed: bool) {
         if changed && self.port.is_observed() {
             self.port.log(Event::Store { addr: entry.slot(), len: 8 });
             self.port.log(Event::Work { instructions: WORK_PER_UPDATE });

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use capsweep_cap::{Capability, Perms};
-use capsweep_mmu::{Attempt, Guard, Port};
+use capsweep_mmu::{Addr, Attempt, Guard, Hooks, Port};
 use parking_lot::RwLock;
 
 /// The ranges that one epoch has to clear, in address order.
@@ -16,6 +16,10 @@ pub(crate) struct Unmapped(Arc<[Range<u64>]>);
 impl Unmapped {
     pub(crate) fn new(ranges: Vec<Range<u64>>) -> Self {
         Self(ranges.into())
+    }
+
+    pub(crate) fn ranges(&self) -> &[Range<u64>] {
+        &self.0
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -56,6 +60,18 @@ pub(crate) struct FilterWithUnmapped {
 }
 
 impl Guard for FilterWithUnmapped {
+    fn hooks(&self) -> Hooks {
+        self.filter.hooks()
+    }
+
+    fn discards_stores(&self) -> bool {
+        self.filter.discards_stores()
+    }
+
+    fn on_store(&self, stored: Capability, at: Addr, memory: &mut Port) {
+        self.filter.on_store(stored, at, memory);
+    }
+
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {
         self.filter.permits(attempt, memory)
     }

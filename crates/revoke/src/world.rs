@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use capsweep_cap::Capability;
-use capsweep_mmu::{Mmu, Port};
+use capsweep_mmu::{Addr, Mmu, Port};
 
 use crate::Epoch;
 
@@ -16,7 +16,7 @@ pub trait World: Send + Sync {
 
     /// The epoch is about to open. Returns the unmapped ranges that it has to clear, in address order: a capability
     /// that is based in one is dead even with VMEM.
-    async fn begin_epoch(&self, epoch: Epoch) -> Vec<Range<u64>>;
+    async fn begin_epoch(&self, epoch: Epoch, memory: &mut Port) -> Vec<Range<u64>>;
 
     /// The strategy's first step has returned.
     async fn epoch_opened(&self, epoch: Epoch);
@@ -40,6 +40,16 @@ pub enum RootKind {
 impl RootKind {
     /// All of them.
     pub const ALL: &[Self] = &[Self::Registers, Self::Hoard, Self::TrustedStacks];
+}
+
+/// Where a sweep has found a capability.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// In the granule at this address.
+    Memory(Addr),
+    /// Outside memory.
+    Root(RootKind),
 }
 
 /// A process whose threads are all stopped.

@@ -1,8 +1,5 @@
-//! The whole `capsweep` command, with two more strategies.
-
-use capsweep::Registry;
-use capsweep_example_strategies::{Poison, Sieve};
+//! The whole `capsweep` command, with the example strategies.
 
 fn main() -> std::process::ExitCode {
-    capsweep_cli::main(&Registry::default().with::<Sieve>().with::<Poison>())
+    capsweep_cli::main(&capsweep_example_strategies::registry())
 }

@@ -1,4 +1,4 @@
-/* Marks that tell capsweep which parts of a run to measure. */
+/* What a program can tell capsweep: which parts of a run to measure, and what its own allocators do. */
 #pragma once
 
 /* Bracket the region of interest, to leave set-up and warm-up out of the report. */
@@ -13,3 +13,11 @@ typedef unsigned long capsweep_request_t;
  */
 capsweep_request_t capsweep_request_begin(unsigned long nanoseconds_late);
 void capsweep_request_end(capsweep_request_t request);
+
+/*
+ * Put the blocks of the program's own allocator under the strategy, as those of malloc are. `arena` is the allocator's
+ * pointer to its memory, with the block's address. The result is bounded to `size` bytes, and has the strategy's colour
+ * or version. If the memory is still in quarantine, the call waits for an epoch. They return NULL or -1 with errno.
+ */
+void *capsweep_pool_hand_out(void *arena, __SIZE_TYPE__ size);
+int capsweep_pool_take_back(void *block);

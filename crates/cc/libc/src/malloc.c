@@ -18,6 +18,8 @@ void *realloc(void *, size_t) HEAP_CALL(0x10003);
 void *aligned_alloc(size_t, size_t) HEAP_CALL(0x10004);
 size_t malloc_usable_size(const void *) HEAP_CALL(0x10005);
 int malloc_revoke_quarantine_force_flush(void) SYSCALL_RETURNING_ERROR(0x10006);
+void *capsweep_pool_hand_out(void *, size_t) HEAP_CALL(0x10007);
+int capsweep_pool_take_back(void *) SYSCALL(0x10008);
 
 void malloc_revoke(void) { malloc_revoke_quarantine_force_flush(); }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_cap::{Capability, Perms};
-use capsweep_mmu::{Addr, Attempt, Denial, Guard, Port, Witness};
-use capsweep_revoke::{Invariant, bitmap, layout};
+use capsweep_mmu::{Addr, Attempt, Denial, Guard, Hooks, Port, Witness};
+use capsweep_revoke::{Disposal, Invariant, bitmap, layout};
 
 use super::{Checker, is_usable};
 
@@ -21,10 +21,12 @@ pub(super) fn guard(checker: &Arc<Checker>) -> Arc<dyn Guard> {
 }
 
 impl Guard for LastGuard {
+    fn hooks(&self) -> Hooks {
+        if self.checks_use { Hooks::ACCESSES | Hooks::LOADS } else { Hooks::LOADS }
+    }
+
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {
-        if self.checks_use {
-            self.checker.check_use(attempt, memory);
-        }
+        self.checker.check_use(attempt, memory);
         true
     }
 
@@ -67,6 +69,7 @@ impl Checker {
         if epoch != 0
             && let Some((object, death)) = self.key(capability).and_then(|key| self.freed_object(key))
             && death.ended.is_some_and(|freed| freed.0 < epoch)
+            && death.disposal != Some(Disposal::Retire)
         {
             self.report(Invariant::LoadBarrier, format!("{holder} has {capability}, which points to {object}"));
         }
@@ -82,6 +85,9 @@ impl Checker {
 
 impl Witness for Checker {
     fn denied(&self, capability: Capability, how: Denial) {
+        if self.subject().process.upgrade().is_some_and(|process| process.heap().pools().has_taken_back(capability)) {
+            return;
+        }
         let happened = match how {
             Denial::SweptShared(_) => {
                 let detail = format!("{capability} is revoked in a page that another process still shares");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use capsweep_mmu::{Addr, HartId};
-use capsweep_revoke::{Block, Epoch};
+use capsweep_revoke::{Block, Disposal, Epoch};
 
 /// Finds an object. Objects with different labels may lie at the same address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,7 +31,14 @@ pub(super) struct Death {
     pub began: Epoch,
     /// The counter once `free` had done its work. Until then another thread may fairly use the object.
     pub ended: Option<Epoch>,
-    pub is_quarantined: bool,
+    /// What became of it, once `free` has done its work.
+    pub disposal: Option<Disposal>,
+}
+
+impl Death {
+    pub fn is_quarantined(self) -> bool {
+        self.disposal.is_some_and(Disposal::is_quarantine)
+    }
 }
 
 impl Object {

@@ -20,7 +20,7 @@ use capsweep_cap::{Capability, Format, Perms};
 use capsweep_engine::{Deadlock, Role};
 use capsweep_mmu::{Addr, Guard, HartId};
 use capsweep_os::{Halt, Monitor, Process, Violation};
-use capsweep_revoke::{Assist, Block, Disposal, Epoch, Invariant, async_trait, layout};
+use capsweep_revoke::{Assist, Block, Epoch, Invariant, async_trait, layout};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,8 @@ struct Subject {
     invariants: Vec<Invariant>,
     format: Format,
     has_load_filter: bool,
+    /// Whether a label is valid everywhere at once, as a colour is, and not only where the memory has it.
+    has_global_labels: bool,
     strategy_guard: Option<Arc<dyn Guard>>,
 }
 
@@ -138,11 +140,9 @@ impl Checker {
 
     /// The objects whose capabilities would work on `allocation`, or be brought back to life by it.
     fn predecessors<'a>(&self, ledger: &'a Ledger, allocation: &Allocation) -> impl Iterator<Item = &'a Object> {
-        let format = self.subject().format;
-        let label = format.label(allocation.capability);
-        // A colour is valid everywhere at once; a version, only where the memory has it.
+        let label = self.subject().format.label(allocation.capability);
         let heap = Block { start: layout::HEAP.start, size: layout::HEAP.end - layout::HEAP.start };
-        let reach = if format == Format::Coloured && label != 0 { heap } else { allocation.block };
+        let reach = if self.subject().has_global_labels && label != 0 { heap } else { allocation.block };
         let unlabelled = (label != 0).then(|| ledger.overlapping(0, allocation.block));
         ledger.overlapping(label, reach).chain(unlabelled.into_iter().flatten())
     }
@@ -180,6 +180,7 @@ impl Monitor for Checker {
             invariants: promised.chain(unpromised).collect(),
             format: profile.format(),
             has_load_filter: profile.needs.contains(&Assist::LoadFilter),
+            has_global_labels: profile.format() == Format::Coloured && !profile.needs.contains(&Assist::InlineData),
             strategy_guard: process.revoker().strategy().guard(),
         });
         if self.checks(Invariant::NoUseAfterFree) || self.checks(Invariant::LoadBarrier) {
@@ -218,7 +219,9 @@ impl Monitor for Checker {
         let object = ledger.insert(self.subject().format.label(allocation.capability), allocation.block);
         self.live.insert(object.key);
         if self.checks(Invariant::FreshMemory)
-            && let Some(addr) = process.space().first_used(allocation.block.range())
+            && let Some(addr) = process.space().first_used(
+                allocation.block.start..allocation.block.start + (allocation.block.size - allocation.trailer),
+            )
         {
             let contents = match process.space().read_cap(addr) {
                 Ok(capability) if capability.is_tagged() => capability.to_string(),
@@ -232,7 +235,7 @@ impl Monitor for Checker {
         let key = Key { label: self.subject().format.label(pointer), address: block.start.0 };
         if let Some(object) = self.books.lock().ledger.get_mut(key) {
             let began = process.revoker().epoch();
-            object.death = Some(Death { by: Some(by), began, ended: None, is_quarantined: false });
+            object.death = Some(Death { by: Some(by), began, ended: None, disposal: None });
             self.live.remove(key);
         }
     }
@@ -242,8 +245,9 @@ impl Monitor for Checker {
         let books = &mut *self.books.lock();
         let death = books.ledger.get_mut(key).and_then(|object| object.death.as_mut());
         let Some(death) = death.filter(|death| death.by == Some(by)) else { return };
-        (death.ended, death.is_quarantined) = (Some(freed.epoch), freed.disposal != Disposal::Reuse);
-        if death.is_quarantined && key.label != 0 {
+        death.ended = Some(freed.epoch);
+        death.disposal = Some(freed.disposal);
+        if death.is_quarantined() && key.label != 0 {
             books.quarantined_labels.insert(freed.block.start, key.label);
         }
     }

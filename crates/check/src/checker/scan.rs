@@ -83,7 +83,7 @@ impl Books {
     /// Forgets the freed objects that nothing points to, except those whose release has still to be checked.
     pub(super) fn prune(&mut self, findings: &Findings) {
         self.ledger.retain(|object| {
-            object.death.is_none_or(|death| death.is_quarantined || findings.stale.contains_key(&object.key))
+            object.death.is_none_or(|death| death.is_quarantined() || findings.stale.contains_key(&object.key))
         });
         self.survivors = self.ledger.len();
     }

@@ -85,7 +85,11 @@ impl Monitor for Narrator {
     }
 
     fn freed(&self, _process: &Process, by: HartId, _pointer: Capability, freed: &Freed) {
-        let fate = if freed.disposal == Disposal::Reuse { "for reuse" } else { "into quarantine" };
+        let fate = match freed.disposal {
+            Disposal::Reuse | Disposal::ReuseWhole => "for reuse",
+            Disposal::Retire => "for good",
+            _ => "into quarantine",
+        };
         self.tell_of_hart(by, format_args!("  frees {} {fate}", freed.block.start));
     }
 

@@ -51,7 +51,7 @@ impl Fuzzer {
     }
 
     fn boot(&self, scenario: &Scenario, timeline: Option<&Timeline>) -> Result<Machine, FuzzError> {
-        self.strategy.validate()?;
+        self.strategy.check()?;
         let steps = scenario.step_count();
         if steps > Scenario::MOST_STEPS {
             return Err(FuzzError::TooLong(steps));

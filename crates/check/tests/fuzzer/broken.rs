@@ -6,7 +6,8 @@ use capsweep_check::Fuzzer;
 use capsweep_mmu::Access;
 use capsweep_revoke::Invariant::{self, *};
 use capsweep_revoke::strategies::{
-    Cheriot, Cherivoke, Cornucopia, NoRevocation, PaintSync, Picasso, Reloaded, Versioned,
+    Cheriot, Cherivoke, CollectorKind, Cornucopia, Custom, HeapKind, InlineId, NoRevocation, PaintSync, Picasso,
+    Poison, Reloaded, Targeted, Versioned,
 };
 use capsweep_revoke::{RootKind, Strategy};
 
@@ -82,6 +83,22 @@ caught! {
 
     versioned_checks_only_loads: Versioned::default(), Flaw::ChecksOnly(Access::Read) => NoUseAfterFree;
     versions_wrap_around: Versioned::default(), Flaw::VersionsWrapAround => NoStaleAtReuse | EpochOrder;
+
+    poison_checks_only_loads: Poison::default(), Flaw::ChecksOnly(Access::Read) => NoUseAfterFree;
+    poison_in_the_first_granule_only: Poison::default(), Flaw::PoisonsOnlyTheFirstGranule => NoUseAfterFree | NoStaleAtReuse | LoadBarrier;
+
+    inline_id_checks_only_stores: InlineId::default(), Flaw::ChecksOnly(Access::Write) => NoUseAfterFree;
+    ids_wrap_around: InlineId::default(), Flaw::IdsWrapAround => NoStaleAtReuse | EpochOrder;
+
+    targeted_trusts_outdated_summaries: Targeted::default(), Flaw::ForgetsWhichPagesChanged => NoStaleAtReuse | LoadBarrier;
+    targeted_tests_the_bitmap_for_colours: colours_with_summaries(), Flaw::SummarisesForColours => NoStaleAtReuse | LoadBarrier;
+}
+
+fn colours_with_summaries() -> Custom {
+    let mut strategy = Custom::default();
+    strategy.heap = HeapKind::Colours;
+    strategy.collector = CollectorKind::Targeted;
+    strategy
 }
 
 #[test]

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
-use capsweep_mmu::{Access, AddressSpace, Attempt, GRANULE_SIZE, Guard, MemoryFault, Page, Port};
+use capsweep_mmu::{Access, AddressSpace, Attempt, GRANULE_SIZE, Guard, Hooks, MemoryFault, Page, Port};
+use capsweep_revoke::parts::{HeapPolicy, Trigger};
+use capsweep_revoke::strategies::Picasso;
 use capsweep_revoke::{
-    Block, Demand, Disposal, Epoch, Pass, Plan, Profile, RootKind, Shortage, Strategy, Sweeper, async_trait, bitmap,
+    Block, Disposal, Epoch, Pass, Plan, Profile, RootKind, Strategy, Sweeper, address_space_of, async_trait, bitmap,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,12 @@ pub enum Flaw {
     ChecksOnly(Access),
     ReclaimsColoursBeforeSweeping,
     VersionsWrapAround,
+    // Of poison and inline IDs.
+    PoisonsOnlyTheFirstGranule,
+    IdsWrapAround,
+    // Of the targeted sweep.
+    ForgetsWhichPagesChanged,
+    SummarisesForColours,
 }
 
 /// `sound`, but for one flaw.
@@ -71,12 +79,12 @@ impl Strategy for Broken {
             }
             Flaw::NewThreadsInOldGeneration => {
                 let mut world = pass.stop_the_world().await;
-                world.set_hart_generations(pass.space().generation().flipped());
+                world.set_hart_generations(pass.generation().flipped());
                 pass.scan_roots(&mut world);
                 drop(world);
                 // Until the address space follows, it starts new threads in the old generation.
                 pass.race_point().await;
-                pass.space().flip_generation();
+                address_space_of(pass).flip_generation();
             }
             Flaw::SkipsReadOnlyPages => {
                 let mut world = pass.stop_the_world().await;
@@ -112,7 +120,7 @@ impl Strategy for Broken {
                 sweep_carelessly(pass, false).await;
             }
             Flaw::SettlesPagesBeforeSweeping => {
-                let pages: Vec<_> = pass.space().pages(AddressSpace::ALL).map(|entry| entry.page()).collect();
+                let pages: Vec<_> = address_space_of(pass).pages(AddressSpace::ALL).map(|entry| entry.page()).collect();
                 for page in pages {
                     pass.sweep_page(page, settle_unread()).await;
                     pass.race_point().await;
@@ -136,6 +144,10 @@ impl Strategy for Broken {
     async fn close(&self, pass: &mut Pass) {
         match self.flaw {
             Flaw::NoShootdown => {}
+            Flaw::ForgetsWhichPagesChanged => {
+                pass.clear_dirty_bits().await;
+                self.sound.close(pass).await;
+            }
             Flaw::NoSecondPass => {
                 let mut world = pass.stop_the_world().await;
                 pass.scan_roots(&mut world);
@@ -178,8 +190,21 @@ impl Strategy for Broken {
         if self.flaw == Flaw::ClearsOnlyAtFree {
             self.sound.clear(block, memory)?;
         }
-        let disposal = self.sound.on_free(block, capability, memory)?;
-        Ok(if self.flaw == Flaw::VersionsWrapAround { Disposal::Reuse } else { disposal })
+        let size = if self.flaw == Flaw::PoisonsOnlyTheFirstGranule { GRANULE_SIZE } else { block.size };
+        let disposal = self.sound.on_free(Block { size, ..block }, capability, memory)?;
+        Ok(match self.flaw {
+            Flaw::VersionsWrapAround => Disposal::Reuse,
+            Flaw::IdsWrapAround if disposal == Disposal::QuarantineIntact => Disposal::ReuseWhole,
+            _ => disposal,
+        })
+    }
+
+    fn heap(&self) -> &dyn HeapPolicy {
+        self.sound.heap()
+    }
+
+    fn trigger(&self) -> &dyn Trigger {
+        self.sound.trigger()
     }
 
     fn guard(&self) -> Option<Arc<dyn Guard>> {
@@ -191,27 +216,8 @@ impl Strategy for Broken {
     }
 
     fn profile(&self) -> Profile {
-        self.sound.profile()
-    }
-
-    fn on_allocate(&self, block: Block, memory: &mut Port) -> Result<u32, Shortage> {
-        self.sound.on_allocate(block, memory)
-    }
-
-    fn is_outdated(&self, capability: Capability, memory: &mut Port) -> bool {
-        self.sound.is_outdated(capability, memory)
-    }
-
-    fn on_release(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
-        self.sound.on_release(block, memory)
-    }
-
-    fn after_epoch(&self, memory: &mut Port) {
-        self.sound.after_epoch(memory);
-    }
-
-    fn demand(&self, by_quarantine: Demand) -> Demand {
-        self.sound.demand(by_quarantine)
+        // The real profile would have these parts refused.
+        if self.flaw == Flaw::SummarisesForColours { Picasso::default().profile() } else { self.sound.profile() }
     }
 }
 
@@ -221,6 +227,10 @@ struct BrokenGuard {
 }
 
 impl Guard for BrokenGuard {
+    fn hooks(&self) -> Hooks {
+        self.sound.hooks()
+    }
+
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {
         matches!(self.flaw, Flaw::ChecksOnly(access) if access != attempt.access) || self.sound.permits(attempt, memory)
     }
@@ -240,7 +250,7 @@ fn settle_unread() -> Plan {
 
 /// A sweep that clears whatever is in a granule by the time it gets there, and may not copy shared pages first.
 async fn sweep_carelessly(pass: &mut Pass, in_shared_frames: bool) {
-    let space = pass.space().clone();
+    let space = address_space_of(pass).clone();
     for entry in space.pages(AddressSpace::ALL).filter(|entry| entry.get().may_hold_tags()) {
         if !in_shared_frames && space.make_exclusive(entry.page()).is_err() {
             continue;

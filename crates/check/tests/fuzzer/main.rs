@@ -1,6 +1,7 @@
 //! The fuzzer, against strategies that are safe, unsafe by design, and broken on purpose.
 
 mod broken;
+mod combinations;
 mod flaws;
 mod reports;
 mod safe;

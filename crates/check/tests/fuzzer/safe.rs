@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use capsweep_alloc_shim::Policy;
 use capsweep_check::{Fuzzer, Scenario};
-use capsweep_revoke::strategies::{Cheriot, CheriotRevoker, Cherivoke, Cornucopia, Picasso, Reloaded, Versioned};
+use capsweep_revoke::strategies::{
+    Cheriot, CheriotRevoker, Cherivoke, Cornucopia, InlineId, Picasso, Poison, Reloaded, Targeted, Versioned,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -51,6 +53,9 @@ safe! {
     cheriot: 300, 100_000, Fuzzer::new(&Cheriot::default());
     picasso: 300, 100_000, Fuzzer::new(&Picasso::default());
     versioned: 300, 100_000, Fuzzer::new(&Versioned::default());
+    poison: 300, 100_000, Fuzzer::new(&Poison::default());
+    inline_id: 300, 100_000, Fuzzer::new(&InlineId::default());
+    targeted: 500, 100_000, Fuzzer::new(&Targeted::default());
 
     software_cheriot: 100, 20_000, Fuzzer::new(&with(|s: &mut Cheriot| (s.revoker, s.batch_pages) = (CheriotRevoker::Software, 1)));
     cheriot_sweeping_everything: 30, 20_000, Fuzzer::new(&with(|s: &mut Cheriot| s.skip_clean = false));
@@ -59,6 +64,11 @@ safe! {
     reloaded_workers: 100, 20_000, Fuzzer::new(&with(|s: &mut Reloaded| s.sweep.workers = 3));
     always_trap: 100, 20_000, Fuzzer::new(&with(|s: &mut Reloaded| s.always_trap = true));
     run_ahead: 100, 20_000, Fuzzer::new(&with(|s: &mut Reloaded| s.run_ahead = 2));
+    stale_tags: 30, 20_000, Fuzzer::new(&with(|s: &mut Reloaded| s.stale_tags = true));
+    shared_workers: 100, 20_000, Fuzzer::new(&with(|s: &mut Reloaded| s.sweep.shared_workers = true));
+    hardware_sweep: 100, 20_000, Fuzzer::new(&with(|s: &mut Versioned| s.reloaded.sweep.hardware_sweep = true));
+    discard_stores: 100, 20_000, Fuzzer::new(&with(|s: &mut Versioned| s.versions.discard_stores = true));
+    targeted_workers: 100, 20_000, Fuzzer::new(&with(|s: &mut Targeted| s.reloaded.sweep.workers = 3));
     return_pages: 100, 20_000, Fuzzer::new(&Reloaded::default()).policy(with(|p: &mut Policy| p.return_pages = true));
     all_future_work: 100, 20_000, everything_on();
 }

@@ -68,16 +68,22 @@ impl Mmu {
         let place = pte.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || authority)?;
         let cell = self.ram.cell(place);
-        let _other_views = self.ram.is_file(pte.frame()).then(|| self.space.memory().files.wide_atomics.lock());
-        let old = self.exclusively(cell, || {
+        let other_views = self.ram.is_file(pte.frame()).then(|| self.space.memory().files.wide_atomics.lock());
+        let outcome = self.exclusively(cell, || {
             let old = self.pass_gate(addr, pte, cell.granule().read())?;
-            if condition(old) {
+            let stores = condition(old);
+            if stores {
                 cell.granule().write(value);
             }
-            Ok(old)
+            Ok((old, stores))
         });
         self.order();
-        old
+        drop(other_views);
+        let (old, has_stored) = outcome?;
+        if has_stored {
+            self.tell_barriers(addr, value);
+        }
+        Ok(old)
     }
 
     /// Makes the operation sequentially consistent, whatever ordering the guest asked for.

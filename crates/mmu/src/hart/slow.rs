@@ -147,6 +147,7 @@ impl Mmu {
         let place = self.entry_for_storing(addr, value)?.frame().at(addr.0);
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || by)?;
         self.put_cap(self.ram.cell(place), value);
+        self.tell_barriers(addr, value);
         Ok(())
     }
 

@@ -36,7 +36,9 @@ impl AddressSpace {
         let region = regions.find(page.start()).ok_or(FaultKind::Unmapped)?;
         let mapping = region.mapping;
         let entry = self.table.create_entry(&self.memory, page).ok_or(FaultKind::OutOfMemory)?;
-        if !entry.get().is_present() {
+        if mapping.sharing == Sharing::Metadata {
+            self.back_metadata(page)?;
+        } else if !entry.get().is_present() {
             entry.replace(match &region.file {
                 Some(file) => self.file_page(file, page, mapping),
                 None => self.zero_page(mapping)?,
@@ -57,7 +59,7 @@ impl AddressSpace {
         Pte::leaf(frame, mapping, self.generation(), self.target())
     }
 
-    fn zero_page(&self, mapping: Mapping) -> Result<Pte, FaultKind> {
+    pub(super) fn zero_page(&self, mapping: Mapping) -> Result<Pte, FaultKind> {
         let frame = self.memory.allocate().ok_or(FaultKind::OutOfMemory)?;
         self.observe(&[Event::Store { addr: frame.at(0), len: WHOLE_PAGE }]);
         Ok(self.tag_free_page(frame, mapping))
@@ -106,6 +108,7 @@ impl AddressSpace {
         }
         let child = Self::new(self.memory.clone())?;
         *child.regions.lock() = regions.clone();
+        *child.metadata.lock() = self.metadata.lock().clone();
         child.generation.store(self.generation.load(Acquire), Release);
         let copied = self.pages(Self::ALL).try_for_each(|entry| {
             let copy = child.table.create_entry(&child.memory, entry.page())?;
@@ -125,19 +128,25 @@ impl AddressSpace {
         copied.map(|()| child).ok_or(MapError::OutOfMemory)
     }
 
-    /// Marks as capability-clean those of `pages` that hold no tag, while harts run. It clears their CD bits.
+    /// Marks as capability-clean, and not dirty, those of `pages` that hold no tag, while harts run. The others keep
+    /// their CD bits.
     pub fn mark_clean(&self, pages: &[Page]) {
-        let (Some(first), Some(last)) = (pages.iter().min(), pages.iter().max()) else { return };
-        let entries = || pages.iter().filter_map(|&page| self.entry(page));
-        for entry in entries() {
+        let is_tag_free = |entry: &PageEntry<'_>| self.memory.tags(entry.get().frame()).is_empty();
+        let entries: Vec<_> = pages.iter().filter_map(|&page| self.entry(page)).filter(is_tag_free).collect();
+        let pages = || entries.iter().map(|entry| entry.page());
+        let (Some(first), Some(last)) = (pages().min(), pages().max()) else { return };
+        for entry in &entries {
             entry.rewrite(|pte| Some(pte.without_capability_dirty()));
         }
         // From here a capability store sets CD first, so one that the tags below do not show still stops the update.
-        self.shoot_down(first.start()..last.range().end);
-        for entry in entries() {
+        self.shoot_down_dirty_bits(first.start()..last.range().end);
+        for entry in &entries {
             let frame = entry.get().frame();
             if self.memory.tags(frame).is_empty() {
                 entry.rewrite(|pte| (pte.frame() == frame && !pte.is_capability_dirty()).then(|| pte.cleaned()));
+            } else {
+                // The store came between the first look and the shootdown.
+                entry.rewrite(|pte| pte.permits_tags().then(|| pte.dirtied()));
             }
         }
     }

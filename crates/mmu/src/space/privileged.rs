@@ -1,12 +1,13 @@
 //! Access for loaders and debuggers, which ignores protection, guards and the load barrier, and costs no modelled time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
 use super::AddressSpace;
 use crate::fault::check_alignment;
-use crate::{Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame};
+use crate::{Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame, Port};
 
 impl AddressSpace {
     /// The frame to read at `addr`, or `None` for an untouched page of zeros.
@@ -85,14 +86,19 @@ impl AddressSpace {
             let end = range.end.min(page.end);
             let is_used = |at: &Addr| {
                 let granule = self.memory.ram.cell(pinned.frame().at(at.0)).granule();
-                granule.read() != Capability::NULL
+                let capability = granule.read();
+                let bytes = u128::from(capability.metadata()) << u64::BITS | u128::from(capability.address());
+                // The range may end inside the granule.
+                let outside = 8 * GRANULE_SIZE.saturating_sub(end - *at);
+                capability.is_tagged() || bytes << outside != 0
             };
-            (start.0..end.0).step_by(GRANULE_SIZE as usize).map(Addr).find(is_used)
+            let search = || (start.0..end.0).step_by(GRANULE_SIZE as usize).map(Addr).find(is_used);
+            self.memory.access(pinned.frame(), search).ok()?
         })
     }
 
     /// Writes a capability.
-    pub fn write_cap(&self, addr: Addr, capability: Capability) -> Result<(), MemoryFault> {
+    pub fn write_cap(self: &Arc<Self>, addr: Addr, capability: Capability) -> Result<(), MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let (entry, pinned) = self.writable(addr)?;
         let dirty = || entry.rewrite(|pte| pte.permits_tags().then(|| pte.dirtied()));
@@ -103,6 +109,9 @@ impl AddressSpace {
         if capability.is_tagged() {
             // No shootdown waits for this writer, so a revoker may have cleared the bit in between.
             dirty();
+            for barrier in &self.guards().barriers {
+                barrier.on_store(capability, addr, &mut Port::new(self.clone()));
+            }
         }
         Ok(())
     }

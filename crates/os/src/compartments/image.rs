@@ -1,6 +1,7 @@
 //! Loads a compartment's image. Its code is position-independent, so it goes wherever there is room.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use capsweep_cap::{Capability, Perms, alignment_mask};
 use capsweep_elf::{ElfError, Image, Kind};
@@ -88,7 +89,7 @@ fn place(process: &Process, image: Image, perms: Perms) -> Result<Loaded, ImageE
     })
 }
 
-fn fill(space: &AddressSpace, module: &Module, perms: Perms) -> Result<(), ImageError> {
+fn fill(space: &Arc<AddressSpace>, module: &Module, perms: Perms) -> Result<(), ImageError> {
     let image = module.image();
     for segment in image.segments() {
         let written = space.write(Addr(module.locate(segment.memory.start)), &image.bytes()[segment.file.clone()]);

@@ -72,7 +72,7 @@ impl Thread {
     /// Takes a block's footprint from the quota of the running compartment, if any, and gives the request to make.
     pub(crate) fn charge_quota(&self, request: Request) -> Result<Request, Errno> {
         let Some(owner) = self.trusted_stack.callee() else { return Ok(request) };
-        let footprint = request.footprint().ok_or(Errno::ENOMEM)?;
+        let footprint = self.process.heap.footprint(request).ok_or(Errno::ENOMEM)?;
         self.process.compartments.quotas.lock().take(owner, footprint).ok_or(Errno::ENOMEM)?;
         // The last owner's data must not reach a compartment, even under a strategy that does not clear it.
         Ok(request.zeroed())
@@ -80,7 +80,8 @@ impl Thread {
 
     /// Gives the outcome of the allocation that was [charged](Self::charge_quota) to the running compartment, if any.
     pub(crate) fn settle_quota(&self, request: Request, block: Result<Capability, Errno>) -> Result<Capability, Errno> {
-        let (Some(owner), Some(footprint)) = (self.trusted_stack.callee(), request.footprint()) else { return block };
+        let Some(owner) = self.trusted_stack.callee() else { return block };
+        let footprint = self.process.heap.footprint(request).ok_or(Errno::ENOMEM)?;
         let mut quotas = self.process.compartments.quotas.lock();
         let pointer = block.inspect_err(|_| quotas.refund(owner, footprint))?;
         quotas.blocks.insert(pointer.base(), Holding { owner, pointer, footprint });

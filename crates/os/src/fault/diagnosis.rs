@@ -3,7 +3,7 @@
 use capsweep_cap::Capability;
 use capsweep_emu::{Cause, Reg, Trap};
 use capsweep_mmu::{Addr, FaultKind, PAGE_SIZE};
-use capsweep_revoke::{Assist, bitmap, layout};
+use capsweep_revoke::{bitmap, layout};
 
 use super::history::Life;
 use super::{Bug, FaultReport, Frame, HeapObject, walk};
@@ -64,6 +64,7 @@ fn classify(thread: &mut Thread, trap: Trap, pointer: Capability) -> Bug {
             _ => Bug::Other,
         },
         Trap::Memory(fault) => match fault.kind {
+            FaultKind::Refused if is_unwritten(thread, fault.addr) => Bug::UninitialisedRead,
             FaultKind::Refused => Bug::UseAfterFree,
             FaultKind::Unmapped if fault.addr.0 < PAGE_SIZE => Bug::NullPointer,
             FaultKind::Unmapped
@@ -72,10 +73,16 @@ fn classify(thread: &mut Thread, trap: Trap, pointer: Capability) -> Bug {
                 Bug::StackOverflow
             }
             FaultKind::Unmapped if thread.process.mappings.lock().is_quarantined(fault.addr.0) => Bug::UseAfterUnmap,
+            FaultKind::Unmapped if layout::HEAP.contains(&fault.addr) => Bug::UseAfterFree,
             _ => Bug::Other,
         },
         _ => Bug::Other,
     }
+}
+
+fn is_unwritten(thread: &mut Thread, addr: Addr) -> bool {
+    let (process, hart) = thread.parts();
+    process.revoker.strategy().heap().is_unwritten(addr, hart.mmu_mut().port())
 }
 
 /// Revocation clears only the tag, so the bounds still say what the pointer was for.
@@ -101,7 +108,7 @@ impl Process {
     /// The latest object whose `free` can be why `pointer` has no tag. Without a load filter, that takes an epoch.
     fn revoked_life(&self, pointer: Capability) -> Option<Life> {
         let profile = self.revoker.profile();
-        let epoch = if profile.needs.contains(&Assist::LoadFilter) { u64::MAX } else { self.revoker.epoch().pass() };
+        let epoch = if self.revoker.load_filter().is_some() { u64::MAX } else { self.revoker.epoch().pass() };
         self.history.lock().find(pointer, profile.format(), Some(epoch))
     }
 

@@ -43,6 +43,9 @@ pub enum Bug {
     /// It used a pointer to memory that had been unmapped.
     #[error("use after munmap")]
     UseAfterUnmap,
+    /// It read a part of a heap object that it had never written. Only a strategy that keeps track can tell.
+    #[error("read of uninitialised memory")]
+    UninitialisedRead,
     /// It gave `free` or `realloc` something that is not a live allocation.
     #[error(transparent)]
     BadFree(BadFree),

@@ -88,7 +88,7 @@ pub(crate) fn code_capability(target: Target, range: &Range<u64>) -> Capability 
 }
 
 struct Loader<'a> {
-    space: &'a AddressSpace,
+    space: &'a Arc<AddressSpace>,
     mappings: Mappings,
 }
 

@@ -2,7 +2,6 @@
 
 use capsweep_alloc_shim::Policy;
 use capsweep_elf::Image;
-use capsweep_revoke::Assist;
 
 use super::{Launch, LoadError};
 
@@ -24,7 +23,7 @@ pub(super) fn flags(image: &Image, launch: &Launch) -> u64 {
 /// The environment variables that carry the rest of the policy. Settings that nothing can carry are refused.
 pub(super) fn variables(launch: &Launch) -> Result<Vec<Vec<u8>>, LoadError> {
     let (policy, usual) = (&launch.policy, Policy::default());
-    if launch.profile.needs.iter().any(|assist| matches!(assist, Assist::Labels(_))) {
+    if launch.profile.format().label_bits() > 0 {
         return Err(LoadError::OwnAllocator(format!(
             "the strategy {}, which labels each allocation,",
             launch.profile.name

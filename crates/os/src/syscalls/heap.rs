@@ -1,12 +1,12 @@
 //! The `malloc` family, which the C library hands to the shim.
 
-use capsweep_alloc_shim::{Allocation, BadFree, Refusal, Request};
+use capsweep_alloc_shim::{Allocation, BadFree, PoolError, Refusal, Request};
 use capsweep_cap::{Capability, Perms};
 use capsweep_emu::Hart;
 use capsweep_emu::isa::Reg;
 use capsweep_io::Errno;
-use capsweep_mmu::{Addr, Event, GRANULE_SIZE, PAGE_SIZE};
-use capsweep_revoke::{Invariant, SpanKind, is_revocable};
+use capsweep_mmu::{Addr, Event, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Port};
+use capsweep_revoke::{Block, SpanKind, is_revocable};
 
 use super::{Call, Return, calls, complete};
 use crate::{Process, Thread, fault};
@@ -24,6 +24,8 @@ pub(super) const CALLS: &[Call] = calls! {
     0x10004 aligned_alloc => aligned_alloc,
     0x10005 malloc_usable_size => usable_size,
     0x10006 malloc_revoke_quarantine_force_flush => force_flush,
+    0x10007 capsweep_pool_hand_out => hand_out_from_pool,
+    0x10008 capsweep_pool_take_back => take_back_into_pool,
 };
 
 /// Serves the `ecall` if it is a `malloc` or a `free` that need not wait, and says whether it did.
@@ -115,14 +117,26 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
     let target = Addr(to.address());
     let keeps_tags = from.permits(Perms::LOAD_CAP);
     let whole = len - len % GRANULE_SIZE;
+    let revoker = thread.process.revoker.clone();
+    // What the program has never written stays so in the new block.
+    let unless_unwritten = |copied: Result<(), MemoryFault>, memory: &mut Port| match copied {
+        Err(fault)
+            if fault.kind == FaultKind::Refused && revoker.strategy().heap().is_unwritten(fault.addr, memory) =>
+        {
+            Ok(())
+        }
+        other => other,
+    };
     let mut done = 0;
     while done < whole {
         let end = whole.min(done + PAGE_SIZE);
         let instructions = 4 * (end - done).div_ceil(GRANULE_SIZE) as u32;
         let copy_page = thread.access_capabilities(|mmu| {
             while done < end {
-                let granule = mmu.load_cap::<true>(source + done, || from)?;
-                mmu.store_cap::<true>(target + done, granule.tagged_if(keeps_tags), || to)?;
+                let granule = mmu.load_cap::<true>(source + done, || from);
+                let copied = granule
+                    .and_then(|granule| mmu.store_cap::<true>(target + done, granule.tagged_if(keeps_tags), || to));
+                unless_unwritten(copied, mmu.port())?;
                 done += GRANULE_SIZE;
             }
             mmu.port().log(Event::Work { instructions });
@@ -133,8 +147,8 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
     // What follows these bytes in their granule must not end up in the new block's padding.
     let rest = &mut [0; GRANULE_SIZE as usize][..(len - whole) as usize];
     let copy_rest = thread.access_capabilities(|mmu| {
-        mmu.read(source + whole, rest, from)?;
-        mmu.write(target + whole, rest, to)
+        let copied = mmu.read(source + whole, rest, from).and_then(|()| mmu.write(target + whole, rest, to));
+        unless_unwritten(copied, mmu.port())
     });
     copy_rest.await
 }
@@ -154,6 +168,55 @@ async fn force_flush(thread: &mut Thread) -> Result<Return, Errno> {
     let process = thread.process.clone();
     thread.wait("a revocation", process.revoke_now()).await;
     Ok(Return::ZERO)
+}
+
+async fn hand_out_from_pool(thread: &mut Thread) -> Result<Return, Errno> {
+    refuse_compartments(thread)?;
+    for _ in 0..MOST_DRAINS {
+        let arena = thread.pointer(0);
+        let size = thread.argument(1);
+        let (process, hart) = thread.parts();
+        match process.heap.pools().hand_out(arena, size, hart.mmu_mut().port()) {
+            Ok(block) => {
+                with_site(process, hart, |site| process.history.lock().record_allocation(block, hart.format(), site));
+                return Ok(Return::Pointer(block));
+            }
+            Err(PoolError::NeedsEpoch(epoch)) => {
+                let process = process.clone();
+                process.revoker.request(epoch, process.clone());
+                thread.wait("the revoker", process.revoker.catch_up()).await;
+            }
+            Err(error) => return Err(refuse_pool(process, "hand out", error)),
+        }
+    }
+    Err(Errno::ENOMEM)
+}
+
+async fn take_back_into_pool(thread: &mut Thread) -> Result<Return, Errno> {
+    refuse_compartments(thread)?;
+    let pointer = thread.pointer(0);
+    let (process, hart) = thread.parts();
+    let taken = process.heap.pools().take_back(pointer, hart.mmu_mut().port());
+    let block = taken.map_err(|error| refuse_pool(process, "take back", error))?;
+    let epochs_begun = process.revoker.epoch().pass();
+    with_site(process, hart, |site| process.history.lock().record_free(pointer, hart.format(), site, epochs_begun));
+    reload_through_filter(process, hart, block);
+    revoke_if_asked(thread).await;
+    Ok(Return::ZERO)
+}
+
+/// A callee could otherwise condemn a part of what it was lent, for long after its call.
+fn refuse_compartments(thread: &Thread) -> Result<(), Errno> {
+    thread.trusted_stack.callee().map_or(Ok(()), |_| Err(Errno::EPERM))
+}
+
+fn refuse_pool(process: &Process, action: &str, error: PoolError) -> Errno {
+    process.system.warn(format!("a pool could not {action} a block: {error}"));
+    match error {
+        PoolError::Nested => Errno::ENOTSUP,
+        PoolError::OutOfMemory | PoolError::NeedsEpoch(_) => Errno::ENOMEM,
+        PoolError::BadPlace | PoolError::Overlap | PoolError::NotHandedOut => Errno::EINVAL,
+    }
 }
 
 async fn revoke_if_asked(thread: &mut Thread) {
@@ -268,17 +331,24 @@ impl Thread {
         with_site(process, hart, |site| {
             process.history.lock().record_free(pointer, hart.format(), site, freed.epoch.pass());
         });
-        if process.revoker.load_filter().is_some() && process.revoker.profile().promises(Invariant::NoUseAfterFree) {
-            // On CHERIoT the allocator is another compartment, so its caller reloads its registers through the filter.
-            hart.visit_capabilities(|held| {
-                if is_revocable(*held) && freed.block.range().contains(&Addr(held.base())) {
-                    *held = held.without_tag();
-                }
-            });
-        }
+        reload_through_filter(process, hart, freed.block);
         process.monitors.iter().for_each(|monitor| monitor.freed(process, by, pointer, &freed));
         Ok(())
     }
+}
+
+/// On CHERIoT the allocator is another compartment, so its caller gets its registers back through the load filter.
+#[inline]
+fn reload_through_filter(process: &Process, hart: &mut Hart, freed: Block) {
+    let Some(filter) = process.revoker.load_filter() else { return };
+    let mut into_block = Vec::new();
+    hart.visit_capabilities(|held| {
+        if is_revocable(*held) && freed.range().contains(&Addr(held.base())) {
+            into_block.push(*held);
+        }
+    });
+    into_block.retain(|&held| !filter.keeps_tag(held, hart.mmu_mut().port()));
+    hart.visit_capabilities(|held| *held = held.tagged_if(!into_block.contains(held)));
 }
 
 /// Gives `record` the call site of the heap function that the hart is in, as deep as the history is to be.

@@ -1,13 +1,8 @@
-use std::sync::Arc;
-
-use capsweep_cap::Capability;
-use capsweep_mmu::{Guard, MemoryFault, Port, SweepMode};
+use capsweep_mmu::SweepMode;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Assist, Block, Disposal, Invariant, Pass, Plan, Profile, SettingError, Strategy, async_trait, bitmap, is_revocable,
-    settings_of,
-};
+use crate::parts::{Collector, FilteredQuarantine, HeapPolicy, Part, Service, Terms};
+use crate::{Pass, Plan, Profile, SettingError, SettingValues, Strategy, async_trait, settings_of};
 
 /// CHERIoT: every capability load consults the bitmap, so a freed pointer cannot get back into a register. Memory
 /// keeps its dead capabilities until a sweep, which needs no barrier, lets the block be reused.
@@ -40,39 +35,39 @@ impl Default for Cheriot {
     }
 }
 
-struct LoadFilter;
+impl Strategy for Cheriot {
+    fn profile(&self) -> Profile {
+        Profile::new("cheriot", "a filter drops freed pointers' tags as they are loaded")
+            .made_of(self)
+            .costing("quarantine; a sweep; zeroing; a bitmap read for each capability load")
+    }
 
-impl Guard for LoadFilter {
-    fn keeps_tag(&self, loaded: Capability, memory: &mut Port) -> bool {
-        !(is_revocable(loaded) && bitmap::is_painted_for_filter(loaded.base(), memory))
+    fn heap(&self) -> &dyn HeapPolicy {
+        &FilteredQuarantine
+    }
+
+    fn collector(&self) -> &dyn Collector {
+        self
+    }
+
+    fn settings(&self) -> SettingValues {
+        settings_of(self)
+    }
+}
+
+impl Part for Cheriot {
+    fn terms(&self) -> Terms {
+        // Without a filter, the program could carry a dead capability to a page that has been swept.
+        Terms::of_sweep("the collector `cheriot`").relying_on(Service::LoadFilter)
+    }
+
+    fn validate(&self) -> Result<(), SettingError> {
+        SettingError::check("batch_pages", self.batch_pages, 1..=u32::MAX)
     }
 }
 
 #[async_trait]
-impl Strategy for Cheriot {
-    fn profile(&self) -> Profile {
-        Profile::new("cheriot", "a filter drops freed pointers' tags as they are loaded")
-            .promising(Invariant::SWEEPING)
-            .promising(&[Invariant::NoUseAfterFree])
-            .needing(&[Assist::DirtyTracking, Assist::LoadFilter])
-            .costing("quarantine; a sweep; zeroing; a bitmap read for each capability load")
-    }
-
-    fn guard(&self) -> Option<Arc<dyn Guard>> {
-        Some(Arc::new(LoadFilter))
-    }
-
-    fn on_free(&self, block: Block, _capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
-        bitmap::paint(block, memory)?;
-        memory.fill(block.start, block.size, 0)?;
-        Ok(Disposal::Quarantine)
-    }
-
-    /// `free` has zeroed it, which is enough on CHERIoT's one core. Here another hart may have written to it since.
-    fn clear(&self, block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
-        memory.first_used(block.range()).map_or(Ok(()), |start| memory.fill(start, block.end() - start, 0))
-    }
-
+impl Collector for Cheriot {
     async fn open(&self, pass: &mut Pass) {
         // Other harts may have loaded a pointer before it was freed.
         let mut world = pass.stop_the_world().await;
@@ -82,7 +77,10 @@ impl Strategy for Cheriot {
     async fn sweep(&self, pass: &mut Pass) {
         let mut plan = if self.skip_clean { Plan::all_pages() } else { Plan::new(|pte, _| pte.permits_tags()) };
         match self.revoker {
-            CheriotRevoker::Software => (plan.batch, plan.rewrites) = (self.batch_pages, !self.skip_clean),
+            CheriotRevoker::Software => {
+                plan.batch = self.batch_pages;
+                plan.rewrites = !self.skip_clean;
+            }
             CheriotRevoker::Background => plan.mode = SweepMode::IdleCycles,
         }
         pass.sweep(plan).await;
@@ -91,13 +89,5 @@ impl Strategy for Cheriot {
     async fn close(&self, pass: &mut Pass) {
         // A load that read its tag before the sweep must reach the filter before the bitmap is cleared.
         pass.shoot_down().await;
-    }
-
-    fn validate(&self) -> Result<(), SettingError> {
-        SettingError::check("batch_pages", self.batch_pages, 1..=u32::MAX)
-    }
-
-    fn settings(&self) -> serde_json::Value {
-        settings_of(self)
     }
 }

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Assist, Invariant, Pass, Plan, Profile, SettingError, Strategy, SweepSettings, async_trait, settings_of};
+use crate::parts::{Collector, Part, Terms};
+use crate::{Pass, Plan, Profile, SettingError, SettingValues, Strategy, SweepSettings, async_trait, settings_of};
 
 /// CHERIvoke: stop the world, and sweep the roots and every page that may hold a capability.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,26 +13,37 @@ pub struct Cherivoke {
     pub sweep: SweepSettings,
 }
 
-#[async_trait]
 impl Strategy for Cherivoke {
     fn profile(&self) -> Profile {
         Profile::new("cherivoke", "one sweep with the world stopped")
-            .promising(Invariant::SWEEPING)
-            .needing(&[Assist::DirtyTracking])
+            .made_of(self)
             .costing("quarantine; a pause that grows with the heap")
     }
 
-    async fn open(&self, pass: &mut Pass) {
-        let mut world = pass.stop_the_world().await;
-        pass.scan_roots(&mut world);
-        pass.sweep(Plan::all_pages().using(self.sweep)).await;
+    fn collector(&self) -> &dyn Collector {
+        self
+    }
+
+    fn settings(&self) -> SettingValues {
+        settings_of(self)
+    }
+}
+
+impl Part for Cherivoke {
+    fn terms(&self) -> Terms {
+        Terms::of_sweep("the collector `cherivoke`")
     }
 
     fn validate(&self) -> Result<(), SettingError> {
         self.sweep.validate()
     }
+}
 
-    fn settings(&self) -> serde_json::Value {
-        settings_of(self)
+#[async_trait]
+impl Collector for Cherivoke {
+    async fn open(&self, pass: &mut Pass) {
+        let mut world = pass.stop_the_world().await;
+        pass.scan_roots(&mut world);
+        pass.sweep(Plan::all_pages().using(self.sweep)).await;
     }
 }

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Assist, Invariant, Pass, Plan, Profile, SettingError, Strategy, SweepSettings, async_trait, settings_of};
+use crate::parts::{Collector, Part, Terms};
+use crate::{Pass, Plan, Profile, SettingError, SettingValues, Strategy, SweepSettings, async_trait, settings_of};
 
 /// Cornucopia: sweep while the program runs, then stop it and sweep the roots and the pages that it has stored
 /// capabilities to meanwhile.
@@ -15,15 +16,35 @@ pub struct Cornucopia {
     pub extra_passes: u32,
 }
 
-#[async_trait]
 impl Strategy for Cornucopia {
     fn profile(&self) -> Profile {
         Profile::new("cornucopia", "a concurrent sweep, then a stopped sweep of the re-dirtied pages")
-            .promising(Invariant::SWEEPING)
-            .needing(&[Assist::DirtyTracking])
+            .made_of(self)
             .costing("quarantine; a sweep; a pause that grows with the program's stores")
     }
 
+    fn collector(&self) -> &dyn Collector {
+        self
+    }
+
+    fn settings(&self) -> SettingValues {
+        settings_of(self)
+    }
+}
+
+impl Part for Cornucopia {
+    fn terms(&self) -> Terms {
+        Terms::of_sweep("the collector `cornucopia`")
+    }
+
+    fn validate(&self) -> Result<(), SettingError> {
+        self.sweep.validate()?;
+        SettingError::check("extra_passes", self.extra_passes, 0..=16)
+    }
+}
+
+#[async_trait]
+impl Collector for Cornucopia {
     async fn sweep(&self, pass: &mut Pass) {
         pass.sweep(Plan::all_pages().watching_stores().using(self.sweep)).await;
         for _ in 0..self.extra_passes {
@@ -35,14 +56,5 @@ impl Strategy for Cornucopia {
         let mut world = pass.stop_the_world().await;
         pass.scan_roots(&mut world);
         pass.sweep(Plan::redirtied_pages().using(self.sweep)).await;
-    }
-
-    fn validate(&self) -> Result<(), SettingError> {
-        self.sweep.validate()?;
-        SettingError::check("extra_passes", self.extra_passes, 0..=16)
-    }
-
-    fn settings(&self) -> serde_json::Value {
-        settings_of(self)
     }
 }

@@ -1,8 +1,10 @@
-use capsweep_mmu::{Generation, LoadGate, Page, Pte};
+use capsweep_mmu::{Event, Generation, LoadGate, Page, Pte, SweepMode};
 use serde::{Deserialize, Serialize};
 
+use crate::parts::{Collector, Part, Terms};
 use crate::{
-    Assist, Invariant, Pass, Plan, Profile, SettingError, Strategy, SweepSettings, Sweeper, async_trait, settings_of,
+    Assist, Invariant, Pass, Plan, Profile, SettingError, SettingValues, Strategy, SweepSettings, Sweeper, async_trait,
+    settings_of,
 };
 
 /// Cornucopia Reloaded: a brief stop puts every page behind a load barrier and scans the roots. From then on the
@@ -18,27 +20,57 @@ pub struct Reloaded {
     pub run_ahead: u32,
     /// Whether clean pages get an entry that always traps, which later epochs need not update.
     pub always_trap: bool,
+    /// Whether the tags are written back once, and the background sweep then reads them without asking any cache.
+    pub stale_tags: bool,
 }
 
-#[async_trait]
 impl Strategy for Reloaded {
     fn profile(&self) -> Profile {
         Profile::new("reloaded", "a load barrier and a background sweep; stops only to scan the roots")
-            .promising(Invariant::SWEEPING)
-            .promising(&[Invariant::LoadBarrier, Invariant::GenerationsSettle])
-            .needing(&[Assist::DirtyTracking, Assist::LoadGenerations])
+            .made_of(self)
             .costing("quarantine; a sweep; load faults")
     }
 
+    fn collector(&self) -> &dyn Collector {
+        self
+    }
+
+    fn settings(&self) -> SettingValues {
+        settings_of(self)
+    }
+}
+
+impl Part for Reloaded {
+    fn terms(&self) -> Terms {
+        Terms::of_sweep("the collector `reloaded`")
+            .promising(&[Invariant::LoadBarrier, Invariant::GenerationsSettle])
+            .needing(&[Assist::LoadGenerations])
+    }
+
+    fn validate(&self) -> Result<(), SettingError> {
+        self.sweep.validate()?;
+        if self.stale_tags && (self.sweep.non_temporal || self.sweep.hardware_sweep) {
+            return Err(SettingError::new("stale_tags", "false if `non_temporal` or `hardware_sweep` is true"));
+        }
+        SettingError::check("run_ahead", self.run_ahead, 0..=512)
+    }
+}
+
+#[async_trait]
+impl Collector for Reloaded {
     async fn open(&self, pass: &mut Pass) {
         let mut world = pass.stop_the_world().await;
         world.flip_generation();
         pass.scan_roots(&mut world);
+        drop(world);
+        if self.stale_tags {
+            // No capability that is stored from now on can be dead, so these are all the tags that matter.
+            pass.memory().log(Event::WriteBackTags);
+        }
     }
 
     async fn sweep(&self, pass: &mut Pass) {
-        let plan = Plan::stale_pages().using(self.sweep);
-        pass.sweep(if self.always_trap { plan.then(trap_if_clean) } else { plan }).await;
+        pass.sweep(self.background_plan()).await;
     }
 
     async fn close(&self, pass: &mut Pass) {
@@ -47,18 +79,25 @@ impl Strategy for Reloaded {
     }
 
     async fn on_load_fault(&self, sweeper: &mut Sweeper, page: Page) {
-        for ahead in 0..=u64::from(self.run_ahead) {
-            sweeper.sweep_page(Page(page.0 + ahead), Plan::stale_pages()).await;
+        for page in self.pages_for_fault(page) {
+            sweeper.sweep_page(page, Plan::stale_pages()).await;
         }
     }
+}
 
-    fn validate(&self) -> Result<(), SettingError> {
-        self.sweep.validate()?;
-        SettingError::check("run_ahead", self.run_ahead, 0..=512)
+impl Reloaded {
+    /// The background sweep that these settings describe.
+    pub fn background_plan(&self) -> Plan {
+        let mut plan = Plan::stale_pages().using(self.sweep);
+        if self.stale_tags {
+            plan.mode = SweepMode::StaleTags;
+        }
+        if self.always_trap { plan.then(trap_if_clean) } else { plan }
     }
 
-    fn settings(&self) -> serde_json::Value {
-        settings_of(self)
+    /// The pages that a load fault at `page` sweeps.
+    pub fn pages_for_fault(&self, page: Page) -> impl Iterator<Item = Page> + use<> {
+        (page.0..=page.0 + u64::from(self.run_ahead)).map(Page)
     }
 }
 

@@ -1,0 +1,33 @@
+//! The built-in heap policies. Each uses only what this crate makes public.
+
+mod colours;
+mod filtered;
+mod inline_ids;
+mod plain;
+mod poisoning;
+mod versions;
+
+use capsweep_mmu::{Attempt, MemoryFault, Port};
+
+pub use self::colours::Colours;
+pub use self::filtered::FilteredQuarantine;
+pub use self::inline_ids::InlineIds;
+pub use self::plain::{ImmediateReuse, Quarantine};
+pub use self::poisoning::Poisoning;
+pub use self::versions::Versions;
+use crate::{Block, bitmap, layout};
+
+/// The label of a capability that is not checked against one.
+const NO_LABEL: u32 = 0;
+
+/// Whether an access without a label reaches a heap block that is in quarantine.
+#[inline]
+fn meets_paint(attempt: &Attempt, memory: &mut Port) -> bool {
+    layout::HEAP.contains(&attempt.addr) && bitmap::is_painted_for_filter(attempt.addr.0, memory)
+}
+
+/// Clears a block that `free` has zeroed already. Only another hart's store, in flight at the time or through a
+/// register, can have changed it since.
+fn clear_leftovers(block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
+    memory.first_used(block.range()).map_or(Ok(()), |start| memory.fill(start, block.end() - start, 0))
+}
