@@ -58,7 +58,7 @@ impl<const OP: Code, const F: Forward, const C: Checks> Kind for Transfer<OP, F,
             }),
             Access::Store(width) => Self::store(cpu, op, addr, width, cpu.file.int(op.rs2)).map(Step::Next),
             Access::StoreFloat(width) => {
-                let value = cpu.floats[op.float_sources()[1]];
+                let value = cpu.floats[op.second_float()];
                 Self::store(cpu, op, addr, width, value).map(|_| Step::Next(forwarded))
             }
             _ => Err(Step::Decline),

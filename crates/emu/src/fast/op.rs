@@ -49,16 +49,25 @@ impl Op {
         Self { rd: register.index() as u8, ..self }
     }
 
-    /// An index into the floating-point registers, as are the next.
+    /// An index into the floating-point registers, as are the next three.
     #[inline(always)]
     pub(super) fn float_destination(&self) -> usize {
         Reg::new(self.rd.into()).index()
     }
 
     #[inline(always)]
-    pub(super) fn float_sources(&self) -> [usize; 3] {
-        let third = (self.imm >> u8::BITS) as u8;
-        [self.rs1.0, self.rs2.0, third].map(|number| Reg::new(number.into()).index())
+    pub(super) fn first_float(&self) -> usize {
+        Reg::new(self.rs1.0.into()).index()
+    }
+
+    #[inline(always)]
+    pub(super) fn second_float(&self) -> usize {
+        Reg::new(self.rs2.0.into()).index()
+    }
+
+    #[inline(always)]
+    pub(super) fn third_float(&self) -> usize {
+        Reg::new(self.imm.cast_unsigned() >> u8::BITS).index()
     }
 
     /// With a rounding mode and a third source, in the place of the immediate.
