@@ -124,6 +124,7 @@ fn an_object_of_version_1_links_with_its_hooks_lines_and_frames() {
         assert_eq!(frames.map(|frame| frame.line.as_ref().unwrap().to_string()).collect::<Vec<_>>(), expected);
     }
     for index in 0..stored.len() {
+        assert!(Object::from_bytes(&stored[..index]).is_err());
         let mut damaged = stored.to_vec();
         damaged[index] ^= 0x41;
         let _ = Object::from_bytes(&damaged);

@@ -134,12 +134,12 @@ fn build(
         let preprocess = |file: &SourceFile| Ok(compiler.preprocess(&file.source(), &arguments.compile)?.text);
         return Ok(vec![pipeline::in_parallel(sources, preprocess)?.concat()]);
     }
-    let mut objects = pipeline::in_parallel(sources, |file| compiler.compile(&file.source(), &arguments.compile))?;
+    let objects = pipeline::in_parallel(sources, |file| compiler.compile(&file.source(), &arguments.compile))?;
     report_warnings(arguments, &objects)?;
     match arguments.stage {
         Stage::Compile => Ok(objects.iter().map(Object::to_bytes).collect()),
         Stage::Link => {
-            let members = read_binaries(binaries, &mut objects)?;
+            let (objects, members) = gather(&arguments.inputs, objects, binaries)?;
             Ok(vec![compiler.link_with_archives(&objects, &members, &arguments.link)?])
         }
         _ => Ok(Vec::new()),
@@ -156,10 +156,22 @@ fn report_warnings(arguments: &Arguments, objects: &[Object]) -> Result<(), Erro
     Ok(())
 }
 
-/// Adds the object files to `objects`, and gives the members of the archives.
-fn read_binaries(paths: &[PathBuf], objects: &mut Vec<Object>) -> Result<Vec<Object>, Error> {
+/// The objects in the order of the command line, which sections and constructors keep, and the members of the archives.
+fn gather(inputs: &[Input], compiled: Vec<Object>, binaries: &[PathBuf]) -> Result<(Vec<Object>, Vec<Object>), Error> {
+    let mut compiled = compiled.into_iter();
+    let mut binaries = binaries.iter();
+    let mut objects = Vec::new();
     let mut members = Vec::new();
-    for path in paths {
+    for input in inputs {
+        let path = match input {
+            Input::Source(_) => {
+                objects.extend(compiled.next());
+                None
+            }
+            Input::Library(name) if is_built_in(name) => None,
+            Input::Library(_) | Input::Binary(_) => binaries.next(),
+        };
+        let Some(path) = path else { continue };
         let bytes = fs::read(path).map_err(Error::file(path))?;
         let name = path.display().to_string();
         if archive::is_archive(&bytes) {
@@ -168,12 +180,16 @@ fn read_binaries(paths: &[PathBuf], objects: &mut Vec<Object>) -> Result<Vec<Obj
             objects.push(Object::read(&bytes, &name)?);
         }
     }
-    Ok(members)
+    Ok((objects, members))
+}
+
+fn is_built_in(library: &OsStr) -> bool {
+    BUILT_IN_LIBRARIES.iter().any(|built_in| library == *built_in)
 }
 
 /// Gives nothing for a library that is built in.
 fn find_library(name: &OsStr, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {
-    if BUILT_IN_LIBRARIES.iter().any(|built_in| name == *built_in) {
+    if is_built_in(name) {
         return Ok(None);
     }
     let file = OsString::from_iter([OsStr::new("lib"), name, OsStr::new(".a")]);

@@ -58,6 +58,17 @@ fn objects_and_archives_link_as_their_sources_do() {
 }
 
 #[test]
+fn a_section_keeps_the_order_of_the_command_line() {
+    let member = |text| format!("static const char text[4] __attribute__((section(\"words\"))) = \"{text}\";");
+    let main = member("two ") + "int main(void) {}";
+    let folder = Folder::with(&[("a.c", &member("one ")), ("b.c", &main), ("c.c", &member("six."))]);
+    folder.cc("-c @/a.c -o @/a.o").unwrap();
+    folder.cc("-c @/c.c -o @/c.o").unwrap();
+    folder.cc("@/a.o -lm @/b.c @/c.o -o @/linked").unwrap();
+    assert!(folder.read("linked").windows(12).any(|bytes| bytes == b"one two six."));
+}
+
+#[test]
 fn preprocessed_output_compiles() {
     let folder = Folder::with(&[("a.c", "#include <stdio.h>\nint main(void) { return EOF; }")]);
     folder.cc("-E @/a.c -o @/a.i").unwrap();
