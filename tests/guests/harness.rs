@@ -1,8 +1,7 @@
 //! What the tests of whole programs share.
 
-use std::io::Write;
-
 use capsweep::{Check, EngineKind, Machine, Program, Settings, Stop};
+pub use capsweep_oracles::skip_without;
 
 pub const ENGINES: [EngineKind; 2] = [EngineKind::Threads, EngineKind::Sim];
 pub const ALL_STRATEGIES: [&str; 11] = [
@@ -23,11 +22,6 @@ pub const SWEEPING_STRATEGIES: [&str; 4] = ["cherivoke", "cornucopia", "reloaded
 /// The strategies that promise `no-stale-at-reuse`.
 pub const SAFE_STRATEGIES: [&str; 9] =
     ["cherivoke", "cornucopia", "reloaded", "cheriot", "picasso", "versioned", "poison", "inline-id", "targeted"];
-
-/// Says that a test is skipped for want of `tool`. The test runner would swallow `eprintln!`.
-pub fn skip_without(tool: &str) {
-    std::io::stderr().write_all(format!("skipped: {tool} is not installed\n").as_bytes()).unwrap();
-}
 
 /// Settings that check the promised invariants, with a limit that turns a hang into a failure.
 pub fn checked(strategy: &str, engine: EngineKind) -> Settings {

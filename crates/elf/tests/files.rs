@@ -1,6 +1,5 @@
 //! Good and bad files. Those built by GCC are checked against what binutils says of them.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -103,8 +102,7 @@ fn build(name: &str, flags: &[&str]) -> Option<Vec<u8>> {
     let mut compiler = Command::new("riscv64-linux-gnu-gcc");
     let Ok(status) = compiler.current_dir(folder).args(flags).args(["-g", "-nostdlib", &source, "-o", name]).status()
     else {
-        // The test runner would swallow `eprintln!`.
-        std::io::stderr().write_all(b"skipped: riscv64-linux-gnu-gcc is not installed\n").unwrap();
+        capsweep_oracles::skip_without("riscv64-linux-gnu-gcc");
         return None;
     };
     assert!(status.success());

@@ -1,6 +1,5 @@
 //! `capsweep cc`, alone and under `make`.
 
-use std::io::Write;
 use std::process::Command;
 
 use crate::project::Project;
@@ -17,8 +16,7 @@ fn a_makefile_builds_a_program_that_runs() {
     );
     let compiler = format!("CC='{}' cc", env!("CARGO_BIN_EXE_capsweep"));
     let Ok(made) = Command::new("make").arg(compiler).current_dir(&project.0).output() else {
-        // The test runner would swallow `eprintln!`.
-        return std::io::stderr().write_all(b"skipped: make is not installed\n").unwrap();
+        return capsweep_oracles::skip_without("make");
     };
     assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     assert!(project.read("side.d").starts_with("side.o: side.c"));

@@ -1,7 +1,7 @@
 //! A hart with a little memory around it.
 
 use std::fs::{self, Permissions};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::Arc;
@@ -62,8 +62,7 @@ pub fn output_of(program: &str, arguments: &[&str], contents: &[u8]) -> Option<V
     fs::set_permissions(&path, Permissions::from_mode(0o700)).unwrap();
     match Command::new(program).args(arguments).arg(&path).output() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            // Not `eprintln!`, which the test harness would swallow.
-            std::io::stderr().write_all(format!("skipped: {program} is not installed\n").as_bytes()).unwrap();
+            capsweep_oracles::skip_without(program);
             None
         }
         result => {
