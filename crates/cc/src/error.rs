@@ -56,7 +56,10 @@ pub enum Error {
     /// The command line is wrong.
     #[error("{0}")]
     Usage(String),
-    /// The compiler has a bug, or could not start a thread.
+    /// The host refused to start a thread.
+    #[error("the compiler cannot start a thread: {0}")]
+    NoThread(std::io::Error),
+    /// The compiler has a bug.
     #[error("{0}: internal compiler error")]
     Internal(String),
 }

@@ -33,8 +33,9 @@ pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Re
         Ok(object)
     };
     thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok();
-        worker.and_then(|worker| worker.join().ok()).unwrap_or_else(|| Err(Error::Internal(name.to_owned())))
+        let worker =
+            thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).map_err(Error::NoThread)?;
+        worker.join().unwrap_or_else(|_| Err(Error::Internal(name.to_owned())))
     })
 }
 
@@ -50,7 +51,8 @@ pub fn in_parallel<T: Sync, R: Send>(
     };
     let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
     let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(worker)).collect();
+        let helpers: Vec<_> =
+            (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, worker).ok()).collect();
         let mut results = worker();
         results.extend(
             helpers

@@ -1,6 +1,6 @@
 //! Ctrl-C, and the `SIGTERM` and `SIGHUP` that act as it does.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,15 +23,18 @@ impl Interruption {
     pub(crate) fn watch(wind_down: impl FnOnce() + Send + 'static) -> Self {
         let received = Arc::new(OnceLock::new());
         let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_under_nohup());
-        // Without handlers a signal still ends the process, only without its outputs.
-        let Ok(mut signals) = Signals::new(wanted) else { return Self(received) };
         let first = received.clone();
-        thread::spawn(move || {
+        // The thread sets the handlers, so that there are none if the host refuses it. Without handlers a signal still
+        // ends the process, only without its outputs.
+        let (listening, is_listening) = mpsc::channel::<()>();
+        let _ = thread::Builder::new().spawn(move || {
+            let Ok(mut signals) = Signals::new(wanted) else { return };
+            drop(listening);
             let mut signals = signals.forever().filter_map(|number| Signal::new(number.cast_unsigned()));
             let Some(signal) = signals.next() else { return };
             let since = Instant::now();
             first.get_or_init(|| signal);
-            thread::spawn(move || {
+            let _ = thread::Builder::new().spawn(move || {
                 thread::sleep(PATIENCE);
                 give_up(signal)
             });
@@ -40,6 +43,7 @@ impl Interruption {
                 give_up(signal);
             }
         });
+        let _ = is_listening.recv();
         Self(received)
     }
 
@@ -60,7 +64,7 @@ fn status_of(signal: Signal) -> u8 {
 
 fn give_up(signal: Signal) -> ! {
     // Standard error may be the very pipe that is stuck.
-    thread::spawn(move || say(format_args!("ended by {signal} before it could finish writing")));
+    let _ = thread::Builder::new().spawn(move || say(format_args!("ended by {signal} before it could finish writing")));
     thread::sleep(Duration::from_millis(100));
     std::process::exit(status_of(signal).into())
 }

@@ -47,6 +47,8 @@ impl Engine {
     }
 
     /// Starts a task. After [`shutdown`](Self::shutdown), the future is dropped instead.
+    ///
+    /// A task for which the host refuses a thread shares the one that is in [`block_on`](Self::block_on).
     pub fn spawn(
         &self,
         name: impl Into<String>,
@@ -59,6 +61,14 @@ impl Engine {
             Kind::Sim(sim) => sim.spawn(name.into(), role, Box::pin(future), task.clone()),
         }
         task
+    }
+
+    /// False once the host has refused a thread, and until it has one to spare. Work that can be refused should be.
+    pub fn has_room(&self) -> bool {
+        match &self.0 {
+            Kind::Threads(threads) => threads.has_room(),
+            Kind::Sim(_) => true,
+        }
     }
 
     /// Runs `future` on the calling thread until it returns. Under `sim`, the other tasks run only during this call,
@@ -116,11 +126,11 @@ impl Engine {
 
 /// Yielding.
 impl Engine {
-    /// A place where `sim` may switch tasks. Under `threads` it costs one load.
+    /// A place where `sim` may switch tasks. Under `threads` it costs two loads.
     #[inline]
     pub fn yield_point(&self) -> impl Future<Output = ()> + Send + use<> {
         Yield(match &self.0 {
-            Kind::Threads(threads) => threads.is_stopping(),
+            Kind::Threads(threads) => threads.should_yield(),
             Kind::Sim(sim) => sim.should_yield(),
         })
     }

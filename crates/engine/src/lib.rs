@@ -26,6 +26,7 @@
 //! ```
 
 mod engine;
+mod lodgers;
 mod random;
 mod sim;
 mod sync;

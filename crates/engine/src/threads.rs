@@ -1,20 +1,22 @@
 //! The `threads` engine: a host thread for each task, and one for the timers while any is set.
+//!
+//! If the host refuses a thread, the one that waits in `block_on` does that thread's work.
 
 use std::any::Any;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
-use event_listener::Event;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::lodgers::{Lodger, Lodgers};
 use crate::task::BoxedFuture;
 use crate::timers::{TimerKey, Timers};
 use crate::{Role, Task};
@@ -26,10 +28,10 @@ pub(crate) struct Threads {
     started: Instant,
     stopping: AtomicBool,
     workers: Mutex<HashMap<ThreadId, Worker>>,
+    lodgers: Lodgers,
     cpu_time: [AtomicU64; Role::COUNT],
     /// The first panic of a task, until `block_on` passes it on.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
-    panicked: Event,
     alarm: Mutex<Alarm>,
     alarm_changed: Condvar,
     entropy: RandomState,
@@ -89,9 +91,9 @@ impl Threads {
             started: Instant::now(),
             stopping: AtomicBool::new(false),
             workers: Mutex::default(),
+            lodgers: Lodgers::default(),
             cpu_time: Default::default(),
             panic: Mutex::default(),
-            panicked: Event::new(),
             alarm: Mutex::default(),
             alarm_changed: Condvar::new(),
             entropy: RandomState::new(),
@@ -102,6 +104,15 @@ impl Threads {
     #[inline]
     pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn should_yield(&self) -> bool {
+        self.is_stopping() || !self.lodgers.is_empty()
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.lodgers.is_empty() || thread::Builder::new().spawn(|| {}).is_ok_and(|probe| probe.join().is_ok())
     }
 
     pub(crate) fn now(&self) -> u64 {
@@ -120,9 +131,13 @@ impl Threads {
             workers.reserve(running);
         }
         let meter = Arc::new(Meter { role, counted: AtomicU64::new(0) });
+        // A thread that is refused drops its closure, so the future is sent only once it has started.
+        let (sender, receiver) = mpsc::sync_channel::<(BoxedFuture, Task)>(1);
         let body = {
-            let (this, meter) = (self.clone(), meter.clone());
+            let this = self.clone();
+            let meter = meter.clone();
             move || {
+                let Ok((future, task)) = receiver.recv() else { return };
                 let outcome = catch_unwind(AssertUnwindSafe(|| this.run_task(future, &meter)));
                 this.count_cpu_time(&meter);
                 match outcome {
@@ -130,13 +145,15 @@ impl Threads {
                     Ok(Poll::Pending) => {}
                     Err(payload) => {
                         this.panic.lock().get_or_insert(payload);
-                        this.panicked.notify(usize::MAX);
+                        this.lodgers.ring();
                     }
                 }
             }
         };
-        let handle = thread::Builder::new().name(name.replace('\0', " ")).spawn(body);
-        let handle = handle.expect("the host refused to start a thread");
+        let Ok(handle) = thread::Builder::new().name(name.replace('\0', " ")).spawn(body) else {
+            return self.lodgers.admit(Lodger { role, future, task });
+        };
+        sender.send((future, task)).expect("the thread waits for its task");
         workers.insert(handle.thread().id(), Worker { handle, meter });
     }
 
@@ -161,17 +178,38 @@ impl Threads {
         let waker = Waker::from(unparker.clone());
         let mut context = Context::from_waker(&waker);
         loop {
-            let mut panicked = self.panicked.listen();
-            let _ = Pin::new(&mut panicked).poll(&mut context);
+            let mut bell = self.lodgers.listen();
+            let _ = Pin::new(&mut bell).poll(&mut context);
             if let Some(payload) = self.panic.lock().take() {
                 resume_unwind(payload);
             }
             if let Poll::Ready(value) = future.as_mut().poll(&mut context) {
                 return value;
             }
+            self.run_lodgers();
             while !unparker.take_wake() {
-                thread::park();
+                match self.fire_unattended_timers() {
+                    Some(wait) => thread::park_timeout(wait),
+                    None => thread::park(),
+                }
             }
+        }
+    }
+
+    fn run_lodgers(&self) {
+        if self.lodgers.is_empty() {
+            return;
+        }
+        // A lodger that is always ready would otherwise keep the timers waiting.
+        self.fire_unattended_timers();
+        let mut began = Self::running_clock();
+        self.lodgers.give_turns(|role| {
+            let ended = Self::running_clock();
+            self.cpu_time[role as usize].fetch_add(ended - began, Ordering::Relaxed);
+            began = ended;
+        });
+        if self.is_stopping() {
+            self.lodgers.evict();
         }
     }
 
@@ -181,6 +219,7 @@ impl Threads {
             self.stopping.store(true, Ordering::Release);
             std::mem::take(&mut *workers)
         };
+        self.lodgers.evict();
         let timer_thread = self.alarm.lock().thread.take();
         self.alarm_changed.notify_all();
         let handles: Vec<_> = workers.into_values().map(|worker| worker.handle).chain(timer_thread).collect();
@@ -215,15 +254,31 @@ impl Threads {
         if alarm.timers.next_deadline().is_none_or(|next| deadline < next) {
             self.alarm_changed.notify_all();
         }
-        alarm.thread.get_or_insert_with(|| {
+        if alarm.thread.is_none() {
             let this = self.clone();
-            thread::spawn(move || this.run_timers())
-        });
+            match thread::Builder::new().spawn(move || this.run_timers()) {
+                Ok(thread) => alarm.thread = Some(thread),
+                Err(_) => self.lodgers.ring(),
+            }
+        }
         alarm.timers.set(deadline, waker)
     }
 
     pub(crate) fn cancel_timer(&self, key: TimerKey) {
         self.alarm.lock().timers.cancel(key);
+    }
+
+    /// Stands in for the timer thread if there is none, and says how long it is until the next timer.
+    fn fire_unattended_timers(&self) -> Option<Duration> {
+        let mut alarm = self.alarm.lock();
+        if alarm.thread.is_some() {
+            return None;
+        }
+        let now = self.now();
+        while let Some((_, waker)) = alarm.timers.pop_due(now) {
+            MutexGuard::unlocked(&mut alarm, || waker.wake());
+        }
+        alarm.timers.next_deadline().map(|due| Duration::from_nanos(due - now))
     }
 
     fn run_timers(&self) {

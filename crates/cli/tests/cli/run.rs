@@ -101,3 +101,33 @@ fn strategies_and_completions_are_listed() {
     assert!(project.run("strategies").stdout.contains("picasso.colour_bits=21"));
     assert!(project.run("completions bash").stdout.contains("--revoke-on-free"));
 }
+
+#[test]
+fn a_host_that_refuses_threads_gives_the_guest_eagain() {
+    let project = Project::new(
+        r#"#include <assert.h>
+        #include <errno.h>
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static void *idle(void *unused) { return NULL; }
+        int main(void) {
+            pthread_t thread;
+            assert(pthread_create(&thread, NULL, idle, NULL) == EAGAIN);
+            assert(fork() == -1 && errno == EAGAIN);
+            assert(usleep(1000) == 0);
+            for (int i = 0; i < 1000; i++) free(malloc(4096));
+        }"#,
+    );
+    assert_eq!(project.run("cc main.c").status, 0);
+    // No address space has room for such a stack.
+    let refused = |line: &str| {
+        let mut command = project.command(&line.split(' ').collect::<Vec<_>>());
+        command.env("RUST_MIN_STACK", (1_u64 << 60).to_string()).output().unwrap()
+    };
+    let run = refused("run --min-quarantine 64k --set reloaded.workers=2 --report report.json a.out");
+    assert!(run.status.success(), "{run:?}");
+    assert!(project.report()["revocation"]["epochs"].as_u64().unwrap() > 0);
+    let compilation = refused("cc main.c");
+    assert!(String::from_utf8_lossy(&compilation.stderr).contains("cannot start a thread"), "{compilation:?}");
+}

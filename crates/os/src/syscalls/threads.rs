@@ -52,7 +52,8 @@ bitflags! {
 }
 
 pub(super) fn check_room_for_thread(thread: &Thread) -> Result<(), Errno> {
-    if thread.process.system.threads.load(Acquire) < MOST_THREADS { Ok(()) } else { Err(Errno::EAGAIN) }
+    let has_room = thread.process.system.threads.load(Acquire) < MOST_THREADS && thread.engine().has_room();
+    if has_room { Ok(()) } else { Err(Errno::EAGAIN) }
 }
 
 /// A thread of the same process with a copy of this one's registers, which has not been spawned yet.
