@@ -26,6 +26,10 @@ static int are_disjoint(void *a, void *b) {
 static void bounds(int n) {
     char small[5], page[4097], large[100001], variable[n], large_variable[n * 10001];
     assert(sizeof(void *) == 16 && sizeof(uintptr_t) == 16 && sizeof(long) == 8 && _Alignof(struct pair) == 16);
+    assert(_Alignof(int __attribute__((aligned(64)))) == 64 && sizeof(int __attribute__((aligned(64)))) == 4);
+    assert(_Alignof(char *__attribute__((aligned(32)))) == 32 && _Alignof(long __attribute__((aligned(2)))) == 2);
+    __typeof__(char __attribute__((aligned(64)))) wide;
+    assert((size_t)&wide % 64 == 0 && __alignof__(wide) == 64);
     assert(BOUNDED(small, 5) && BOUNDED(&n, 4) && BOUNDED(variable, n) && BOUNDED("four", 5) && BOUNDED(per_thread, 10));
     assert(BOUNDED(&global, 32) && BOUNDED(global.first, 32) && BOUNDED(per_thread_text, 5));
     assert(BOUNDED(page, cheri_representable_length(sizeof page)) && BOUNDED(large, cheri_representable_length(sizeof large)));

@@ -61,9 +61,7 @@ impl<'a> Parser<'a> {
                 );
             }
             if specifiers.storage == Storage::Typedef {
-                let align_override =
-                    declarator.attributes.align.map(|align| align as u32).or(declarator.ty.align_override);
-                self.declare(name, Name::Typedef(Type { align_override, ..declarator.ty }), declarator.loc)?;
+                self.declare(name, Name::Typedef(declarator.aligned_type()), declarator.loc)?;
             } else if declarator.ty.signature().is_some() {
                 let symbol = self.declare_global(name, &specifiers, &declarator)?;
                 let has_body =

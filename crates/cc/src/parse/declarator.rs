@@ -50,6 +50,14 @@ pub struct Declarator<'a> {
 const TYPE_KEYWORDS: [&str; 12] =
     ["signed", "unsigned", "short", "long", "void", "_Bool", "char", "int", "float", "double", "__int128", "__intcap"];
 
+impl Declarator<'_> {
+    /// The type of a typedef or a type name, in which `aligned` belongs to the type and not to an object.
+    pub fn aligned_type(&self) -> Type {
+        let align_override = self.attributes.align.map(|align| align as u32).or(self.ty.align_override);
+        Type { align_override, ..self.ty.clone() }
+    }
+}
+
 impl<'a> Parser<'a> {
     /// Whether `token` can begin declaration specifiers.
     pub(super) fn starts_type(&self, token: Token) -> bool {
@@ -183,7 +191,7 @@ impl<'a> Parser<'a> {
         let declarator = self.declarator(&specifiers)?;
         match declarator.name {
             Some(name) => bail!(declarator.loc, "expected ')' before '{name}'"),
-            None => Ok(declarator.ty),
+            None => Ok(declarator.aligned_type()),
         }
     }
 
