@@ -155,12 +155,22 @@ int pthread_condattr_setclock(pthread_condattr_t *attributes, clockid_t clock) {
     return 0;
 }
 
-/* Reader-writer locks. The state is the number of readers or WRITE_LOCKED, with bits for who is owed a wake-up. */
+/*
+ * Reader-writer locks. Readers sleep on the low half of the state and writers on the high half, so that each kind is
+ * woken alone. A reader is counted from when it asks, which keeps further writers out: it never has to sleep twice.
+ */
 
-#define SLEEPING_WRITERS 0x80000000
-#define SLEEPING_READERS 0x40000000
-#define SLEEPERS (SLEEPING_WRITERS | SLEEPING_READERS)
-#define WRITE_LOCKED 0x3fffffff
+#define READERS 0x7fffffffUL
+#define WRITE_LOCKED 0x80000000UL
+#define SLEEPING_WRITERS (1UL << 32)
+
+static unsigned *readers_word(pthread_rwlock_t *lock) { return (unsigned *)lock; }
+
+static unsigned *writers_word(pthread_rwlock_t *lock) { return (unsigned *)lock + 1; }
+
+static bool change(pthread_rwlock_t *lock, unsigned long expected, unsigned long state) {
+    return __atomic_compare_exchange_n(&lock->__state, &expected, state, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
 
 int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attributes) {
     *lock = (pthread_rwlock_t){0};
@@ -169,38 +179,43 @@ int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attr
 
 int pthread_rwlock_destroy(pthread_rwlock_t *lock) { return LOAD(&lock->__state) ? EBUSY : 0; }
 
-static int acquire(pthread_rwlock_t *lock, bool writing, bool may_sleep) {
-    unsigned sleeping = writing ? SLEEPING_WRITERS : SLEEPING_READERS;
-    unsigned write_locked = WRITE_LOCKED;
-    for (;;) {
-        unsigned state = LOAD(&lock->__state);
-        if (writing ? state == 0 : (state & ~SLEEPERS) != WRITE_LOCKED) {
-            if (replace(&lock->__state, state, writing ? write_locked : state + 1)) return 0;
-        } else if (!may_sleep) {
-            return EBUSY;
-        } else if (replace(&lock->__state, state, state | sleeping)) {
-            __futex_wait(&lock->__state, state | sleeping, CLOCK_REALTIME, NULL);
-            /* Writers are woken one at a time, so this one now owes the next its wake-up. */
-            write_locked |= SLEEPING_WRITERS;
-        }
+int pthread_rwlock_rdlock(pthread_rwlock_t *lock) {
+    for (unsigned long state = ADD(&lock->__state, 1); state & WRITE_LOCKED; state = LOAD(&lock->__state)) {
+        __futex_wait(readers_word(lock), (unsigned)state, CLOCK_REALTIME, NULL);
     }
+    return 0;
 }
 
-int pthread_rwlock_rdlock(pthread_rwlock_t *lock) { return acquire(lock, false, true); }
+int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock) {
+    for (unsigned long state; !((state = LOAD(&lock->__state)) & WRITE_LOCKED);) {
+        if (change(lock, state, state + 1)) return 0;
+    }
+    return EBUSY;
+}
 
-int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock) { return acquire(lock, false, false); }
+int pthread_rwlock_wrlock(pthread_rwlock_t *lock) {
+    unsigned long locked = WRITE_LOCKED;
+    while (!change(lock, 0, locked)) {
+        unsigned long state = LOAD(&lock->__state);
+        if (state == 0 || !change(lock, state, state | SLEEPING_WRITERS)) continue;
+        __futex_wait(writers_word(lock), SLEEPING_WRITERS >> 32, CLOCK_REALTIME, NULL);
+        /* Writers are woken one at a time, so this one now owes the next its wake-up. */
+        locked |= SLEEPING_WRITERS;
+    }
+    return 0;
+}
 
-int pthread_rwlock_wrlock(pthread_rwlock_t *lock) { return acquire(lock, true, true); }
-
-int pthread_rwlock_trywrlock(pthread_rwlock_t *lock) { return acquire(lock, true, false); }
+int pthread_rwlock_trywrlock(pthread_rwlock_t *lock) { return change(lock, 0, WRITE_LOCKED) ? 0 : EBUSY; }
 
 int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
     for (;;) {
-        unsigned state = LOAD(&lock->__state), holders = state & ~SLEEPERS;
-        if (holders == 0) return EPERM;
-        bool last = holders == 1 || holders == WRITE_LOCKED;
-        if (!replace(&lock->__state, state, last ? 0 : state - 1)) continue;
-        if (last && state & SLEEPERS) __futex_wake(&lock->__state, state & SLEEPING_READERS ? INT_MAX : 1);
+        unsigned long state = LOAD(&lock->__state);
+        if (state == 0) return EPERM;
+        unsigned long released = state & WRITE_LOCKED ? state - WRITE_LOCKED : state - 1;
+        bool has_readers = released & READERS;
+        if (!change(lock, state, has_readers ? released : 0)) continue;
+        if (has_readers && state & WRITE_LOCKED) __futex_wake(readers_word(lock), INT_MAX);
+        if (!has_readers && state & SLEEPING_WRITERS) __futex_wake(writers_word(lock), 1);
         return 0;
     }
 }

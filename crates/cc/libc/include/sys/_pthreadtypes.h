@@ -26,7 +26,11 @@ typedef struct {
 
 typedef struct {
     _Alignas(16) unsigned __state;
-} pthread_rwlock_t, pthread_spinlock_t;
+} pthread_spinlock_t;
+
+typedef struct {
+    _Alignas(16) unsigned long __state;
+} pthread_rwlock_t;
 
 typedef struct {
     _Alignas(16) int __value;
