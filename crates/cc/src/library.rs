@@ -97,7 +97,7 @@ fn unpack(cache: &Path) -> io::Result<PathBuf> {
 fn remove_old_folders(cache: &Path) {
     for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX)
-            && entry.path().join("libc/predefined.h").exists();
+            && entry.path().join("libc/include/stdio.h").exists();
         let age = entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
         if is_ours && age > Some(UNUSED_FOR_LONG) {
             let _ = fs::remove_dir_all(entry.path());

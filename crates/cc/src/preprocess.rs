@@ -37,7 +37,8 @@ pub struct Preprocessed {
 pub fn command(root: &Path, options: &CompileOptions) -> Command {
     let mut command = Command::new(std::env::var_os("CAPSWEEP_CPP").unwrap_or_else(|| "cc".into()));
     command.args(["-E", "-undef", "-nostdinc", "-std=gnu11", "-funsigned-char", "-x", "c"]);
-    command.arg("-include").arg(root.join("libc/predefined.h"));
+    // Found among the system's headers, and not by its path, so that `-MM` leaves it out as it does them.
+    command.args(["-include", "__capsweep_predefined.h"]);
     for directory in &options.include_dirs {
         command.arg("-I").arg(directory);
     }
@@ -82,10 +83,11 @@ pub fn run(mut command: Command, source: &Source) -> Result<Preprocessed, Error>
     let stdin = child.stdin.take();
     let output = std::thread::scope(|scope| {
         // If the preprocessor stops reading, its own message says why.
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(&input)));
-        child.wait_with_output()
-    });
-    let output = output.map_err(failed)?;
+        let feed = || stdin.map(|mut stdin| stdin.write_all(&input));
+        let feeder = std::thread::Builder::new().spawn_scoped(scope, feed);
+        let output = child.wait_with_output().map_err(failed);
+        feeder.map_err(Error::NoThread).and(output)
+    })?;
     let messages = String::from_utf8_lossy(&output.stderr);
     let lines_with =
         |word| messages.lines().filter(move |line| line.contains(word)).map(str::to_owned).collect::<Vec<_>>();

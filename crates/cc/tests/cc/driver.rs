@@ -55,6 +55,7 @@ fn objects_and_archives_link_as_their_sources_do() {
     assert!(folder.read("linked") == folder.read("direct"));
     let dependencies = String::from_utf8(folder.read("main.d")).unwrap();
     assert!(dependencies.contains("main.o:") && dependencies.contains("config.h"), "{dependencies}");
+    assert!(!dependencies.contains("libc/"), "the cache may be deleted, and the rule must outlive it: {dependencies}");
 }
 
 #[test]
