@@ -254,6 +254,10 @@ impl<F: AsFd + Send + Sync + 'static> Object for HostStream<F> {
         Some(self.fd.as_fd())
     }
 
+    fn terminal_modes(&self) -> Option<crate::TerminalModes> {
+        rustix::termios::tcgetattr(&self.fd).ok().map(crate::TerminalModes)
+    }
+
     fn terminal_size(&self) -> Option<(u16, u16)> {
         rustix::termios::tcgetwinsize(&self.fd).ok().map(|size| (size.ws_row, size.ws_col))
     }

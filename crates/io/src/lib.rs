@@ -34,6 +34,7 @@ mod machine;
 mod net;
 mod object;
 mod open_file;
+mod terminal;
 mod watch;
 
 pub use channel::{pipe, two_way_pipe};
@@ -49,4 +50,5 @@ pub use machine::Io;
 pub use net::{Address, Domain, Socket, SocketKind, Switches, socket_pair};
 pub use object::{Direction, FileKind, Object, Ready, Stat};
 pub use open_file::{OpenFile, OpenFlags};
+pub use terminal::TerminalModes;
 pub use watch::Watch;

@@ -140,6 +140,11 @@ pub trait Object: Any + Send + Sync {
         0
     }
 
+    /// The modes of the terminal, if this is one.
+    fn terminal_modes(&self) -> Option<crate::TerminalModes> {
+        None
+    }
+
     /// The rows and columns of the terminal, if this is one.
     fn terminal_size(&self) -> Option<(u16, u16)> {
         None

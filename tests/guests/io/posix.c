@@ -358,6 +358,27 @@ static void loopback_sockets_connect(void) {
     FAILS(listen(create("file", ""), 1), ENOTSOCK);
 }
 
+static int listen_on(struct sockaddr_in *address, int shares) {
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    socklen_t size = sizeof *address;
+    CHECK(setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shares, sizeof shares) == 0);
+    if (bind(fd, (void *)address, size) != 0) return -1;
+    CHECK(listen(fd, 1) == 0 && getsockname(fd, (void *)address, &size) == 0);
+    return fd;
+}
+
+static void a_port_is_shared_only_if_all_agree(void) {
+    struct sockaddr_in shared = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in alone = shared;
+    int first = listen_on(&shared, 1);
+    int second = listen_on(&shared, 1);
+    CHECK(first >= 0 && second >= 0 && listen_on(&alone, 0) >= 0);
+    FAILS(listen_on(&shared, 0), EADDRINUSE);
+    FAILS(listen_on(&alone, 1), EADDRINUSE);
+    CHECK(close(first) == 0 && connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&shared, sizeof shared) == 0);
+    CHECK(accept(second, NULL, NULL) >= 0);
+}
+
 static void options_read_back_and_a_cut_message_says_so(void) {
     int fd = socket(AF_INET, SOCK_STREAM, 0), value;
     for (int wanted = 0; wanted < 2; wanted++) {
@@ -438,7 +459,8 @@ CASES(CASE(files_are_read_written_and_cut), CASE(descriptors_take_the_lowest_fre
       CASE(stat_tells_what_was_set), CASE(folders_and_links), CASE(a_large_folder_is_listed_whole),
       CASE(record_locks_keep_other_processes_out), CASE(a_write_larger_than_the_buffer_arrives_in_order),
       CASE(a_nonblocking_pipe_fills_and_drains), CASE(a_closed_pipe_signals_and_a_full_disk_fails),
-      CASE(select_times_out_and_wakes), CASE(loopback_sockets_connect), CASE(sleeps_last_until_their_time_or_a_signal),
+      CASE(select_times_out_and_wakes), CASE(loopback_sockets_connect), CASE(a_port_is_shared_only_if_all_agree),
+      CASE(sleeps_last_until_their_time_or_a_signal),
       CASE(a_lock_to_the_end_covers_the_last_byte), CASE(one_of_two_crossed_waits_is_refused),
       CASE(a_flock_belongs_to_the_open_file), CASE(each_system_has_locks_of_its_own),
       CASE(a_folder_in_use_can_be_renamed), CASE(a_link_has_times_of_its_own),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::project::Project;
@@ -111,4 +111,41 @@ fn quiet_drops_the_advice_to_grant_a_folder() {
     let errors = |line: &[&str]| String::from_utf8(project.command(line).output().unwrap().stderr).unwrap();
     assert!(errors(&["run", "main.c"]).contains(r#"--dir "/etc""#));
     assert_eq!(errors(&["run", "--quiet", "main.c"]), "");
+}
+
+/// The numbers are those of FreeBSD's `sys/_termios.h`, and Linux's are compared with qemu-user's.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terminal_reports_its_modes() {
+    let project = Project::new(
+        r#"#include <stdio.h>
+        #include <sys/ioctl.h>
+        int main(void) {
+        #ifdef __linux__
+            unsigned char modes[36];
+            if (ioctl(0, TCGETS, modes) != 0) return 1;
+            for (int i = 0; i < sizeof modes; i++) printf("%02x ", modes[i]);
+        #else
+            struct { unsigned input, output, control, local; unsigned char characters[20]; unsigned speeds[2]; } modes;
+            if (ioctl(0, TIOCGETA, &modes) != 0) return 1;
+            printf("%x %x %x ", modes.input & 0x600, modes.output & 3, modes.local & 0x188);
+            printf("%d %d %d %u", modes.characters[8], modes.characters[1], modes.characters[17], modes.speeds[1]);
+        #endif
+        }"#,
+    );
+    let terminal = File::options().read(true).write(true).open("/dev/ptmx").unwrap();
+    let output = |command: &mut Command| {
+        let output = command.current_dir(&project.0).stdin(terminal.try_clone().unwrap()).output().ok()?;
+        assert!(output.status.success(), "{output:?}");
+        Some(String::from_utf8(output.stdout).unwrap())
+    };
+    let modes = "ixon -ixoff opost onlcr isig icanon -echo intr ^A eol undef time 0 115200";
+    output(Command::new("stty").args(modes.split(' '))).unwrap();
+    assert_eq!(output(&mut project.command(&["run", "-q", "main.c"])).unwrap(), "200 3 180 1 255 0 115200");
+
+    let built = output(Command::new("riscv64-linux-gnu-gcc").args(["-static", "main.c", "-o", "linux"]));
+    let Some(expected) = built.and_then(|_| output(Command::new("qemu-riscv64").arg("linux"))) else {
+        return capsweep_oracles::skip_without("riscv64-linux-gnu-gcc or qemu-riscv64");
+    };
+    assert_eq!(output(&mut project.command(&["run", "-q", "linux"])).unwrap(), expected);
 }

@@ -75,6 +75,7 @@ impl Socket for HostSocket {
     }
 
     fn bind(&self, address: &Address) -> Result<(), Errno> {
+        sockopt::set_socket_reuseport(&self.fd, self.switches.lock().contains(Switches::REUSE_PORT))?;
         Ok(net::bind(&self.fd, &self.confine(address, Errno::EADDRNOTAVAIL)?)?)
     }
 

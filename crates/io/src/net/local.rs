@@ -20,16 +20,41 @@ pub(crate) struct Names(Mutex<Table>);
 
 #[derive(Debug, Default)]
 struct Table {
-    bindings: BTreeMap<Address, Weak<Binding>>,
+    bindings: BTreeMap<Address, Holders>,
     /// Names that are no longer in use are cleared out when the table has grown to this size.
     tidy_at: usize,
     /// Ephemeral ports are handed out in turn.
     last_port: Option<u16>,
 }
 
+/// The sockets that have one name: only one, unless all of them share it.
+#[derive(Debug, Default)]
+struct Holders {
+    bindings: VecDeque<Weak<Binding>>,
+    is_shared: bool,
+}
+
+impl Holders {
+    fn are_gone(&self) -> bool {
+        self.bindings.iter().all(|binding| binding.strong_count() == 0)
+    }
+
+    /// Those that listen take connections in turn.
+    fn next_listener(&mut self) -> Option<Arc<Binding>> {
+        for _ in 0..self.bindings.len() {
+            let Some(binding) = self.bindings.pop_front()?.upgrade() else { continue };
+            self.bindings.push_back(Arc::downgrade(&binding));
+            if binding.backlog.lock().is_some() {
+                return Some(binding);
+            }
+        }
+        None
+    }
+}
+
 impl Table {
     fn is_free(&self, address: &Address) -> bool {
-        self.bindings.get(address).is_none_or(|binding| binding.strong_count() == 0)
+        self.bindings.get(address).is_none_or(Holders::are_gone)
     }
 
     fn free_port(&mut self, ip: IpAddr) -> Option<Address> {
@@ -41,23 +66,30 @@ impl Table {
 }
 
 impl Names {
-    fn bind(&self, address: Address) -> Result<Arc<Binding>, Errno> {
+    fn bind(&self, address: Address, shares: bool) -> Result<Arc<Binding>, Errno> {
         let mut table = self.0.lock();
         if table.bindings.len() >= table.tidy_at {
-            table.bindings.retain(|_, binding| binding.strong_count() > 0);
+            table.bindings.retain(|_, holders| !holders.are_gone());
             table.tidy_at = 2 * table.bindings.len();
         }
         let address = match address {
             Address::Internet(any) if any.port() == 0 => table.free_port(any.ip()),
-            address => Some(address).filter(|address| table.is_free(address)),
+            address => Some(address),
         };
         let binding = Arc::new(Binding::new(address.ok_or(Errno::EADDRINUSE)?));
-        table.bindings.insert(binding.address.clone(), Arc::downgrade(&binding));
+        let holders = table.bindings.entry(binding.address.clone()).or_default();
+        holders.bindings.retain(|holder| holder.strong_count() > 0);
+        let may_join = shares && holders.is_shared;
+        if !holders.bindings.is_empty() && !may_join {
+            return Err(Errno::EADDRINUSE);
+        }
+        holders.is_shared = shares;
+        holders.bindings.push_back(Arc::downgrade(&binding));
         Ok(binding)
     }
 
-    fn find(&self, address: &Address) -> Option<Arc<Binding>> {
-        self.0.lock().bindings.get(address)?.upgrade()
+    fn listener(&self, address: &Address) -> Option<Arc<Binding>> {
+        self.0.lock().bindings.get_mut(address)?.next_listener()
     }
 }
 
@@ -150,7 +182,8 @@ impl Socket for LocalSocket {
     }
 
     fn bind(&self, address: &Address) -> Result<(), Errno> {
-        let binding = self.names.bind(self.domain.confine(address, Errno::EADDRNOTAVAIL)?)?;
+        let shares = self.domain != Domain::Unix && self.switches.lock().contains(Switches::REUSE_PORT);
+        let binding = self.names.bind(self.domain.confine(address, Errno::EADDRNOTAVAIL)?, shares)?;
         self.binding.set(binding).map_err(|_| Errno::EINVAL)
     }
 
@@ -178,7 +211,7 @@ impl Socket for LocalSocket {
             return Err(Errno::EISCONN);
         }
         let address = self.domain.confine(address, Errno::ENETUNREACH)?;
-        let listener = self.names.find(&address).ok_or(Errno::ECONNREFUSED)?;
+        let listener = self.names.listener(&address).ok_or(Errno::ECONNREFUSED)?;
         self.bind_if_needed()?;
         let (near, far) = Connection::pair(self.kind, self.local_address()?, address.clone());
         {

@@ -74,12 +74,12 @@ pub enum Address {
 }
 
 bitflags::bitflags! {
-    /// Options that are only remembered, because they can make no difference to a socket that stays on one host.
+    /// Options that are on or off. Most can make no difference to a socket that stays on one host.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Switches: u8 {
         /// `SO_REUSEADDR`. No port is ever left waiting.
         const REUSE_ADDRESS = 1;
-        /// `SO_REUSEPORT`. A second `bind` is still refused.
+        /// `SO_REUSEPORT`. Sockets that all set it before `bind` may share a port.
         const REUSE_PORT = 1 << 1;
         /// `SO_KEEPALIVE`. No peer vanishes without a word.
         const KEEP_ALIVE = 1 << 2;

@@ -168,9 +168,10 @@ pub(super) async fn ioctl(thread: &mut Thread) -> Result<Return, Errno> {
         // FIOCLEX and FIONCLEX
         () if is(0x2000_6601, 0x5451) => thread.process.descriptors.set_close_on_exec(thread.int(0), true),
         () if is(0x2000_6602, 0x5450) => thread.process.descriptors.set_close_on_exec(thread.int(0), false),
-        // TIOCGETA or TCGETS, by which `isatty` asks. The terminal's modes are the host's business.
+        // TIOCGETA or TCGETS, by which `isatty` asks.
         () if is(0x402c_7413, 0x5401) => {
-            terminal().and_then(|_| thread.write_bytes(data, &[0; 44][..thread.by_abi(44, 36)]))
+            let modes = file.object().terminal_modes().ok_or(Errno::ENOTTY)?;
+            thread.write_bytes(data, &thread.by_abi(modes.freebsd(), modes.linux()))
         }
         // TIOCGWINSZ
         () if is(0x4008_7468, 0x5413) => {
