@@ -59,6 +59,10 @@ pub use settings::{Check, EngineKind, Settings, SettingsError, Size};
 pub use stop::Stop;
 pub use timeline::Timeline;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingGuide;
+
 /// The settings of the `sim` engine and its cost model.
 pub mod sim {
     pub use capsweep_engine::{Priority, Schedule, SimConfig};

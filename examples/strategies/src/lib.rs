@@ -1,4 +1,11 @@
 //! Strategies from outside capsweep. `docs/writing-a-strategy.md` builds the first two.
+//!
+//! ```no_run
+//! # use capsweep_example_strategies::Sieve;
+//! fn main() -> std::process::ExitCode {
+//!     capsweep_cli::main(&capsweep::Registry::default().with::<Sieve>())
+//! }
+//! ```
 
 mod mark_us;
 mod never_reuse;

@@ -2,10 +2,12 @@
 
 mod cc;
 mod compare;
+mod docs;
 mod files;
 mod fuzz;
 mod inspect;
 mod interruptions;
 mod project;
 mod run;
+mod stored;
 mod streams;

@@ -46,6 +46,14 @@ impl Project {
         Outcome { status: output.status.code().unwrap(), stdout, stderr }
     }
 
+    /// Runs a command that must end with status 0.
+    #[track_caller]
+    pub fn succeed(&self, line: &str) -> Outcome {
+        let outcome = self.run(line);
+        assert_eq!(outcome.status, 0, "{line}: {}", outcome.stderr);
+        outcome
+    }
+
     pub fn report(&self) -> Value {
         serde_json::from_slice(&std::fs::read(self.0.path().join("report.json")).unwrap()).unwrap()
     }
