@@ -2,7 +2,7 @@
 #![no_main]
 
 use capsweep_cap::{Capability, Format, Perms, Target};
-use capsweep_emu::isa::{Mode, decode};
+use capsweep_emu::isa::decode;
 use capsweep_emu::{Exit, Hart, Outcome, Reg, Registers, Trap};
 use capsweep_mmu::{Addr, AddressSpace, FaultKind, Mapping, Memory, Mmu, PAGE_SIZE, Protection};
 
@@ -70,7 +70,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let code = &code[..code.len().min(PAGE_SIZE as usize)];
     let fast = hart(*flags, code);
     let reference = hart(*flags, code);
-    let mode = Mode::of(fast.pcc());
+    let mode = fast.pcc().mode();
     for instruction in
         code.as_chunks().0.iter().take(16).filter_map(|&word| decode(u32::from_le_bytes(word), Target::IsaV9, mode))
     {
