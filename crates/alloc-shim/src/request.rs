@@ -59,8 +59,8 @@ impl Request {
     }
 
     /// How much of the heap the block keeps from others, or `None` if no heap could hold it.
-    pub(crate) fn footprint(self, layout: Layout) -> Option<u64> {
-        let shape = self.shape(layout)?;
+    pub(crate) fn footprint(self) -> Option<u64> {
+        let shape = self.shape(Layout::new(self.size))?;
         // No other block with this alignment can lie in the gap up to the next.
         Some(shape.class().map_or(shape.whole_pages().next_multiple_of(self.alignment), Class::size))
     }

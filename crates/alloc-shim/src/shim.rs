@@ -90,9 +90,10 @@ impl Shim {
         &self.pools
     }
 
-    /// How much of the heap a block keeps from others, or `None` if no heap could hold it.
+    /// How much of the heap a block keeps from others, or `None` if no heap could hold it. What the heap policy adds
+    /// is left out, so that a quota means the same under every strategy.
     pub fn footprint(&self, request: Request) -> Option<u64> {
-        request.footprint(self.revoker.strategy().heap().layout(request.size))
+        request.footprint()
     }
 
     /// Its counts so far.

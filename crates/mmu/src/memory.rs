@@ -339,6 +339,12 @@ impl PinnedFrame<'_> {
         self.memory.tags(self.frame)
     }
 
+    /// Clears every tag, and tells no witness: like overwriting the frame, it judges no capability.
+    pub fn strip(&self) {
+        let mut claim = self.memory.claim(None);
+        self.tags().for_each(|index| _ = claim.revoke_if(self.frame.granule(index), |_| true));
+    }
+
     /// The granules in `tags` whose contents pass `test`. It takes no lock, so a value that is being stored may be
     /// seen torn: confirm with [`Claim::revoke_if`].
     #[inline]

@@ -68,6 +68,13 @@ pub enum Event {
         /// How the sweep uses the caches.
         mode: SweepMode,
     },
+    /// A sweep cleared all the tags of a frame without reading it, a line at a time, as `CClearTags` does.
+    SweepStrip {
+        /// The frame.
+        frame: Frame,
+        /// How the sweep uses the caches.
+        mode: SweepMode,
+    },
     /// Host code stood in for guest instructions, whose memory accesses are reported apart.
     Work {
         /// How many instructions it stood in for.

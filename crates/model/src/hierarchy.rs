@@ -2,6 +2,8 @@
 //!
 //! Addresses here are line numbers. Every access returns the cycles for which it stalls its core.
 
+use std::ops::Range;
+
 use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 
 use crate::cache::{Cache, Entry, State};
@@ -13,6 +15,8 @@ pub(crate) const LINES_PER_PAGE: u64 = PAGE_SIZE / LINE;
 const LINES_PER_TAG_LINE: u64 = 8 * GRANULE_SIZE;
 /// Page tables are modelled as one array of leaf entries, beyond all real frames.
 const PAGE_TABLE_LINE: u64 = 1 << 48;
+/// Every core is a peer of this one.
+const NO_CORE: usize = usize::MAX;
 const ENTRIES_PER_LINE: u64 = LINE / 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,6 +123,20 @@ impl Hierarchy {
         let lines: Vec<_> = self.cores.iter().flat_map(|core| core.l2.modified()).collect();
         lines.iter().for_each(|&line| _ = self.tag_table(line, State::Modified));
         lines.len() as u64
+    }
+
+    /// Clears the tags of `lines` in the tag table. A line that is in a cache has to leave it first.
+    pub(crate) fn clear_tags(&mut self, lines: Range<u64>) -> u64 {
+        let mut stall = self.config.tag_cache_latency;
+        for line in lines {
+            // Sharing writes a modified line back.
+            if self.share(line) {
+                self.invalidate_peers(NO_CORE, line);
+                stall += self.config.streamed_latency;
+            }
+            stall += self.tag_table(line, State::Modified);
+        }
+        stall
     }
 
     pub(crate) fn empty_tlbs(&mut self) {

@@ -121,6 +121,11 @@ impl State {
                     (memory.access(core, addr.0 / LINE, Intent::Write), memory.config.sweep_revoke_instructions);
                 stall + self.sweep_work(mode, instructions, 1)
             }
+            Event::SweepStrip { frame, mode } => {
+                let stall = memory.clear_tags(frame.0 * LINES_PER_PAGE..(frame.0 + 1) * LINES_PER_PAGE);
+                let instructions = LINES_PER_PAGE * memory.config.sweep_line_instructions;
+                stall + self.sweep_work(mode, instructions, LINES_PER_PAGE as usize)
+            }
             Event::Work { instructions } => u64::from(instructions) * memory.config.instruction,
             Event::Trap => {
                 memory.counters.traps += 1;

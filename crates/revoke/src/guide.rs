@@ -25,4 +25,7 @@ pub enum Visit {
     Read,
     /// It clears the page's capability-dirty bit in every TLB, reads the page, and tells the guide what is there.
     Survey,
+    /// It clears all the page's tags without reading it, which suits a page that holds only freed blocks. A page that
+    /// another process still shares is read instead.
+    Strip,
 }

@@ -184,7 +184,32 @@ impl Sweeper {
                 self.log_update(entry, changed.is_some());
                 None
             }
+            Visit::Strip => (!self.strip(entry, plan)).then_some(Chosen { entry, surveyor: None }),
         }
+    }
+
+    /// Clears a page's tags and settles its entry, unless its frame is shared or changes. Says whether it did.
+    fn strip(&mut self, entry: PageEntry<'_>, plan: &Plan) -> bool {
+        let is_own =
+            |pinned: &PinnedFrame<'_>| entry.get().frame() == pinned.frame() && !entry.get().is_copy_on_write();
+        let Some(pinned) = entry.pin().filter(is_own) else { return false };
+        pinned.strip();
+        self.log_work(WORK_PER_PAGE, plan.mode);
+        self.port.log(Event::SweepStrip { frame: pinned.frame(), mode: plan.mode });
+        self.tag_free.push(entry.page());
+        self.settle(entry, &pinned, plan)
+    }
+
+    /// Settles a page's entry if it still has the frame that was swept, and says whether it has.
+    fn settle(&mut self, entry: PageEntry<'_>, swept: &PinnedFrame<'_>, plan: &Plan) -> bool {
+        let generation = self.generation();
+        let mut same_frame = true;
+        let changed = entry.update(|pte| {
+            same_frame = pte.frame() == swept.frame();
+            if same_frame { (plan.settles)(pte, generation) } else { None }
+        });
+        self.log_update(entry, changed.is_some());
+        same_frame
     }
 
     /// Settles a page's entry if `plan` does not read the page, and says whether that is so.
@@ -257,14 +282,7 @@ impl Sweeper {
             }
             self.revoke(entry.page(), &pinned, dead, plan.mode).await;
             self.race_point().await;
-            let generation = self.generation();
-            let mut same_frame = true;
-            let changed = entry.update(|pte| {
-                same_frame = pte.frame() == pinned.frame();
-                if same_frame { (plan.settles)(pte, generation) } else { None }
-            });
-            self.log_update(entry, changed.is_some());
-            if same_frame {
+            if self.settle(entry, &pinned, plan) {
                 return Some(pinned);
             }
         }

@@ -10,6 +10,9 @@ pub const CHERIVOKE: &str = "cherivoke";
 pub const CORNUCOPIA: &str = "cornucopia";
 pub const RELOADED: &str = "reloaded";
 pub const PICASSO: &str = "picasso";
+pub const PAINT_SYNC: &str = "paint-sync";
+pub const TARGETED: &str = "targeted";
+pub const SUMMARIES_ALONE: &str = "targeted, with summaries alone";
 pub const ON_EVERY_FREE: &str = "reloaded, on every free";
 pub const EXTRA_PASS: &str = "cornucopia.extra_passes=1";
 pub const SOFTWARE: &str = "software";
@@ -17,18 +20,21 @@ pub const HARDWARE: &str = "hardware";
 pub const CLOSED_LOOP: &str = "closed-loop server";
 pub const BLOCK_SIZES: [&str; 5] = ["64", "1024", "4096", "16384", "65536"];
 
-const PAPERS_FOUR: [&str; 4] = ["paint-sync", CHERIVOKE, CORNUCOPIA, RELOADED];
+const PAPERS_FOUR: [&str; 4] = [PAINT_SYNC, CHERIVOKE, CORNUCOPIA, RELOADED];
+const NEWER: [&str; 5] = [PICASSO, "versioned", "poison", "inline-id", TARGETED];
 
 /// Heaps here are some thirty times smaller than those in the papers, and so is the least quarantine.
 const SCALED_MIN_QUARANTINE: Size = Size(256 << 10);
 
 /// What the Reloaded paper leaves as future work.
-const NEW_SETTINGS: [(&str, &str); 5] = [
+const NEW_SETTINGS: [(&str, &str); 7] = [
     ("reloaded.workers", "2"),
     ("return_pages", "true"),
     ("reloaded.always_trap", "true"),
     ("reloaded.run_ahead", "4"),
     ("reloaded.non_temporal", "true"),
+    ("reloaded.stale_tags", "true"),
+    ("model.physical_dirty_bits", "true"),
 ];
 
 pub struct Programs {
@@ -102,7 +108,7 @@ impl Programs {
         let mut bzip2 = Workload::new("bzip2", self.bzip2.clone()).args(["-1"]);
         bzip2.stdin = Stdin::from_bytes(std::fs::read(Project::Bzip2.source_dir().join("sample1.ref"))?);
         let workloads = [self.simulator(), self.transformer(), lua, self.sqlite("3000"), bzip2];
-        Ok(scaled(plan(workloads, PAPERS_FOUR.into_iter().chain([PICASSO]).map(Variant::of))))
+        Ok(scaled(plan(workloads, PAPERS_FOUR.into_iter().chain(NEWER).map(Variant::of))))
     }
 
     /// In the roles of pgbench, of pgbench with `--rate`, and of gRPC.
@@ -116,6 +122,21 @@ impl Programs {
     pub fn large_heap(&self) -> Plan {
         let simulator = Workload::new("large simulator", self.simulator.clone()).args(["60000", "6"]);
         plan([simulator.with("quarantine_ratio", "0.05")], [CHERIVOKE, CORNUCOPIA, RELOADED].map(Variant::of))
+    }
+
+    /// Live heaps of at least thirty times the last-level cache, under the default policy.
+    pub fn targeted(&self) -> Plan {
+        let server =
+            |name, options: &str| Workload::new(name, self.server.clone()).args(options.split(' ')).args(["260000"]);
+        let workloads = [
+            Workload::new("transformer", self.transformer.clone()).args(["3600", "2"]),
+            server(CLOSED_LOOP, "-c 1 -t 1 -n 4000"),
+            server("threaded server", "-c 4 -t 2 -n 40000 -s 1024"),
+            Workload::new("simulator", self.simulator.clone()).args(["16000", "36"]),
+        ];
+        let alone = Variant::of(TARGETED).named(SUMMARIES_ALONE);
+        let alone = alone.with("targeted.strip_condemned", "false").with("targeted.back_off", "false");
+        plan(workloads, [Variant::of(PAINT_SYNC), Variant::of(RELOADED), alone, Variant::of(TARGETED)])
     }
 
     /// Enough allocations to use up PICASSO's two million colours twice, with nothing scaled. What its paper calls
@@ -153,8 +174,8 @@ impl Programs {
         self.for_new_settings(plain.into_iter().chain(NEW_SETTINGS.map(|setting| reloaded_with(&[setting]))))
     }
 
-    /// Together: those that alone took at least 1% off the elapsed time, those that took as much off the bus
-    /// traffic, and all five.
+    /// Together: those that alone took at least 1% off the elapsed time, and those that took as much off the bus
+    /// traffic.
     pub fn combinations(&self, alone: &Summary) -> Plan {
         let helpful = |metric: Metric| {
             let ratio = |name: &str| Some(alone.means.first()?.row(name)?.ratio(metric)?.mean);
@@ -162,7 +183,7 @@ impl Programs {
                 |setting: &_| ratio(&reloaded_with(&[*setting]).name) <= ratio(RELOADED).map(|plain| plain * 0.99);
             NEW_SETTINGS.into_iter().filter(helps).collect::<Vec<_>>()
         };
-        let mut sets = vec![helpful(Metric::Elapsed), helpful(Metric::Bus), NEW_SETTINGS.into()];
+        let mut sets = vec![helpful(Metric::Elapsed), helpful(Metric::Bus)];
         sets.retain(|set| set.len() > 1);
         sets.sort_by_key(|set| (set.len(), set.clone()));
         sets.dedup();

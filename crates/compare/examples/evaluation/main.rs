@@ -25,6 +25,7 @@ struct Evaluation {
     programs: Summary,
     servers: Summary,
     large_heap: Summary,
+    targeted: Summary,
     long_run: Summary,
     revoke_on_free: Summary,
     small_heap: Summary,
@@ -86,6 +87,7 @@ fn main() -> Result<()> {
         programs: laboratory.summary("programs", guests.programs()?)?,
         servers: laboratory.summary("servers", guests.servers())?,
         large_heap: laboratory.summary("large-heap", guests.large_heap())?,
+        targeted: laboratory.summary("targeted", guests.targeted())?,
         long_run: laboratory.summary("long-run", guests.long_run())?,
         revoke_on_free: laboratory.summary("revoke-on-free", guests.revoke_on_free())?,
         small_heap: laboratory.summary("small-heap", guests.small_heap()?)?,
@@ -100,6 +102,7 @@ fn main() -> Result<()> {
         ("overheads", tables::overheads(&evaluation.programs)),
         ("phases", tables::phases(&evaluation)),
         ("latency", tables::latency(&evaluation.servers)),
+        ("targeted", tables::targeted(&evaluation.targeted)),
         ("small-heap", tables::small_heap(&evaluation.small_heap)),
         ("new-settings", tables::new_settings(&evaluation)),
     ];

@@ -4,7 +4,9 @@ use capsweep_compare::units::{count, duration, overhead, size};
 use capsweep_compare::{BASELINE, Group, Metric, Phase, Row, Summary, geometric_mean, quantile};
 
 use crate::Evaluation;
-use crate::experiments::{CHERIVOKE, CLOSED_LOOP, CORNUCOPIA, EXTRA_PASS, HARDWARE, RELOADED, SOFTWARE};
+use crate::experiments::{
+    CHERIVOKE, CLOSED_LOOP, CORNUCOPIA, EXTRA_PASS, HARDWARE, PAINT_SYNC, RELOADED, SOFTWARE, SUMMARIES_ALONE, TARGETED,
+};
 
 /// A table under `header`, whose first `text_columns` are aligned left and the rest right.
 pub fn markdown(
@@ -103,6 +105,38 @@ pub fn latency(servers: &Summary) -> Option<String> {
     };
     let rows = servers.groups.iter().flat_map(|group| group.rows.iter().map(move |each| row(group, each)));
     markdown("Workload | Strategy | Median | 99% | 99.9% | Bus | Stalled allocations", 2, rows)
+}
+
+pub fn targeted(large: &Summary) -> Option<String> {
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    let name = |group: &Group| format!("{} `{}`", group.workload, group.arguments.join(" "));
+    let traffic = |group: &Group| {
+        let reloaded = ratio(group, RELOADED, Metric::Bus)?;
+        let share = |variant| Some(percent((ratio(group, variant, Metric::Bus)? - 1.0) / (reloaded - 1.0)));
+        let live = size(group.row(BASELINE)?.runs.first()?.heap.peak_allocated? as f64);
+        Some(vec![name(group), live, overhead(reloaded), share(SUMMARIES_ALONE)?, share(TARGETED)?, share(PAINT_SYNC)?])
+    };
+    let others = |group: &Group| {
+        let change = |metric| Some(overhead(value(group, TARGETED, metric)? / value(group, RELOADED, metric)?));
+        let pauses = |metric| {
+            let [targeted, reloaded] = [TARGETED, RELOADED].map(|variant| value(group, variant, metric).map(duration));
+            Some(format!("{} ({})", targeted?, reloaded?))
+        };
+        let counters = &group.row(TARGETED)?.runs.first()?.counters;
+        let pages = counters.values().sum::<u64>() as f64;
+        let share = |counter: &str| Some(percent(*counters.get(counter)? as f64 / pages));
+        let fates = ["pages_skipped", "pages_stripped", "pages_hit", "pages_unsummarised"].map(share);
+        let costs =
+            [change(Metric::Elapsed), change(Metric::Memory), pauses(Metric::PauseMedian), pauses(Metric::PauseMax)];
+        [Some(group.workload.clone())].into_iter().chain(costs).chain(fates).collect()
+    };
+    let first = "Workload | Peak live heap | Reloaded's bus overhead | Summaries alone | `targeted` | No sweep at all";
+    let second = "Workload | Elapsed | Memory | Median pause | Longest pause | Skipped | Stripped | Hit | No summary";
+    Some(format!(
+        "{}\n{}",
+        markdown(first, 1, large.groups.iter().map(traffic))?,
+        markdown(second, 1, large.groups.iter().map(others))?
+    ))
 }
 
 pub fn small_heap(benchmark: &Summary) -> Option<String> {

@@ -10,7 +10,10 @@ mod scale;
 use crate::{Group, Metric, Summary, units};
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers. The baseline is grey.
-const PALETTE: [&str; 8] = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b8a900", "#332288"];
+const PALETTE: [&str; 12] = [
+    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b8a900", "#332288", "#882255", "#117733",
+    "#44aa99", "#7f4f24",
+];
 const BASELINE_COLOUR: &str = "#8c959f";
 
 /// What a chart shows.
