@@ -40,11 +40,13 @@ mod timeline;
 
 pub use builder::MachineBuilder;
 pub use capsweep_alloc_shim::BadFree;
-pub use capsweep_cap::{Capability, Perms, Target};
+pub use capsweep_cap::{Bounds, Capability, ObjectType, Perms, Target};
+#[doc(inline)]
 pub use capsweep_cc as cc;
+pub use capsweep_elf::SourceLine;
 pub use capsweep_emu::isa::Mode as EncodingMode;
-pub use capsweep_emu::{Reg, Registers, Trap};
-pub use capsweep_engine::Deadlock;
+pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Reg, Registers, Trap};
+pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
 pub use capsweep_os::{Bug, CompartmentSettings, FaultReport, Frame, HeapObject, Signal, Violation};
 pub use capsweep_revoke::{Invariant, strategies};
@@ -66,7 +68,7 @@ struct EmbeddingGuide;
 /// The settings of the `sim` engine and its cost model.
 pub mod sim {
     pub use capsweep_engine::{Priority, Schedule, SimConfig};
-    pub use capsweep_model::{CacheShape, Counters, ModelConfig};
+    pub use capsweep_model::{CacheShape, ConfigError, Counters, ModelConfig};
 }
 
 /// All that is needed to write a strategy.
