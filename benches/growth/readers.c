@@ -5,31 +5,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { HOLD_MICROSECONDS = 80 };
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
-static void *hold(void *unused) {
-    for (int round = 0; round < 4; round++) {
+static void *take_part(void *argument) {
+    size_t index = (uintptr_t)argument;
+    if (index % 2) {
+        usleep(index / 2 * HOLD_MICROSECONDS);
+        pthread_rwlock_rdlock(&lock);
+    } else {
         pthread_rwlock_wrlock(&lock);
-        usleep(20);
-        pthread_rwlock_unlock(&lock);
+        usleep(HOLD_MICROSECONDS);
     }
-    return NULL;
-}
-
-static void *look(void *delay) {
-    usleep((size_t)delay);
-    pthread_rwlock_rdlock(&lock);
     pthread_rwlock_unlock(&lock);
     return NULL;
 }
 
 int main(int argc, char **argv) {
-    int count = atoi(argv[1]);
-    pthread_t *threads = calloc(count, sizeof *threads);
-    pthread_rwlock_wrlock(&lock);
-    for (int i = 0; i < count; i++) {
-        if (pthread_create(&threads[i], NULL, i % 2 ? look : hold, (void *)(uintptr_t)(i * 40)) != 0) return 1;
+    size_t count = atol(argv[1]);
+    pthread_t threads[count];
+    for (uintptr_t index = 0; index < count; index++) {
+        if (pthread_create(&threads[index], NULL, take_part, (void *)index) != 0) return 1;
     }
-    pthread_rwlock_unlock(&lock);
-    for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
+    while (count > 0) pthread_join(threads[--count], NULL);
 }
