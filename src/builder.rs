@@ -8,7 +8,7 @@ use capsweep_check::{Checker, Coverage};
 use capsweep_engine::Engine;
 use capsweep_model::Model;
 use capsweep_os::{Options, Return, System, TraceSink};
-use capsweep_revoke::{Invariant, Strategy};
+use capsweep_revoke::{Invariant, SettingValues, Strategy};
 
 use crate::events::Relay;
 use crate::{
@@ -136,16 +136,18 @@ impl MachineBuilder {
     pub fn build(self) -> Result<Machine, Error> {
         let Self { program, mut settings, registry, strategy, mut options, trace, stdout, stderr } = self;
         settings.validate()?;
-        let strategy = match strategy {
-            Some(strategy) => strategy,
-            None => registry.unwrap_or_default().configure(&settings)?,
+        let (strategy, fields) = match strategy {
+            Some(strategy) => (strategy, SettingValues::Null),
+            None => registry.unwrap_or_default().configure_and_describe(&settings)?,
         };
         let profile = strategy.profile();
         strategy.check().map_err(|error| SettingsError::bad_value(profile.name, error))?;
 
         // From here the settings say what really runs, for the report.
         settings.strategy = Some(profile.name.into());
-        let own_settings = Some(strategy.settings()).filter(|own| !own.is_null());
+        let own_settings = [strategy.settings(), fields]
+            .into_iter()
+            .find(|own| own.as_object().is_some_and(|table| !table.is_empty()));
         settings.tables.retain(|name, _| name == profile.name);
         settings.tables.extend(own_settings.map(|own| (profile.name.into(), own)));
         if settings.find_bugs && !strategy.heap().is_prompt() {
@@ -172,6 +174,9 @@ impl MachineBuilder {
             Check::All => options.monitors.push(Checker::new(Coverage::All)),
         }
         let system = System::new(program.loaded.clone(), engine, strategy, options)?;
+        if settings.check == Check::Promised && profile.promises.is_empty() {
+            system.warn(format!("the strategy `{}` promises nothing, so nothing is checked", profile.name));
+        }
         Ok(Machine::assemble(program, settings, system, model, [stdout, stderr]))
     }
 }

@@ -23,7 +23,7 @@ struct Entry {
     configure: fn(&str, Option<&Value>) -> Configured,
 }
 
-type Configured = Result<Box<dyn Strategy>, SettingsError>;
+type Configured = Result<(Box<dyn Strategy>, Value), SettingsError>;
 
 impl Default for Registry {
     fn default() -> Self {
@@ -66,6 +66,11 @@ impl Registry {
 
     /// The strategy that `settings` choose, with its own settings applied. The other strategies' are checked.
     pub fn configure(&self, settings: &Settings) -> Result<Box<dyn Strategy>, SettingsError> {
+        self.configure_and_describe(settings).map(|(strategy, _)| strategy)
+    }
+
+    /// The same, with the values of all its serde fields.
+    pub(crate) fn configure_and_describe(&self, settings: &Settings) -> Configured {
         let chosen = self.find(settings.strategy_name())?;
         for (name, table) in settings.tables.iter().filter(|(name, _)| *name != chosen.profile.name) {
             let Ok(entry) = self.find(name) else {
@@ -102,7 +107,8 @@ fn configure<S: Strategy + Default + Serialize + DeserializeOwned>(name: &str, t
         }
         strategy = tree::with(&strategy, &key, &full_key, value)?;
     }
+    let fields = tree::tree_of(&strategy);
     let strategy: Box<dyn Strategy> = Box::new(strategy);
     strategy.check().map_err(|error| SettingsError::bad_value(name, error))?;
-    Ok(strategy)
+    Ok((strategy, fields))
 }

@@ -151,14 +151,15 @@ fn no_error_tells_whether_the_host_has_a_path_and_only_one_that_it_has_gets_a_hi
 }
 
 #[test]
-fn each_machine_has_a_temporary_folder_of_its_own_which_is_kept_unless_it_is_empty() {
+fn each_machine_has_a_temporary_folder_of_its_own_which_is_kept_unless_it_holds_no_data() {
     let (first, second) = (Guest::new(false), Guest::new(false));
     first.append("/tmp/capsweep-private-note", "mine").unwrap();
     assert_eq!(first.read("/var/tmp/capsweep-private-note").unwrap(), "mine");
     assert_eq!(second.read("/tmp/capsweep-private-note"), Err(Errno::ENOENT));
     assert!(!Path::new("/tmp/capsweep-private-note").exists());
 
-    second.append("/tmp/passing", "").unwrap();
+    second.append("/tmp/passing", "soon gone").unwrap();
+    second.append("/tmp/lock", "").unwrap();
     let [kept, emptied] = [&first, &second].map(|guest| guest.io.files().kept_files().unwrap().to_owned());
     second.io.files().remove_file(Path::new("/tmp/passing")).unwrap();
     assert_eq!(second.io.files().kept_files(), None);

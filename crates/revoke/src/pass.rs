@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use capsweep_engine::Role;
 use capsweep_mmu::{Addr, Denial, Event, Generation, SweepMode};
 
+use crate::parts::HeapPolicy;
 use crate::{Guide, Place, Plan, Revoker, RootKind, Roots, SpanKind, Sweeper, layout};
 
 /// A sweep takes this many resident pages at a time.
@@ -18,23 +19,39 @@ const WORK_PER_ROOT: u32 = 4;
 const WORK_PER_TAGGED_ROOT: u32 = 12;
 
 /// What a strategy runs the steps of an epoch with. It is also a [`Sweeper`].
-pub struct Pass(pub(crate) Sweeper);
+pub struct Pass {
+    sweeper: Sweeper,
+    /// The address of the heap policy that has been told of this epoch.
+    prepared: Option<usize>,
+}
 
 impl Deref for Pass {
     type Target = Sweeper;
 
     fn deref(&self) -> &Sweeper {
-        &self.0
+        &self.sweeper
     }
 }
 
 impl DerefMut for Pass {
     fn deref_mut(&mut self) -> &mut Sweeper {
-        &mut self.0
+        &mut self.sweeper
     }
 }
 
 impl Pass {
+    pub(crate) fn new(sweeper: Sweeper) -> Self {
+        Self { sweeper, prepared: None }
+    }
+
+    /// Runs a heap policy's [`before_epoch`](HeapPolicy::before_epoch), unless it has just run.
+    pub(crate) fn prepare(&mut self, heap: &dyn HeapPolicy) {
+        let address = std::ptr::from_ref(heap).addr();
+        if self.prepared.replace(address) != Some(address) {
+            heap.before_epoch(&mut self.port);
+        }
+    }
+
     /// Stops every thread of the process, until the token is dropped. Threads in system calls count as stopped.
     pub async fn stop_the_world(&mut self) -> Stopped {
         self.port.flush();
@@ -103,7 +120,7 @@ impl Pass {
         let starts = pages.filter(|addr| !layout::TABLES.contains(addr)).step_by(SHARE).collect();
         let shares = Arc::new(Shares { starts, next: AtomicUsize::new(0), plan, guide });
         let spawn = |number| {
-            let worker = Pass(Sweeper::new(self.revoker.clone(), self.world.clone()));
+            let worker = Pass::new(Sweeper::new(self.revoker.clone(), self.world.clone()));
             self.engine().spawn(format!("sweep worker {number}"), role, worker.work_on(shares.clone()))
         };
         let workers: Vec<_> = (0..plan.workers.max(1)).map(spawn).collect();

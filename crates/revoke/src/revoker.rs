@@ -295,14 +295,14 @@ impl Revoker {
         if *phase == Phase::Closed {
             let memory = &mut self.background_port();
             self.unmapped.set(Unmapped::new(world.begin_epoch(Epoch(self.epoch().0 + 1), memory).await));
-            self.strategy.heap().before_epoch(memory);
             memory.flush();
             let record = EpochRecord { start, ..EpochRecord::default() };
             *self.current.lock() = Current { record, tag_free: Vec::new() };
         }
-        let mut pass = Pass(Sweeper::new(self.clone(), world.clone()));
+        let mut pass = Pass::new(Sweeper::new(self.clone(), world.clone()));
         match *phase {
             Phase::Closed => {
+                pass.prepare(self.strategy.heap());
                 self.step_counter(&mut pass.port);
                 self.strategy.open(&mut pass).await;
             }

@@ -60,6 +60,8 @@ pub trait Strategy: Inlined + Send + Sync + 'static {
 
     /// See [`Collector::open`].
     async fn open(&self, pass: &mut Pass) {
+        // The machine has done this already, unless another strategy runs this one's steps as its own.
+        pass.prepare(self.heap());
         self.collector().open(pass).await;
     }
 

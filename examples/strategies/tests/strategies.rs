@@ -44,6 +44,12 @@ fn those_that_revoke_can_be_chosen_by_name_and_stop_a_use_after_free() {
 }
 
 #[test]
+fn a_registered_strategy_s_settings_reach_the_report() {
+    let (_, machine) = run("int main(void) {}", "sieve");
+    assert!(format!("{:?}", machine.report().settings).contains("forget_roots"));
+}
+
+#[test]
 fn mark_us_keeps_what_a_dangling_pointer_reaches_and_reuses_the_rest() {
     let (stop, machine) = run(include_str!("marking.c"), "mark-us");
     assert_eq!(stop, Stop::Exited(0), "{}", String::from_utf8_lossy(&machine.stderr()));

@@ -6,3 +6,4 @@ mod flaws;
 mod reports;
 mod safe;
 mod steps;
+mod wrapped;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use cap_std::ambient_authority;
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, DirEntry};
 use tempfile::TempDir;
 
 use super::scratch::Scratch;
@@ -21,7 +21,7 @@ pub(super) struct Private {
 }
 
 impl Private {
-    /// One that is removed only if it is empty.
+    /// One that is removed only if it holds nothing but empty files, such as locks.
     pub fn keeping_files() -> Self {
         Self { folder: OnceLock::new(), keeps_files: true }
     }
@@ -38,18 +38,20 @@ impl Private {
     /// Where it is on the host, if it holds anything that will be kept.
     pub fn kept(&self) -> Option<&Path> {
         let (dir, folder) = self.folder.get()?.as_ref().ok()?;
-        let is_empty = dir.entries().is_ok_and(|mut entries| entries.next().is_none());
-        (self.keeps_files && !is_empty).then(|| folder.path())
+        let is_empty_file = |entry: io::Result<DirEntry>| {
+            entry.and_then(|entry| entry.metadata()).is_ok_and(|file| file.is_file() && file.len() == 0)
+        };
+        let holds_no_data = dir.entries().is_ok_and(|mut entries| entries.all(is_empty_file));
+        (self.keeps_files && !holds_no_data).then(|| folder.path())
     }
 }
 
 impl Drop for Private {
     fn drop(&mut self) {
-        if self.keeps_files
+        if self.kept().is_some()
             && let Some(Ok((_, folder))) = self.folder.take()
         {
-            // This fails if there is anything to keep.
-            let _ = std::fs::remove_dir(folder.keep());
+            let _ = folder.keep();
         }
     }
 }
