@@ -1,5 +1,6 @@
 //! The fuzzer, against strategies that are safe, unsafe by design, and broken on purpose.
 
+mod blind;
 mod broken;
 mod combinations;
 mod flaws;
