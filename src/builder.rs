@@ -110,7 +110,7 @@ impl MachineBuilder {
 
     /// Has `observer` told of allocations, epochs and faults, on whichever host thread they happen.
     pub fn observe(mut self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.options.monitors.push(Arc::new(Relay(observer)));
+        self.options.monitors.push(Arc::new(Relay { tell: observer, follows_forks: true }));
         self
     }
 

@@ -46,24 +46,27 @@ pub enum Event {
     },
 }
 
-pub(crate) struct Relay<F>(pub(crate) F);
+pub(crate) struct Relay<F> {
+    pub tell: F,
+    pub follows_forks: bool,
+}
 
 #[async_trait]
 impl<F: Fn(Event) + Send + Sync + 'static> Monitor for Relay<F> {
     fn fork(self: Arc<Self>) -> Arc<dyn Monitor> {
-        self
+        if self.follows_forks { self } else { Arc::new(Relay { tell: drop::<Event>, follows_forks: true }) }
     }
 
     fn allocated(&self, _process: &Process, _by: HartId, allocation: &Allocation) {
-        self.0(Event::Allocated(allocation.capability));
+        (self.tell)(Event::Allocated(allocation.capability));
     }
 
     fn freed(&self, _process: &Process, _by: HartId, pointer: Capability, _freed: &Freed) {
-        self.0(Event::Freed(pointer));
+        (self.tell)(Event::Freed(pointer));
     }
 
     fn trapped(&self, _process: &Process, pc: u64, trap: Trap) {
-        self.0(match trap {
+        (self.tell)(match trap {
             Trap::Memory(fault) if fault.kind == FaultKind::LoadBarrier => {
                 Event::LoadFault { pc, address: fault.addr.0 }
             }
@@ -72,10 +75,13 @@ impl<F: Fn(Event) + Send + Sync + 'static> Monitor for Relay<F> {
     }
 
     async fn epoch_begins(&self, _process: &Arc<Process>, epoch: Epoch, _unmapped: &[Range<u64>]) {
-        self.0(Event::EpochBegan(epoch.pass()));
+        (self.tell)(Event::EpochBegan(epoch.pass()));
     }
 
     async fn epoch_closed(&self, _process: &Arc<Process>, epoch: Epoch, released: &[Batch]) {
-        self.0(Event::EpochEnded { number: epoch.pass(), bytes_released: released.iter().map(Batch::bytes).sum() });
+        (self.tell)(Event::EpochEnded {
+            number: epoch.pass(),
+            bytes_released: released.iter().map(Batch::bytes).sum(),
+        });
     }
 }

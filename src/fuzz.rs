@@ -11,12 +11,33 @@
 //! # Ok::<(), capsweep::fuzz::FuzzError>(())
 //! ```
 
-pub use capsweep_check::{Activity, Failure, FuzzError, Fuzzer, Replay, Scenario, Summary, scenario};
+use std::sync::{Arc, mpsc};
 
-use crate::{Registry, Settings, SettingsError};
+pub use capsweep_check::{Activity, Failure, FuzzError, Fuzzer, Reach, Replay, Scenario, Summary, scenario};
+
+use crate::events::Relay;
+use crate::{Event, Registry, Settings, SettingsError, Violation};
 
 /// A fuzzer for the strategy, the quarantine policy and the seed that `settings` choose.
 pub fn from_settings(settings: &Settings, registry: &Registry) -> Result<Fuzzer, SettingsError> {
     settings.validate()?;
     Ok(Fuzzer::new(&*registry.configure(settings)?).policy(settings.policy()).seed(settings.seed))
+}
+
+/// What happened in one scenario.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The events of its first process, in order. A child has a heap and epochs of its own, and is left out.
+    pub events: Vec<Event>,
+    /// The invariant that ended it, if one was broken.
+    pub violation: Option<Violation>,
+}
+
+/// Runs `scenario` as `fuzzer` would, so that a test can state properties of its own over the events.
+pub fn trace(fuzzer: &Fuzzer, scenario: &Scenario) -> Result<Trace, FuzzError> {
+    let (sender, events) = mpsc::channel();
+    let relay = Relay { tell: move |event| _ = sender.send(event), follows_forks: false };
+    let violation = fuzzer.watch(scenario, Arc::new(relay))?;
+    Ok(Trace { events: events.try_iter().collect(), violation })
 }

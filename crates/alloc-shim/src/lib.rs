@@ -16,7 +16,7 @@ mod statistics;
 
 pub use outcome::{Allocation, BadFree, Freed, Refusal, Released};
 pub use policy::Policy;
-pub use pools::{PoolError, Pools};
+pub use pools::{PoolError, PoolWitness, Pools};
 pub use quarantine::Batch;
 pub use request::Request;
 pub use shim::Shim;

@@ -45,6 +45,18 @@ impl From<MemoryFault> for PoolError {
     }
 }
 
+/// Is told of each block's life, for a checker. No other block changes hands meanwhile.
+pub trait PoolWitness: Send + Sync {
+    /// `pointer` is about to reach the guest.
+    fn handed_out(&self, pointer: Capability, block: Block);
+
+    /// Its block is being taken back, and the strategy has not seen that yet.
+    fn taking_back(&self, _pointer: Capability) {}
+
+    /// The strategy has taken it.
+    fn taken_back(&self, pointer: Capability, disposal: Disposal);
+}
+
 #[derive(Clone, Copy)]
 struct Record {
     /// The pointer that was handed out. It is only compared with, so there is nothing here to revoke.
@@ -59,6 +71,8 @@ struct Record {
 enum State {
     Live,
     Quarantined(Epoch),
+    /// The epoch that is ending will release it.
+    Cleared,
     Retired,
 }
 
@@ -70,10 +84,11 @@ pub struct Pools {
     has_had_any: AtomicBool,
     /// Held across the strategy's hooks, which may wait for harts.
     turn: Mutex<()>,
-    /// By start. Harts read it, so it is never held across a hook.
+    /// By start. It is never held across a hook.
     records: RwLock<BTreeMap<Addr, Record>>,
     /// The starts of the blocks that may be in quarantine, so that an epoch need not look at the live ones.
     waiting: Mutex<Vec<Addr>>,
+    witnesses: RwLock<Vec<Arc<dyn PoolWitness>>>,
 }
 
 impl Pools {
@@ -86,6 +101,7 @@ impl Pools {
             turn: Mutex::default(),
             records: RwLock::default(),
             waiting: Mutex::default(),
+            witnesses: RwLock::default(),
         }
     }
 
@@ -98,6 +114,11 @@ impl Pools {
         }
     }
 
+    /// Adds a witness. The pools of a child process start without any.
+    pub fn add_witness(&self, witness: Arc<dyn PoolWitness>) {
+        self.witnesses.write().push(witness);
+    }
+
     /// Makes a block of the `size` bytes at the address of `arena`, and gives the pointer for its user.
     pub fn hand_out(&self, arena: Capability, size: u64, memory: &mut Port) -> Result<Capability, PoolError> {
         let _turn = self.turn.lock();
@@ -105,7 +126,7 @@ impl Pools {
         let block = record.block;
         let next_epoch = self.revoker.epoch().cleared_at();
         let others = self.overlapping(block.range());
-        if others.iter().any(|other| !matches!(other.state, State::Quarantined(_))) {
+        if others.iter().any(|other| matches!(other.state, State::Live | State::Retired)) {
             return Err(PoolError::Overlap);
         }
         if !others.is_empty() {
@@ -124,6 +145,7 @@ impl Pools {
         }
         self.has_had_any.store(true, Release);
         self.records.write().insert(block.start, record);
+        self.witnesses.read().iter().for_each(|witness| witness.handed_out(record.pointer, block));
         Ok(record.pointer)
     }
 
@@ -162,15 +184,42 @@ impl Pools {
         }
     }
 
+    /// Asks the strategy which blocks the epoch that closed at `now` has cleared.
+    pub(crate) fn choose_cleared(&self, now: Epoch, memory: &mut Port) {
+        let _turn = self.turn.lock();
+        let strategy = self.revoker.strategy();
+        for start in self.waiting.lock().iter() {
+            let record = self.records.read().get(start).copied();
+            if let Some(record @ Record { state: State::Quarantined(freed), .. }) = record
+                && strategy.may_release(freed, now)
+                && !strategy.heap().keeps(record.block, memory)
+            {
+                self.records.write().insert(*start, Record { state: State::Cleared, ..record });
+            }
+        }
+    }
+
+    /// The pointers to the blocks that [`release_cleared`](Self::release_cleared) is about to release.
+    pub fn cleared(&self) -> Vec<Capability> {
+        let waiting = self.waiting.lock();
+        let records = self.records.read();
+        let waiting = waiting.iter().filter_map(|start| records.get(start));
+        waiting.filter(|record| record.state == State::Cleared).map(|record| record.pointer).collect()
+    }
+
     /// Releases the blocks that the epoch that closed at `now` has cleared.
     pub fn release_cleared(&self, now: Epoch, memory: &mut Port) {
         let _turn = self.turn.lock();
-        let strategy = self.revoker.strategy();
         self.waiting.lock().retain(|start| {
-            let record = self.records.read().get(start).copied();
-            let Some(record @ Record { state: State::Quarantined(freed), .. }) = record else { return false };
-            let is_cleared = strategy.may_release(freed, now) && !strategy.heap().keeps(record.block, memory);
-            !(is_cleared && self.release(record, memory).is_ok())
+            let Some(record) = self.records.read().get(start).copied() else { return false };
+            if record.state != State::Cleared {
+                return matches!(record.state, State::Quarantined(_));
+            }
+            let has_failed = self.release(record, memory).is_err();
+            if has_failed {
+                self.records.write().insert(*start, Record { state: State::Quarantined(now), ..record });
+            }
+            has_failed
         });
     }
 
@@ -185,21 +234,6 @@ impl Pools {
             if record.state == State::Live || self.release(record, memory).is_err() {
                 self.records.write().remove(&record.block.start);
             }
-        }
-    }
-
-    /// Whether `pointer` is to a block that has been taken back, as far as the records can tell.
-    pub fn has_taken_back(&self, pointer: Capability) -> bool {
-        if !self.has_had_any.load(Acquire) {
-            return false;
-        }
-        let format = self.revoker.profile().format();
-        let label = format.label(pointer);
-        let base = Addr(pointer.base());
-        let is_inside = |record: &Record| pointer.top() <= record.block.end().0.into();
-        match self.overlapping(base..base + 1).into_iter().find(is_inside) {
-            Some(record) => record.state != State::Live || format.label(record.pointer) != label,
-            None => label != 0 && !layout::HEAP.contains(&base),
         }
     }
 
@@ -253,7 +287,11 @@ impl Pools {
         let start = record.block.start;
         // It is no longer live by the time that the strategy's hardware refuses it. It stays retired after an error.
         self.records.write().insert(start, Record { state: State::Retired, ..record });
-        let disposal = self.hooks(record.is_nested)?.on_free(record.block, record.pointer, memory)?;
+        let witnesses = self.witnesses.read();
+        witnesses.iter().for_each(|witness| witness.taking_back(record.pointer));
+        let outcome = self.hooks(record.is_nested)?.on_free(record.block, record.pointer, memory);
+        witnesses.iter().for_each(|witness| witness.taken_back(record.pointer, outcome.unwrap_or(Disposal::Retire)));
+        let disposal = outcome?;
         if disposal == Disposal::Reuse {
             self.records.write().remove(&start);
         } else if disposal != Disposal::Retire {

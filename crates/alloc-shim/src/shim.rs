@@ -262,6 +262,7 @@ impl Shim {
                 kept.into_iter().for_each(|block| quarantine.put_back(block, self.revoker.epoch()));
             }
         }
+        self.pools.choose_cleared(now, memory);
         batches
     }
 

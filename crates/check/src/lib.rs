@@ -22,5 +22,5 @@ mod fuzz;
 pub mod scenario;
 
 pub use checker::{Checker, Coverage, progress_violation};
-pub use fuzz::{Activity, Failure, FuzzError, Fuzzer, Replay, Summary};
+pub use fuzz::{Activity, Failure, FuzzError, Fuzzer, Reach, Replay, Summary};
 pub use scenario::Scenario;

@@ -85,8 +85,9 @@ fn search(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
             [summary.passed, epochs, capabilities_revoked, load_faults].map(HumanCount);
         return print(format!(
             "{name} passed {passed} scenarios of seed {seed} in {seconds:.1} s ({:.0} a second)\n\
-             {epochs} epochs, {revoked} capabilities revoked, {faults} load faults\n",
+             {epochs} epochs, {revoked} capabilities revoked, {faults} load faults\n{}",
             summary.passed as f64 / seconds,
+            summary.reach,
         ));
     };
     let interruption = Interruption::watch(|| {});

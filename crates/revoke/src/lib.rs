@@ -39,4 +39,4 @@ pub use statistics::{EpochRecord, Span, SpanKind, Statistics, Tally};
 pub use strategy::{Strategy, is_revocable};
 pub use sweeper::{Sweeper, address_space_of};
 pub use table::GranuleTable;
-pub use world::{Place, RootKind, Roots, World};
+pub use world::{Auditor, Place, RootKind, Roots, World};

@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 
 use crate::pool::Pool;
 use crate::unmapped::{FilterWithUnmapped, SharedUnmapped, Unmapped};
-use crate::{Epoch, EpochRecord, Pass, Profile, SpanKind, Statistics, Strategy, Sweeper, Tally, World, layout};
+use crate::{
+    Auditor, Epoch, EpochRecord, Pass, Profile, SpanKind, Statistics, Strategy, Sweeper, Tally, World, layout,
+};
 
 /// How far the epoch has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +48,7 @@ pub struct Revoker {
     current: Mutex<Current>,
     unmapped: Arc<SharedUnmapped>,
     load_filter: Option<Arc<dyn Guard>>,
+    auditors: Mutex<Vec<Arc<dyn Auditor>>>,
 }
 
 /// What belongs to the epoch that is open.
@@ -110,6 +113,7 @@ impl Revoker {
             profile: strategy.profile(),
             unmapped,
             load_filter,
+            auditors: Mutex::default(),
             strategy,
             space,
             engine,
@@ -125,6 +129,11 @@ impl Revoker {
             changed: Condition::new(),
             current: Mutex::default(),
         }
+    }
+
+    /// Adds an auditor. The revoker of a child process starts without any.
+    pub fn add_auditor(&self, auditor: Arc<dyn Auditor>) {
+        self.auditors.lock().push(auditor);
     }
 
     /// The strategy.
@@ -328,6 +337,10 @@ impl Revoker {
         // A late load fault must not take this epoch's verdicts to memory that has been reused.
         self.unmapped.set(Unmapped::default());
         self.changed.wait_until(|| self.faults_in_flight.load(SeqCst) == 0).await;
+        let auditors = self.auditors.lock().clone();
+        for auditor in auditors {
+            auditor.epoch_closing().await;
+        }
         let Current { mut record, tag_free } = std::mem::take(&mut *self.current.lock());
         self.space.mark_clean(&tag_free);
         let epoch = self.step_counter(memory);

@@ -60,3 +60,10 @@ pub trait Roots: Send {
     /// Visits the MMU of every hart.
     fn visit_mmus(&mut self, visit: &mut dyn FnMut(&mut Mmu));
 }
+
+/// Looks at a process at the last moment at which its guest cannot know that an epoch has closed.
+#[async_trait]
+pub trait Auditor: Send + Sync {
+    /// The strategy's last step has returned, and the counter has not moved yet. This may stop the world.
+    async fn epoch_closing(&self);
+}

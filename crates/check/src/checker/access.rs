@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, Attempt, Denial, Guard, Hooks, Port, Witness};
-use capsweep_revoke::{Disposal, Invariant, bitmap, layout};
+use capsweep_revoke::{Disposal, Invariant, layout};
 
-use super::{Checker, is_usable};
+use super::ledger::Source;
+use super::{Checker, is_usable, painted};
 
 /// Comes after the strategy's guard, so it sees only what that has let through. It stops nothing.
 struct LastGuard {
@@ -43,9 +44,12 @@ impl Guard for LastGuard {
 /// strategy's guard again.
 impl Checker {
     fn check_use(&self, attempt: &Attempt, memory: &mut Port) {
-        let Some((object, death)) = self.key(attempt.authority).and_then(|key| self.freed_object(key)) else { return };
+        let Some((object, death)) = self.freed_object(attempt.authority) else { return };
         let subject = self.subject();
-        let is_promised = death.ended.is_some() && (!subject.has_load_filter || death.by == Some(attempt.hart));
+        // A label is all that stops an access to a pool's block, under a strategy that has labels.
+        let lacks_label = object.key.source == Source::Pool && object.key.label == 0 && subject.has_labels;
+        let is_promised =
+            death.ended.is_some() && !lacks_label && (!subject.has_load_filter || death.by == Some(attempt.hart));
         if is_promised && subject.strategy_guard.as_ref().is_none_or(|guard| guard.permits(attempt, memory)) {
             let detail = format!("{object} is accessed at {} through {}", attempt.addr, attempt.authority);
             self.report(Invariant::NoUseAfterFree, detail);
@@ -53,7 +57,7 @@ impl Checker {
     }
 
     fn check_filter(&self, loaded: Capability, memory: &mut Port) {
-        let Some((object, death)) = self.key(loaded).and_then(|key| self.freed_object(key)) else { return };
+        let Some((object, death)) = self.freed_object(loaded) else { return };
         let guard = self.subject().strategy_guard.as_ref();
         if death.ended.is_some() && guard.is_none_or(|guard| guard.keeps_tag(loaded, memory)) {
             self.report(Invariant::NoUseAfterFree, format!("{loaded} is loaded with its tag, but points to {object}"));
@@ -67,7 +71,7 @@ impl Checker {
     pub(super) fn check_barrier(&self, capability: Capability, holder: impl Display) {
         let epoch = self.barrier.load(Relaxed);
         if epoch != 0
-            && let Some((object, death)) = self.key(capability).and_then(|key| self.freed_object(key))
+            && let Some((object, death)) = self.freed_object(capability)
             && death.ended.is_some_and(|freed| freed.0 < epoch)
             && death.disposal != Some(Disposal::Retire)
         {
@@ -78,16 +82,13 @@ impl Checker {
     /// Outside the heap, only unmapped address space and what a guest's own allocator has painted may be revoked.
     fn is_condemned_elsewhere(&self, capability: Capability) -> bool {
         let Some(process) = self.subject().process.upgrade() else { return true };
-        let is_painted = || bitmap::is_painted(capability.base(), &mut Port::new(process.space().clone()));
+        let is_painted = || painted::is_painted(capability.base(), process.space());
         self.books.lock().is_unmapped(capability.base()) || (!capability.permits(Perms::VMEM) && is_painted())
     }
 }
 
 impl Witness for Checker {
     fn denied(&self, capability: Capability, how: Denial) {
-        if self.subject().process.upgrade().is_some_and(|process| process.heap().pools().has_taken_back(capability)) {
-            return;
-        }
         let happened = match how {
             Denial::SweptShared(_) => {
                 let detail = format!("{capability} is revoked in a page that another process still shares");
@@ -98,7 +99,10 @@ impl Witness for Checker {
             Denial::Scanned => "is revoked in a register or hoard",
             _ => "is revoked in memory",
         };
-        let victim = if let Some(key) = self.key(capability) {
+        let pooled = self.pool_object(&self.books.lock().ledger, capability).copied();
+        let victim = if let Some(object) = pooled {
+            object.death.is_none().then(|| object.to_string())
+        } else if let Some(key) = self.key(capability) {
             self.books.lock().ledger.find(key).filter(|object| object.death.is_none()).map(ToString::to_string)
         } else {
             let is_elsewhere = is_usable(capability) && !layout::HEAP.contains(&Addr(capability.base()));

@@ -6,14 +6,28 @@ use std::fmt;
 use capsweep_mmu::{Addr, HartId};
 use capsweep_revoke::{Block, Disposal, Epoch};
 
-/// Finds an object. Objects with different labels may lie at the same address.
+/// Who hands out an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Source {
+    Heap,
+    Pool,
+}
+
+/// Finds an object. Objects with different labels may lie at the same address, and a pool may lie in a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Key {
+    pub source: Source,
     pub label: u32,
     pub address: u64,
 }
 
-/// One life of a heap block.
+impl Key {
+    fn is_like(self, other: Self) -> bool {
+        self.source == other.source && self.label == other.label
+    }
+}
+
+/// One life of a block.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Object {
     pub key: Key,
@@ -25,7 +39,7 @@ pub(super) struct Object {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Death {
-    /// The hart that freed it, unless that was in the parent process.
+    /// The hart that freed it, unless that was in the parent process or through a pool.
     pub by: Option<HartId>,
     /// The epoch counter before the strategy was told.
     pub began: Epoch,
@@ -42,14 +56,15 @@ impl Death {
 }
 
 impl Object {
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.key.address + self.size
     }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "object {} ({} bytes at {}", self.number, self.size, Addr(self.key.address))?;
+        let noun = if self.key.source == Source::Pool { "pool object" } else { "object" };
+        write!(f, "{noun} {} ({} bytes at {}", self.number, self.size, Addr(self.key.address))?;
         if self.key.label != 0 {
             write!(f, ", label {}", self.key.label)?;
         }
@@ -88,24 +103,24 @@ impl Ledger {
     /// The object that holds `key`'s address under its label.
     pub(super) fn find(&self, key: Key) -> Option<&Object> {
         let (_, object) = self.objects.range(..=key).next_back()?;
-        (object.key.label == key.label && key.address < object.end()).then_some(object)
+        (object.key.is_like(key) && key.address < object.end()).then_some(object)
     }
 
     pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut Object> {
         self.objects.get_mut(&key)
     }
 
-    /// The objects with `label` that overlap `block`.
-    pub(super) fn overlapping(&self, label: u32, block: Block) -> impl Iterator<Item = &Object> {
-        let below = self.objects.range(..Key { label, address: block.end().0 }).rev().map(|(_, object)| object);
-        below.take_while(move |object| object.key.label == label && object.end() > block.start.0)
+    /// The objects from `source` with `label` that overlap `block`.
+    pub(super) fn overlapping(&self, source: Source, label: u32, block: Block) -> impl Iterator<Item = &Object> {
+        let end = Key { source, label, address: block.end().0 };
+        let below = self.objects.range(..end).rev().map(|(_, object)| object);
+        below.take_while(move |object| object.key.is_like(end) && object.end() > block.start.0)
     }
 
-    /// The object must not overlap another with its label.
-    pub(super) fn insert(&mut self, label: u32, block: Block) -> Object {
+    /// The object must not overlap another with its source and label.
+    pub(super) fn insert(&mut self, key: Key, size: u64) -> Object {
         self.allocations += 1;
-        let key = Key { label, address: block.start.0 };
-        let object = Object { key, size: block.size, number: self.allocations, death: None };
+        let object = Object { key, size, number: self.allocations, death: None };
         self.objects.insert(key, object);
         object
     }

@@ -9,7 +9,7 @@ use super::ledger::Key;
 
 const INDEX_BITS: u32 = 13;
 
-/// Holds only the keys of live objects. Writers hold the ledger's lock.
+/// Holds only the keys of live heap objects. Writers hold the ledger's lock.
 pub(super) struct LiveCache(Box<[AtomicU64]>);
 
 impl LiveCache {

@@ -7,12 +7,14 @@
 mod access;
 mod ledger;
 mod live;
+mod painted;
+mod pools;
 mod scan;
 mod tables;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 
 use capsweep_alloc_shim::{Allocation, Batch, Freed};
@@ -22,11 +24,13 @@ use capsweep_mmu::{Addr, Guard, HartId};
 use capsweep_os::{Halt, Monitor, Process, Violation};
 use capsweep_revoke::{Assist, Block, Epoch, Invariant, async_trait, layout};
 use parking_lot::Mutex;
+use rangemap::RangeSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use self::ledger::{Death, Key, Ledger, Object, When};
+use self::ledger::{Death, Key, Ledger, Object, Source, When};
 use self::live::LiveCache;
+use self::scan::Findings;
 
 /// Without epochs nothing would prune the ledger, so it is scanned when it has doubled and grown by this much.
 const LEDGER_SLACK: usize = 1 << 18;
@@ -51,6 +55,8 @@ pub struct Checker {
     live: LiveCache,
     /// The epoch whose load barrier is up, or 0.
     barrier: AtomicU64,
+    /// Spares other programs a look at the ledger for each access.
+    has_pools: AtomicBool,
 }
 
 /// The process that a checker watches, and what its strategy is held to.
@@ -59,6 +65,7 @@ struct Subject {
     invariants: Vec<Invariant>,
     format: Format,
     has_load_filter: bool,
+    has_labels: bool,
     /// Whether a label is valid everywhere at once, as a colour is, and not only where the memory has it.
     has_global_labels: bool,
     strategy_guard: Option<Arc<dyn Guard>>,
@@ -73,6 +80,8 @@ struct Books {
     quarantined_labels: FxHashMap<Addr, u32>,
     /// The address space that the open epoch has to clear.
     unmapped: Vec<Range<u64>>,
+    /// What the guest had painted, and could still reach, when the open epoch began.
+    painted: RangeSet<u64>,
 }
 
 /// The violation of `progress` that `deadlock` amounts to, unless the program's threads only wait for each other.
@@ -88,12 +97,18 @@ pub fn progress_violation(deadlock: &Deadlock) -> Option<Violation> {
 impl Checker {
     /// A checker for one machine.
     pub fn new(coverage: Coverage) -> Arc<Self> {
-        Self::with_books(coverage, Books::default(), 0)
+        Self::with_books(coverage, Books::default())
     }
 
-    fn with_books(coverage: Coverage, books: Books, barrier: u64) -> Arc<Self> {
-        let (books, live, barrier) = (Mutex::new(books), LiveCache::new(), barrier.into());
-        Arc::new(Self { coverage, subject: OnceLock::new(), books, live, barrier })
+    fn with_books(coverage: Coverage, books: Books) -> Arc<Self> {
+        Arc::new(Self {
+            coverage,
+            subject: OnceLock::new(),
+            books: Mutex::new(books),
+            live: LiveCache::new(),
+            barrier: 0.into(),
+            has_pools: false.into(),
+        })
     }
 
     #[inline]
@@ -121,12 +136,23 @@ impl Checker {
     fn key(&self, capability: Capability) -> Option<Key> {
         let address = capability.base();
         let counts = layout::HEAP.contains(&Addr(address)) && is_usable(capability) && !capability.permits(Perms::VMEM);
-        counts.then(|| Key { label: self.subject().format.label(capability), address })
+        counts.then(|| self.key_in(Source::Heap, capability))
     }
 
-    /// The object under `key`, if it has been freed.
     #[inline]
-    fn freed_object(&self, key: Key) -> Option<(Object, Death)> {
+    fn key_in(&self, source: Source, capability: Capability) -> Key {
+        Key { source, label: self.subject().format.label(capability), address: capability.base() }
+    }
+
+    /// The object that `capability` points to, if it has been freed.
+    #[inline]
+    fn freed_object(&self, capability: Capability) -> Option<(Object, Death)> {
+        if self.has_pools.load(Relaxed)
+            && let Some(&object) = self.pool_object(&self.books.lock().ledger, capability)
+        {
+            return Some((object, object.death?));
+        }
+        let key = self.key(capability)?;
         if self.live.contains(key) { None } else { self.look_up_freed(&self.books.lock().ledger, key) }
     }
 
@@ -138,13 +164,45 @@ impl Checker {
         Some((object, object.death?))
     }
 
-    /// The objects whose capabilities would work on `allocation`, or be brought back to life by it.
-    fn predecessors<'a>(&self, ledger: &'a Ledger, allocation: &Allocation) -> impl Iterator<Item = &'a Object> {
-        let label = self.subject().format.label(allocation.capability);
-        let heap = Block { start: layout::HEAP.start, size: layout::HEAP.end - layout::HEAP.start };
-        let reach = if self.subject().has_global_labels && label != 0 { heap } else { allocation.block };
-        let unlabelled = (label != 0).then(|| ledger.overlapping(0, allocation.block));
-        ledger.overlapping(label, reach).chain(unlabelled.into_iter().flatten())
+    /// The objects whose capabilities would work on a new `block` under `key`, or be brought back to life by it.
+    fn predecessors<'a>(&self, ledger: &'a Ledger, key: Key, block: Block) -> impl Iterator<Item = &'a Object> {
+        let everywhere = Block { start: layout::ALL.start, size: layout::ALL.end - layout::ALL.start };
+        let is_global = self.subject().has_global_labels && key.label != 0;
+        let sources = [Source::Heap, Source::Pool].into_iter().filter(move |&source| is_global || source == key.source);
+        let reach = if is_global { everywhere } else { block };
+        let labelled = sources.flat_map(move |source| ledger.overlapping(source, key.label, reach));
+        let unlabelled = (key.label != 0).then(|| ledger.overlapping(key.source, 0, block));
+        labelled.chain(unlabelled.into_iter().flatten())
+    }
+
+    /// Records a new object in the place of its predecessors. Its last `trailer` bytes are the heap policy's.
+    fn admit(&self, process: &Process, ledger: &mut Ledger, key: Key, block: Block, trailer: u64) {
+        loop {
+            let Some(old) = self.predecessors(ledger, key, block).next().map(|object| object.key) else { break };
+            ledger.remove(old);
+        }
+        let object = ledger.insert(key, block.size);
+        if key.source == Source::Heap {
+            self.live.insert(key);
+        }
+        if self.checks(Invariant::FreshMemory)
+            && let Some(addr) = process.space().first_used(block.start..block.start + (block.size - trailer))
+        {
+            let contents = match process.space().read_cap(addr) {
+                Ok(capability) if capability.is_tagged() => capability.to_string(),
+                _ => "old data".to_owned(),
+            };
+            self.report(Invariant::FreshMemory, format!("{object} is handed out, but holds {contents} at {addr}"));
+        }
+    }
+
+    /// The object under `key` is leaving quarantine.
+    fn check_release(&self, ledger: &mut Ledger, key: Key, now: Epoch, findings: &Findings) {
+        let Some(object) = ledger.remove(key) else { return };
+        self.check_order(&object, now);
+        if let Some(stale) = findings.stale.get(&key) {
+            self.report(Invariant::NoStaleAtReuse, format!("{object} is released, but {stale}"));
+        }
     }
 
     fn check_order(&self, object: &Object, now: Epoch) {
@@ -167,7 +225,10 @@ impl Monitor for Checker {
     fn fork(self: Arc<Self>) -> Arc<dyn Monitor> {
         let mut books = self.books.lock().clone();
         books.ledger.forget_harts();
-        Self::with_books(self.coverage, books, self.barrier.load(SeqCst))
+        let child = Self::with_books(self.coverage, books);
+        child.barrier.store(self.barrier.load(SeqCst), SeqCst);
+        child.has_pools.store(self.has_pools.load(SeqCst), SeqCst);
+        child
     }
 
     fn attach(self: Arc<Self>, process: &Arc<Process>) {
@@ -180,19 +241,23 @@ impl Monitor for Checker {
             invariants: promised.chain(unpromised).collect(),
             format: profile.format(),
             has_load_filter: profile.needs.contains(&Assist::LoadFilter),
+            has_labels: profile.needs.contains(&Assist::Labels(profile.format())),
             has_global_labels: profile.format() == Format::Coloured && !profile.needs.contains(&Assist::InlineData),
             strategy_guard: process.revoker().strategy().guard(),
         });
         if self.checks(Invariant::NoUseAfterFree) || self.checks(Invariant::LoadBarrier) {
             process.space().add_guard(access::guard(&self));
         }
+        process.revoker().add_auditor(self.clone());
+        process.heap().pools().add_witness(self.clone());
         process.space().add_witness(self);
     }
 
     fn wants_inspection(&self, allocation: &Allocation) -> bool {
         let books = self.books.lock();
-        let is_reuse =
-            self.checks(Invariant::NoStaleAtReuse) && self.predecessors(&books.ledger, allocation).next().is_some();
+        let key = self.key_in(Source::Heap, allocation.capability);
+        let is_reuse = self.checks(Invariant::NoStaleAtReuse)
+            && self.predecessors(&books.ledger, key, allocation.block).next().is_some();
         is_reuse || books.ledger.len() > 2 * books.survivors + LEDGER_SLACK
     }
 
@@ -200,7 +265,8 @@ impl Monitor for Checker {
         let mut world = process.stop().await;
         let books = &mut *self.books.lock();
         let findings = self.scan(books, &mut world);
-        for object in self.predecessors(&books.ledger, allocation) {
+        let key = self.key_in(Source::Heap, allocation.capability);
+        for object in self.predecessors(&books.ledger, key, allocation.block) {
             match findings.stale.get(&object.key) {
                 Some(stale) => self.report(Invariant::NoStaleAtReuse, format!("{object} is reused, but {stale}")),
                 None if object.death.is_none() => self.report(Invariant::NoStaleAtReuse, format!("{object} is reused")),
@@ -211,29 +277,15 @@ impl Monitor for Checker {
     }
 
     fn allocated(&self, process: &Process, _by: HartId, allocation: &Allocation) {
-        let ledger = &mut self.books.lock().ledger;
-        loop {
-            let Some(key) = self.predecessors(ledger, allocation).next().map(|object| object.key) else { break };
-            ledger.remove(key);
-        }
-        let object = ledger.insert(self.subject().format.label(allocation.capability), allocation.block);
-        self.live.insert(object.key);
-        if self.checks(Invariant::FreshMemory)
-            && let Some(addr) = process.space().first_used(
-                allocation.block.start..allocation.block.start + (allocation.block.size - allocation.trailer),
-            )
-        {
-            let contents = match process.space().read_cap(addr) {
-                Ok(capability) if capability.is_tagged() => capability.to_string(),
-                _ => "old data".to_owned(),
-            };
-            self.report(Invariant::FreshMemory, format!("{object} is handed out, but holds {contents} at {addr}"));
-        }
+        let key = self.key_in(Source::Heap, allocation.capability);
+        self.admit(process, &mut self.books.lock().ledger, key, allocation.block, allocation.trailer);
     }
 
     fn freeing(&self, process: &Process, by: HartId, pointer: Capability, block: Block) {
-        let key = Key { label: self.subject().format.label(pointer), address: block.start.0 };
-        if let Some(object) = self.books.lock().ledger.get_mut(key) {
+        let key = self.key_in(Source::Heap, pointer);
+        let ledger = &mut self.books.lock().ledger;
+        self.forget_pools_within(ledger, block);
+        if let Some(object) = ledger.get_mut(key) {
             let began = process.revoker().epoch();
             object.death = Some(Death { by: Some(by), began, ended: None, disposal: None });
             self.live.remove(key);
@@ -241,7 +293,7 @@ impl Monitor for Checker {
     }
 
     fn freed(&self, _process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
-        let key = Key { label: self.subject().format.label(pointer), address: freed.block.start.0 };
+        let key = self.key_in(Source::Heap, pointer);
         let books = &mut *self.books.lock();
         let death = books.ledger.get_mut(key).and_then(|object| object.death.as_mut());
         let Some(death) = death.filter(|death| death.by == Some(by)) else { return };
@@ -252,8 +304,9 @@ impl Monitor for Checker {
         }
     }
 
-    async fn epoch_begins(&self, _process: &Arc<Process>, _epoch: Epoch, unmapped: &[Range<u64>]) {
+    async fn epoch_begins(&self, process: &Arc<Process>, _epoch: Epoch, unmapped: &[Range<u64>]) {
         self.books.lock().unmapped = unmapped.to_vec();
+        self.note_painted(process).await;
     }
 
     async fn epoch_opened(&self, process: &Arc<Process>, epoch: Epoch) {
@@ -267,15 +320,16 @@ impl Monitor for Checker {
     async fn epoch_closed(&self, process: &Arc<Process>, epoch: Epoch, released: &[Batch]) {
         let mut world = process.stop().await;
         self.barrier.store(0, SeqCst);
+        let pooled = process.heap().pools().cleared();
         let books = &mut *self.books.lock();
         let findings = self.scan(books, &mut world);
         for block in released.iter().flat_map(Batch::blocks) {
             let label = books.quarantined_labels.remove(&block.start).unwrap_or(0);
-            let Some(object) = books.ledger.remove(Key { label, address: block.start.0 }) else { continue };
-            self.check_order(&object, epoch);
-            if let Some(stale) = findings.stale.get(&object.key) {
-                self.report(Invariant::NoStaleAtReuse, format!("{object} is released, but {stale}"));
-            }
+            let key = Key { source: Source::Heap, label, address: block.start.0 };
+            self.check_release(&mut books.ledger, key, epoch, &findings);
+        }
+        for pointer in pooled {
+            self.check_release(&mut books.ledger, self.key_in(Source::Pool, pointer), epoch, &findings);
         }
         if let Some(stale) = &findings.unmapped {
             self.report(Invariant::NoStaleAtReuse, format!("unmapped address space is released, but {stale}"));

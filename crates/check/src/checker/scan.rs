@@ -35,7 +35,7 @@ impl fmt::Display for Place {
 }
 
 /// A capability that has outlived its object.
-pub(super) struct Stale(Capability, Place);
+pub(super) struct Stale(pub Capability, pub Place);
 
 impl fmt::Display for Stale {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,22 +54,20 @@ pub(super) struct Findings {
 impl Checker {
     pub(super) fn scan(&self, books: &Books, world: &mut StoppedProcess) -> Findings {
         let mut findings = Findings::default();
-        let mut judge = |capability: Capability, place| match self.key(capability) {
-            Some(key) if self.live.contains(key) => {}
-            Some(key) => {
-                if let Some((object, _)) = self.look_up_freed(&books.ledger, key) {
-                    findings.stale.entry(object.key).or_insert(Stale(capability, place));
-                }
+        visit_all(world, |capability, place| {
+            let freed = match self.pool_object(&books.ledger, capability) {
+                Some(object) => object.death.map(|_| object.key),
+                None => (self.key(capability).filter(|&key| !self.live.contains(key)))
+                    .and_then(|key| self.look_up_freed(&books.ledger, key))
+                    .map(|(object, _)| object.key),
+            };
+            if let Some(key) = freed {
+                findings.stale.entry(key).or_insert(Stale(capability, place));
             }
-            None if is_usable(capability) && books.is_unmapped(capability.base()) => {
+            if books.is_unmapped(capability.base()) && is_usable(capability) {
                 findings.unmapped.get_or_insert(Stale(capability, place));
             }
-            None => {}
-        };
-        visit_registers(world, &mut judge);
-        world.visit(RootKind::Hoard, &mut |capability| judge(*capability, Place::Hoard));
-        world.visit(RootKind::TrustedStacks, &mut |capability| judge(*capability, Place::TrustedStack));
-        visit_memory(world.process().space(), judge);
+        });
         findings
     }
 }
@@ -87,6 +85,13 @@ impl Books {
         });
         self.survivors = self.ledger.len();
     }
+}
+
+pub(super) fn visit_all(world: &mut StoppedProcess, mut visit: impl FnMut(Capability, Place)) {
+    visit_registers(world, &mut visit);
+    world.visit(RootKind::Hoard, &mut |capability| visit(*capability, Place::Hoard));
+    world.visit(RootKind::TrustedStacks, &mut |capability| visit(*capability, Place::TrustedStack));
+    visit_memory(world.process().space(), visit);
 }
 
 pub(super) fn visit_registers(world: &mut StoppedProcess, mut visit: impl FnMut(Capability, Place)) {

@@ -1,26 +1,36 @@
 //! Running many scenarios, and explaining the first that fails.
 
+mod corpus;
+mod reach;
 mod replay;
 mod shrink;
+mod survey;
 mod timeline;
 mod trial;
 
 use std::fmt;
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use capsweep_alloc_shim::Policy;
 use capsweep_engine::Random;
-use capsweep_os::{StartError, Violation};
+use capsweep_os::{Monitor, StartError, Violation};
 use capsweep_revoke::{SettingError, Strategy};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use self::corpus::Corpus;
+pub use self::reach::Reach;
 pub use self::replay::Replay;
+use self::survey::Survey;
 use self::timeline::Timeline;
+use self::trial::Outcome;
 use crate::Scenario;
 
 const DEFAULT_CASES: u64 = 10_000;
-/// The most scenarios that each host thread runs between reports of progress.
-const LARGEST_BATCH: u64 = 128;
+/// A batch of scenarios runs in parallel, and the next learns from it. Its size must not depend on the host.
+const SMALLEST_BATCH: u64 = 8;
+const LARGEST_BATCH: u64 = 2048;
 
 /// Holds one strategy to its promises, and to `no-stale-at-reuse` whether or not that is one of them.
 pub struct Fuzzer {
@@ -39,6 +49,8 @@ pub struct Summary {
     pub passed: u64,
     /// What those scenarios did.
     pub activity: Activity,
+    /// How far they went.
+    pub reach: Reach,
     /// The first failure, shrunk.
     pub failure: Option<Failure>,
 }
@@ -99,6 +111,17 @@ pub enum FuzzError {
     /// The scenario has more than [`Scenario::MOST_STEPS`] steps.
     #[error("the scenario has {0} steps, but may have at most {most}", most = Scenario::MOST_STEPS)]
     TooLong(usize),
+    /// The scenario's loops are beyond a limit.
+    #[error("the scenario has {has} {what}, but may have at most {most}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// What is limited.
+        what: &'static str,
+        /// How many it has.
+        has: u64,
+        /// The limit.
+        most: u64,
+    },
     /// The text is not a replay file.
     #[error("not a replay file: {0}")]
     Malformed(String),
@@ -151,21 +174,26 @@ impl Fuzzer {
     /// As for [`run`](Self::run).
     pub fn run_with_progress(&self, mut progress: impl FnMut(u64)) -> Result<Summary, FuzzError> {
         let first = Random::new(self.seed).bits();
-        let scenario = |case: u64| Scenario::generate(first.wrapping_add(case));
+        let mut corpus = Corpus::default();
         let mut summary = Summary::default();
         while summary.passed < self.cases {
             // Batches start small, since a broken strategy usually fails soon.
-            let batch = (summary.passed / 8).clamp(4, LARGEST_BATCH) * rayon::current_num_threads() as u64;
+            let batch = (summary.passed / 8).clamp(SMALLEST_BATCH, LARGEST_BATCH);
             let cases = summary.passed..self.cases.min(summary.passed.saturating_add(batch));
-            let outcomes: Vec<_> = cases.into_par_iter().map(|case| self.trial(&scenario(case), None)).collect();
-            for outcome in outcomes {
-                let outcome = outcome?;
+            let scenarios: Vec<_> = cases.map(|case| corpus.scenario(first.wrapping_add(case))).collect();
+            let results: Vec<_> = scenarios.par_iter().with_max_len(1).map(|scenario| self.survey(scenario)).collect();
+            for (scenario, result) in scenarios.into_iter().zip(results) {
+                let (outcome, survey) = result?;
                 if let Some(violation) = outcome.violation {
-                    summary.failure = Some(self.minimise(scenario(summary.passed), violation)?);
+                    summary.failure = Some(self.minimise(scenario, violation)?);
                     return Ok(summary);
                 }
+                corpus.offer(scenario, survey.states);
                 summary.passed += 1;
                 summary.activity += outcome.activity;
+                summary.reach.include(survey.reach);
+                summary.reach.states = corpus.states();
+                summary.reach.kept = corpus.len();
             }
             progress(summary.passed);
         }
@@ -177,12 +205,24 @@ impl Fuzzer {
     /// # Errors
     /// As for [`run`](Self::run), or if the scenario is too long.
     pub fn check(&self, scenario: &Scenario) -> Result<Option<Failure>, FuzzError> {
-        let Some(violation) = self.trial(scenario, None)?.violation else { return Ok(None) };
+        let Some(violation) = self.trial(scenario, |_| None)?.violation else { return Ok(None) };
         self.explain(scenario.clone(), violation).map(Some)
     }
 
+    /// Runs one scenario with `monitor` beside the checker, and gives its violation if it has one.
+    #[doc(hidden)]
+    pub fn watch(&self, scenario: &Scenario, monitor: Arc<dyn Monitor>) -> Result<Option<Violation>, FuzzError> {
+        Ok(self.trial(scenario, |_| Some(monitor))?.violation)
+    }
+
+    fn survey(&self, scenario: &Scenario) -> Result<(Outcome, Survey), FuzzError> {
+        let survey = Arc::new(Mutex::default());
+        let outcome = self.trial(scenario, |marks| Some(Survey::monitor(&survey, marks)))?;
+        Ok((outcome, std::mem::take(&mut *survey.lock())))
+    }
+
     fn minimise(&self, scenario: Scenario, violation: Violation) -> Result<Failure, FuzzError> {
-        let violation_in = |scenario: &Scenario| self.trial(scenario, None).ok()?.violation;
+        let violation_in = |scenario: &Scenario| self.trial(scenario, |_| None).ok()?.violation;
         let fails_alike = |scenario: &_| violation_in(scenario).is_some_and(|new| new.invariant == violation.invariant);
         let smallest = if self.shrinks { shrink::shrink(scenario, fails_alike) } else { scenario };
         let violation = violation_in(&smallest).unwrap_or(violation);
@@ -191,7 +231,7 @@ impl Fuzzer {
 
     fn explain(&self, scenario: Scenario, violation: Violation) -> Result<Failure, FuzzError> {
         let timeline = Timeline::default();
-        self.trial(&scenario, Some(&timeline))?;
+        self.trial(&scenario, |marks| Some(timeline.monitor(marks)))?;
         Ok(Failure { scenario, violation, timeline: timeline.lines() })
     }
 }

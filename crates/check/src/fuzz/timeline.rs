@@ -4,14 +4,19 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 
-use capsweep_alloc_shim::{Allocation, Batch, Freed};
+use capsweep_alloc_shim::{Allocation, Batch, Freed, PoolWitness};
 use capsweep_cap::Capability;
 use capsweep_mmu::{Attempt, Denial, Guard, HartId, Port, Witness};
 use capsweep_os::{Monitor, Process};
-use capsweep_revoke::{Disposal, Epoch, async_trait};
+use capsweep_revoke::{Block, Disposal, Epoch, async_trait};
 use parking_lot::Mutex;
 
 use crate::scenario::Marks;
+
+/// A long timeline keeps this many lines of its start, and of its end.
+const FIRST_LINES: usize = 50;
+const LAST_LINES: usize = 250;
+const MOST_BLOCKS_NAMED: usize = 12;
 
 /// The lines told so far. Clones share them.
 #[derive(Clone, Default)]
@@ -23,7 +28,13 @@ impl Timeline {
     }
 
     pub(super) fn lines(&self) -> Vec<String> {
-        self.0.lock().clone()
+        let mut lines = self.0.lock().clone();
+        let middle = FIRST_LINES..lines.len().saturating_sub(LAST_LINES);
+        if middle.len() > 1 {
+            let note = format!("({} lines are left out)", middle.len());
+            lines.splice(middle, [note]);
+        }
+        lines
     }
 }
 
@@ -68,6 +79,24 @@ impl Witness for Narrator {
     }
 }
 
+impl PoolWitness for Narrator {
+    fn handed_out(&self, pointer: Capability, _block: Block) {
+        self.tell("pool", format_args!("  hands out {pointer}"));
+    }
+
+    fn taken_back(&self, pointer: Capability, disposal: Disposal) {
+        self.tell("pool", format_args!("  takes back {:#x} {}", pointer.base(), fate(disposal)));
+    }
+}
+
+fn fate(disposal: Disposal) -> &'static str {
+    match disposal {
+        Disposal::Reuse | Disposal::ReuseWhole => "for reuse",
+        Disposal::Retire => "for good",
+        _ => "into quarantine",
+    }
+}
+
 #[async_trait]
 impl Monitor for Narrator {
     fn fork(self: Arc<Self>) -> Arc<dyn Monitor> {
@@ -76,6 +105,7 @@ impl Monitor for Narrator {
 
     fn attach(self: Arc<Self>, process: &Arc<Process>) {
         self.process.get_or_init(|| Arc::downgrade(process));
+        process.heap().pools().add_witness(self.clone());
         process.space().add_guard(self.clone());
         process.space().add_witness(self);
     }
@@ -85,12 +115,7 @@ impl Monitor for Narrator {
     }
 
     fn freed(&self, _process: &Process, by: HartId, _pointer: Capability, freed: &Freed) {
-        let fate = match freed.disposal {
-            Disposal::Reuse | Disposal::ReuseWhole => "for reuse",
-            Disposal::Retire => "for good",
-            _ => "into quarantine",
-        };
-        self.tell_of_hart(by, format_args!("  frees {} {fate}", freed.block.start));
+        self.tell_of_hart(by, format_args!("  frees {} {}", freed.block.start, fate(freed.disposal)));
     }
 
     async fn epoch_begins(&self, _process: &Arc<Process>, epoch: Epoch, _unmapped: &[Range<u64>]) {
@@ -103,6 +128,10 @@ impl Monitor for Narrator {
 
     async fn epoch_closed(&self, _process: &Arc<Process>, epoch: Epoch, released: &[Batch]) {
         let blocks: Vec<_> = released.iter().flat_map(Batch::blocks).map(|block| block.start).collect();
-        self.tell("revoker", format_args!("has closed epoch {}, to release {blocks:?}", epoch.pass()));
+        let what = match blocks.len() {
+            ..=MOST_BLOCKS_NAMED => format!("{blocks:?}"),
+            count => format!("{count} blocks"),
+        };
+        self.tell("revoker", format_args!("has closed epoch {}, to release {what}", epoch.pass()));
     }
 }

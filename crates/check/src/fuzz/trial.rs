@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use capsweep_elf::Image;
 use capsweep_engine::{Engine, SimConfig};
-use capsweep_os::{End, Halt, Options, StartError, System, Violation};
+use capsweep_os::{End, Halt, Monitor, Options, StartError, System, Violation};
 use capsweep_revoke::Invariant;
 
-use super::{Activity, FuzzError, Fuzzer, Timeline};
-use crate::scenario::{Program, Step};
+use super::{Activity, FuzzError, Fuzzer};
+use crate::scenario::{Marks, Program};
 use crate::{Checker, Coverage, Scenario};
 
-const MEMORY_LIMIT: u64 = 64 << 20;
 /// A scenario that needs more scheduler turns or instructions than this for each step is taken to be stuck.
 const MOST_PER_STEP: u64 = 5_000;
 
@@ -30,8 +29,13 @@ impl Drop for Machine {
 }
 
 impl Fuzzer {
-    pub(super) fn trial(&self, scenario: &Scenario, timeline: Option<&Timeline>) -> Result<Outcome, FuzzError> {
-        let Machine(system) = &self.boot(scenario, timeline)?;
+    /// `watcher` may make a monitor, which must not wait.
+    pub(super) fn trial(
+        &self,
+        scenario: &Scenario,
+        watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
+    ) -> Result<Outcome, FuzzError> {
+        let Machine(system) = &self.boot(scenario, watcher)?;
         system.resume(limit(scenario), None);
         let violation = match system.engine().block_on(system.halted()) {
             Ok(Halt::Violated(violation)) => Some(violation),
@@ -50,22 +54,26 @@ impl Fuzzer {
         Ok(Outcome { violation, activity })
     }
 
-    fn boot(&self, scenario: &Scenario, timeline: Option<&Timeline>) -> Result<Machine, FuzzError> {
+    fn boot(
+        &self,
+        scenario: &Scenario,
+        watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
+    ) -> Result<Machine, FuzzError> {
         self.strategy.check()?;
-        let steps = scenario.step_count();
-        if steps > Scenario::MOST_STEPS {
-            return Err(FuzzError::TooLong(steps));
-        }
+        scenario.check_size()?;
         let mut config = SimConfig::adversarial(scenario.schedule);
         config.step_limit = Some(limit(scenario));
 
         let Program { executable, marks } = Program::compile(scenario);
         let mut options = Options::default();
-        (options.memory_limit, options.history_depth) = (MEMORY_LIMIT, 0);
+        (options.memory_limit, options.history_depth) = (scenario.memory_limit(), 0);
         options.policy = self.policy;
         options.policy.min_quarantine = scenario.min_quarantine;
+        if scenario.eager {
+            options.policy.quarantine_ratio = 0.0;
+        }
         options.policy.revoke_on_free |= scenario.revoke_on_free;
-        options.monitors.extend(timeline.map(|timeline| timeline.monitor(marks)));
+        options.monitors.extend(watcher(marks));
         options.monitors.push(Checker::new(Coverage::All));
 
         let image = Image::parse(executable).expect("a scenario compiles to a valid executable");
@@ -77,8 +85,7 @@ impl Fuzzer {
 }
 
 fn limit(scenario: &Scenario) -> u64 {
-    let repeats = |(_, step): (_, &Step)| if let Step::Churn(count, _) = *step { count.into() } else { 1 };
-    MOST_PER_STEP * (2 + scenario.outline().into_iter().map(repeats).sum::<u64>())
+    MOST_PER_STEP * (2 + scenario.work())
 }
 
 /// A scenario frees only live objects and survives its faults, so it fails only if it loses a pointer that it needs.

@@ -16,6 +16,7 @@ pub(super) enum Call {
     TimerSettime = 237,
     Nanosleep = 240,
     AioRead = 255,
+    GetShadow = 260,
     CheriRevoke = 261,
     Kqueue = 362,
     Sigaction = 416,
@@ -29,7 +30,10 @@ pub(super) enum Call {
     Malloc = 0x1_0000,
     Free = 0x1_0001,
     Realloc = 0x1_0003,
+    AlignedAlloc = 0x1_0004,
     Flush = 0x1_0006,
+    PoolHandOut = 0x1_0007,
+    PoolTakeBack = 0x1_0008,
     CompartmentCreate = 0x1_0200,
     CompartmentEnter = 0x1_0202,
     CompartmentLeave = 0x1_0203,
@@ -45,6 +49,10 @@ pub(super) const MAP_ANON: i64 = 0x1002;
 pub(super) const REVOKE_LAST_PASS: i64 = 0x1;
 pub(super) const REVOKE_IGNORE_START: i64 = 0x4;
 pub(super) const REVOKE_ASYNC: i64 = 0x20;
+pub(super) const SHADOW_OF_MEMORY: i64 = 0;
+pub(super) const SHADOW_INFO: i64 = 3;
+/// Where `cheri_revoke_info` has the epoch for what has just been painted.
+pub(super) const INFO_ENQUEUE_EPOCH: i32 = 16;
 
 /// `SIGBUS`, `SIGSEGV` and `SIGPROT`.
 pub(super) const FAULT_SIGNALS: [i64; 3] = [10, 11, 34];

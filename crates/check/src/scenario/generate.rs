@@ -1,17 +1,27 @@
 //! Random scenarios.
 //!
 //! Bugs need several steps to meet at one object and one granule, which uniform choices rarely arrange. So each
-//! scenario first draws a small world: a few pointers, owners and places, and some of the kinds of step.
+//! scenario first draws a small world: a few pointers, owners and places, and some of the kinds of step. Its
+//! [theme](themes) then makes one thing large, and [stories](story) take a pointer all the way from birth to misuse.
+
+mod mutate;
+mod story;
+mod themes;
 
 use capsweep_engine::Random;
 
+use self::story::Plan;
 use super::{Callee, Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
 
-const SIZES: [u16; 10] = [1, 16, 16, 24, 32, 48, 64, 256, 4096, 9000];
+const SIZES: [u32; 13] = [1, 16, 16, 24, 32, 32, 48, 64, 256, 1024, 1500, 4096, 9000];
+/// Parts of a block, in 255ths. Its end matters most.
+const PARTS: [u8; 8] = [255, 255, 255, 255, 254, 128, 20, 0];
 const HOARDS: [Hoard; 4] = [Hoard::SignalStack, Hoard::Kevent, Hoard::Timer, Hoard::Aio];
 /// The first granules of a page, a neighbouring cache line, and the last granule.
 const GRANULES: [u8; 5] = [0, 1, 2, 5, 255];
 const DEEPEST_BODY: usize = 2;
+/// `realloc` touches every page that it copies.
+const LARGEST_COPY: u32 = 40_000;
 
 /// A family of steps that make sense together.
 struct Kind {
@@ -30,8 +40,8 @@ const fn kind(weight: u64, eighths: u64, make: fn(&mut Generator) -> Step) -> Ki
 const KINDS: &[Kind] = &[
     kind(8, 8, Generator::allocate),
     kind(4, 7, |g| Step::Free(g.owner())),
-    kind(2, 2, |g| Step::Reallocate(g.pointer(), g.owner(), g.size())),
-    kind(2, 3, |g| Step::Churn(g.random.pick(&[2, 3, 5, 16]), g.size())),
+    kind(2, 2, |g| Step::Reallocate(g.pointer(), g.owner(), g.size().min(LARGEST_COPY))),
+    kind(2, 3, |g| Step::Churn(g.random.pick(&[2, 3, 5, 16]), g.size().min(LARGEST_COPY))),
     kind(4, 6, |g| Step::Borrow(g.pointer(), g.owner())),
     kind(2, 3, |g| Step::Copy(g.pointer(), g.pointer())),
     kind(2, 3, |g| Step::Forget(g.pointer())),
@@ -40,7 +50,7 @@ const KINDS: &[Kind] = &[
     kind(3, 3, |g| Step::Swap(g.pointer(), g.place())),
     kind(2, 3, |g| Step::Scribble(g.place(), g.random.below(16) as u8)),
     kind(3, 4, |g| Step::Use(g.pointer())),
-    kind(4, 3, Generator::derive),
+    kind(4, 4, Generator::derive),
     kind(3, 2, Generator::seal),
     kind(6, 3, Generator::mapping),
     kind(4, 3, Generator::hoard),
@@ -60,7 +70,10 @@ struct Generator {
     pointers: u64,
     owners: u64,
     maps: u64,
-    sizes: Vec<u16>,
+    sizes: Vec<u32>,
+    /// The powers of two that blocks may be aligned to.
+    alignments: &'static [u8],
+    plan: Plan,
     places: Vec<Place>,
     hoard: Hoard,
     /// Threads and processes that may still be started.
@@ -72,14 +85,27 @@ impl Scenario {
     /// The scenario of `seed`.
     pub fn generate(seed: u64) -> Self {
         let mut generator = Generator::new(Random::new(seed));
-        let mut steps = vec![generator.allocate()];
-        steps.extend((0..generator.maps).map(|map| Step::Map(Map(map as u8))));
-        steps.extend(generator.script(40));
+        let mut steps: Vec<_> = (0..generator.maps).map(|map| Step::Map(Map(map as u8))).collect();
+        steps.push(generator.allocate());
+        steps.extend(generator.themed_script());
         let random = &mut generator.random;
         let min_quarantine = random.pick(&[0, 0, 0, 32, 128, 1 << 20]);
-        let (revoke_on_free, miniature) = (random.one_in(10), !random.one_in(4));
-        Self { schedule: random.bits() >> 32, min_quarantine, revoke_on_free, miniature, steps }
+        let mut scenario = Self { schedule: schedule(random), min_quarantine, ..Self::new(steps) };
+        scenario.miniature = !random.one_in(if generator.plan.is_bulky { 2 } else { 4 });
+        if generator.plan.is_bulky {
+            // An epoch for every few blocks would be slow, and quarantine would never fill.
+            scenario.min_quarantine = random.pick(&[64 << 10, 1 << 20, 1 << 30]);
+        } else {
+            scenario.revoke_on_free = random.one_in(10);
+            scenario.eager = random.one_in(2);
+        }
+        scenario
     }
+}
+
+/// Short enough to read in a replay file.
+fn schedule(random: &mut Random) -> u64 {
+    random.bits() >> u32::BITS
 }
 
 impl Generator {
@@ -91,6 +117,8 @@ impl Generator {
             owners: random.pick(&[1, 2, 2, 3, Owner::COUNT.into()]),
             maps: random.pick(&[0, 0, 1, 1, Map::COUNT.into()]),
             sizes: (0..random.pick(&[1, 1, 2, 4])).map(|_| random.pick(&SIZES)).collect(),
+            alignments: &[],
+            plan: Plan::default(),
             places: Vec::new(),
             hoard: random.pick(&HOARDS),
             bodies_left: random.pick(&[1, 2, 4]),
@@ -122,12 +150,28 @@ impl Generator {
     }
 
     fn allocate(&mut self) -> Step {
-        Step::Allocate(self.pointer(), self.owner(), self.size())
+        let pointer = self.pointer();
+        let owner = self.owner();
+        self.allocate_to(pointer, owner)
+    }
+
+    fn allocate_to(&mut self, pointer: Pointer, owner: Owner) -> Step {
+        if self.alignments.is_empty() || self.random.one_in(3) {
+            Step::Allocate(pointer, owner, self.size())
+        } else {
+            Step::AllocateAligned(pointer, owner, self.size(), self.random.pick(self.alignments))
+        }
     }
 
     fn derive(&mut self) -> Step {
-        let (pointer, size) = (self.pointer(), self.size().next_multiple_of(16) as i16);
-        match self.random.below(4) {
+        let pointer = self.pointer();
+        self.derive_from(pointer)
+    }
+
+    fn derive_from(&mut self, pointer: Pointer) -> Step {
+        let size = self.size().next_multiple_of(16).cast_signed();
+        match self.random.below(6) {
+            2 | 3 => Step::Slice(pointer, self.part()),
             0 => Step::Narrow(pointer, self.random.pick(&[0, 1, 16])),
             1 => Step::Restrict(pointer, self.random.bits() as u8),
             _ => Step::Offset(pointer, self.random.pick(&[size, size - 16, size - 1, 16, -16])),
@@ -165,7 +209,11 @@ impl Generator {
         Map(self.random.below(self.maps) as u8)
     }
 
-    fn size(&mut self) -> u16 {
+    fn part(&mut self) -> u8 {
+        if self.random.one_in(6) { self.random.bits() as u8 } else { self.random.pick(&PARTS) }
+    }
+
+    fn size(&mut self) -> u32 {
         self.random.pick(&self.sizes)
     }
 
@@ -175,7 +223,8 @@ impl Generator {
 
     fn fresh_place(&mut self) -> Place {
         let granule = self.random.pick(&GRANULES);
-        match self.random.below(8) {
+        match self.random.below(10) {
+            8 | 9 => Place::Inside(self.owner(), self.part()),
             0 => Place::Stack(self.random.below(2) as u8),
             1 | 2 => Place::Through(self.pointer(), self.random.below(2) as u8),
             3..=5 if self.maps > 0 => Place::Mapped(self.map(), granule),

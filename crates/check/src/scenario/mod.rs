@@ -1,10 +1,14 @@
-//! Small multi-threaded programs that move pointers about while the heap is revoked.
+//! Multi-threaded programs that move pointers about while the heap is revoked.
 
 mod abi;
 mod callee;
+mod edit;
 mod executable;
 mod generate;
 mod program;
+#[cfg(feature = "proptest")]
+mod property;
+mod size;
 mod step;
 
 use std::fmt;
@@ -12,7 +16,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::program::{Marks, Program};
-pub use self::step::{Callee, Hoard, Map, Owner, Pass, Place, Pointer, Rights, Step};
+#[cfg(feature = "proptest")]
+pub use self::property::{Scenarios, Shrinking, scenarios};
+pub use self::step::{Arena, Callee, Hoard, Map, Owner, Pass, Place, Plot, Pointer, Rights, Step};
 
 /// A program, a quarantine policy and a schedule. Under one strategy, it always runs the same way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +29,9 @@ pub struct Scenario {
     pub schedule: u64,
     /// Bytes of quarantine below which no allocation starts an epoch.
     pub min_quarantine: u64,
+    /// Whether that minimum alone decides, however small a share of the heap is in quarantine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub eager: bool,
     /// Whether every `free` runs an epoch.
     pub revoke_on_free: bool,
     /// Whether the strategy's [miniature](capsweep_revoke::Strategy::miniature) runs, if it has one.

@@ -1,7 +1,11 @@
 //! Compiles a scenario to a CheriBSD executable.
 //!
 //! `cs0` points to the control block, `cs1` to the marks and `cs8` to the thread's scratch space. `cs2` to `cs7` are
-//! the scenario's pointers, and `ct1` and `ct2` are temporaries.
+//! the scenario's pointers, and `ct1` to `ct3` are temporaries. `s9`, `s10` and `cs11` last through a
+//! step's system calls.
+
+mod arenas;
+mod bulk;
 
 use capsweep_cap::Perms;
 use capsweep_emu::isa::{Assembler, Label, Opcode::*, Reg};
@@ -15,6 +19,8 @@ use super::{Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
 const CONTROL: Reg = Reg::S0;
 const MARKS: Reg = Reg::S1;
 const SCRATCH: Reg = Reg::S8;
+/// How many rounds of a step's own loop are left.
+const LEFT: Reg = Reg::S9;
 
 /// Offsets in the control block, the first page of data.
 mod control {
@@ -29,6 +35,13 @@ mod control {
     pub const TIMER_VALUE: i32 = 512;
     pub const OWNERS: i32 = 64;
     pub const MAPS: i32 = 256;
+    pub const FAR: i32 = 528;
+    pub const CROWD: i32 = 544;
+    /// The painted arena's part of the bitmap.
+    pub const SHADOW: i32 = 560;
+    pub const REVOKE_INFO: i32 = 576;
+    pub const ARENAS: i32 = 592;
+    pub const PLOTS: i32 = 640;
     /// Each step starts by storing to a byte of its own here, which is how a timeline follows the run.
     pub const MARKS: i32 = 2048;
 }
@@ -54,8 +67,16 @@ impl Program {
     pub(crate) fn compile(scenario: &Scenario) -> Self {
         let mut code = Assembler::new();
         let (broken, exit) = (code.label(), code.label());
-        let mut compiler =
-            Compiler { code, broken, exit, steps: Vec::new(), stacks: 0, image: None, is_first_thread: true };
+        let mut compiler = Compiler {
+            code,
+            broken,
+            exit,
+            steps: Vec::new(),
+            stacks: 0,
+            image: None,
+            is_first_thread: true,
+            is_repeated: false,
+        };
         compiler.start(&scenario.outline());
         compiler.steps(&scenario.steps);
         compiler.finish();
@@ -87,8 +108,10 @@ enum Value {
     At(Reg, i32),
     /// A 32-bit word of the control block.
     Word(i32),
+    /// The length of a register's bounds.
+    Length(Reg),
 }
-use Value::{At, Cap, Int, Word};
+use Value::{At, Cap, Int, Length, Word};
 
 struct Compiler {
     code: Assembler,
@@ -99,6 +122,8 @@ struct Compiler {
     /// The compartment's image, if one is needed, and where it will be.
     image: Option<(Vec<u8>, Label)>,
     is_first_thread: bool,
+    /// Whether the step that is being compiled may run more than once.
+    is_repeated: bool,
 }
 
 impl Pointer {
@@ -130,10 +155,13 @@ impl Compiler {
     }
 
     fn step(&mut self, step: &Step) {
-        let page = Int(PAGE_SIZE as i64);
         match *step {
             Step::Allocate(pointer, owner, size) => {
                 self.call(Call::Malloc, &[Int(size.into())]);
+                self.adopt(pointer, owner);
+            }
+            Step::AllocateAligned(pointer, owner, size, power) => {
+                self.call(Call::AlignedAlloc, &[Int(1 << (power % 64)), Int(size.into())]);
                 self.adopt(pointer, owner);
             }
             Step::Reallocate(pointer, owner, size) => {
@@ -146,11 +174,16 @@ impl Compiler {
                 self.call(Call::Free, &[]);
             }
             Step::Churn(count, size) => self.churn(count, size),
+            Step::AllocateCrowd(count, size) => self.allocate_crowd(count, size),
+            Step::FreeCrowd(first, count, stride) => self.free_crowd(first, count, stride),
+            Step::HandOut(pointer, arena, plot) => self.hand_out(pointer.register(), arena, plot),
+            Step::TakeBack(arena, plot) => self.take_back(arena, plot),
             Step::Borrow(pointer, owner) => _ = self.code.i(Lc, pointer.register(), CONTROL, owner.slot()),
             Step::Copy(to, from) => self.put(to.register(), Cap(from.register())),
             Step::Forget(pointer) => self.put(pointer.register(), Int(0)),
             Step::Offset(pointer, bytes) => self.derive(CIncOffset, pointer.register(), bytes.into()),
             Step::Narrow(pointer, bytes) => self.derive(CSetBounds, pointer.register(), bytes.into()),
+            Step::Slice(pointer, part) => self.slice(pointer.register(), part),
             Step::Restrict(pointer, mask) => self.derive(CAndPerm, pointer.register(), i64::from(mask)),
             Step::Seal(pointer) | Step::Unseal(pointer) => {
                 let opcode = if matches!(step, Step::Seal(_)) { CSeal } else { CUnseal };
@@ -159,18 +192,16 @@ impl Compiler {
             }
             Step::SealEntry(pointer) => _ = self.code.r(CSealEntry, pointer.register(), pointer.register(), Reg::ZERO),
             Step::Store(place, pointer) => _ = self.locate(place).store(Sc, pointer.register(), Reg::T1, 0),
+            Step::Spread(place, pointer, count, stride) => self.spread(place, pointer.register(), count, stride),
             Step::Load(pointer, place) => _ = self.locate(place).i(Lc, pointer.register(), Reg::T1, 0),
             Step::Swap(p, place) => _ = self.locate(place).r(AmoswapC, p.register(), Reg::T1, p.register()),
             Step::Scribble(place, byte) => _ = self.locate(place).store(Sb, Reg::ZERO, Reg::T1, (byte % 16).into()),
             Step::Use(pointer) => _ = self.code.i(Lb, Reg::T1, pointer.register(), 0),
-            Step::Map(map) => {
-                self.require(Call::Mmap, &[Int(0), page, Int(abi::READ_WRITE), Int(abi::MAP_ANON), Int(-1), Int(0)]);
-                self.swap(map.slot(), Reg::A0);
-                self.call(Call::Munmap, &[Cap(Reg::A0), page]);
-            }
+            Step::Map(map) => self.remap(map, 1),
+            Step::MapPages(map, pages) => self.remap(map, pages.max(1)),
             Step::Unmap(map) => {
                 self.swap(map.slot(), Reg::ZERO);
-                self.call(Call::Munmap, &[Cap(Reg::A0), page]);
+                self.call(Call::Munmap, &[Cap(Reg::A0), Length(Reg::A0)]);
             }
             Step::Protect(map, rights) => {
                 let protection = match rights {
@@ -179,7 +210,7 @@ impl Compiler {
                     Rights::ReadWrite => abi::READ_WRITE,
                 };
                 self.code.i(Lc, Reg::A0, CONTROL, map.slot());
-                self.call(Call::Mprotect, &[Cap(Reg::A0), page, Int(protection)]);
+                self.call(Call::Mprotect, &[Cap(Reg::A0), Length(Reg::A0), Int(protection)]);
             }
             Step::BorrowMap(pointer, map) => {
                 self.code.i(Lc, pointer.register(), CONTROL, map.slot());
@@ -220,6 +251,7 @@ impl Compiler {
             }
             Step::Spawn(ref body) => self.spawn(body),
             Step::Fork(ref body) => self.fork(body),
+            Step::Repeat(count, ref body) => self.repeat(count, body),
         }
     }
 
@@ -231,14 +263,21 @@ impl Compiler {
         self.call(Call::Free, &[]);
     }
 
-    fn churn(&mut self, count: u8, size: u16) {
-        let (left, done) = (Reg::S9, self.code.label());
-        let again = self.code.li(left, count.into()).here();
-        self.code.branch(Beq, left, Reg::ZERO, done);
-        self.call(Call::Malloc, &[Int(size.into())]);
-        self.null_if_failed();
-        self.call(Call::Free, &[]);
-        self.code.i(Addi, left, left, -1).jal(Reg::ZERO, again).place(done);
+    fn remap(&mut self, map: Map, pages: u16) {
+        self.map(i64::from(pages) * PAGE_SIZE as i64);
+        self.swap(map.slot(), Reg::A0);
+        self.call(Call::Munmap, &[Cap(Reg::A0), Length(Reg::A0)]);
+    }
+
+    fn slice(&mut self, pointer: Reg, part: u8) {
+        let is_short = self.code.label();
+        self.offset_of_part(pointer, part);
+        self.put(Reg::T3, Length(pointer));
+        self.code.r(Sub, Reg::T3, Reg::T3, Reg::T2);
+        self.code.r(CGetBase, Reg::T1, pointer, Reg::ZERO).r(Add, Reg::T1, Reg::T1, Reg::T2);
+        self.code.r(CSetAddr, pointer, pointer, Reg::T1);
+        self.code.li(Reg::T2, GRANULE_SIZE as i64).branch(Bltu, Reg::T3, Reg::T2, is_short);
+        self.code.li(Reg::T3, GRANULE_SIZE as i64).place(is_short).r(CSetBounds, pointer, pointer, Reg::T3);
     }
 
     fn keep(&mut self, hoard: Hoard, pointer: Value) {
@@ -287,8 +326,13 @@ impl Compiler {
     fn spawn(&mut self, body: &[Step]) {
         let (entry, after) = (self.code.label(), self.code.label());
         self.count_thread(1);
-        self.code.li(Reg::T1, STACKS + self.stacks * STACK_SIZE).r(CIncOffset, Reg::A1, CONTROL, Reg::T1);
-        self.stacks += 1;
+        if self.is_repeated {
+            self.map(STACK_SIZE);
+            self.put(Reg::A1, Cap(Reg::A0));
+        } else {
+            self.code.li(Reg::T1, STACKS + self.stacks * STACK_SIZE).r(CIncOffset, Reg::A1, CONTROL, Reg::T1);
+            self.stacks += 1;
+        }
         self.code.code_pointer(Reg::A0, entry);
         let fields = [(0, Cap(Reg::A0)), (32, Cap(Reg::A1)), (48, Int(STACK_SIZE)), (64, Cap(Reg::A1))];
         let parameters = self.structure(abi::THR_PARAM_SIZE, &fields);
@@ -357,6 +401,8 @@ impl Compiler {
         if uses(|step| matches!(step, Step::Enter(..))) {
             self.create_compartment();
         }
+        self.map_bulk_memory(outline);
+        self.create_arenas(outline);
     }
 
     /// The image follows the scenario's code.
@@ -429,6 +475,7 @@ impl Compiler {
             Cap(from) => self.code.r(CMove, register, from, Reg::ZERO),
             At(base, offset) => self.code.i(CIncOffsetImm, register, base, offset),
             Word(offset) => self.code.i(Lw, register, CONTROL, offset),
+            Length(of) => self.code.r(CGetLen, register, of, Reg::ZERO),
         };
     }
 
@@ -453,8 +500,34 @@ impl Compiler {
                 self.code.i(Lc, Reg::T1, CONTROL, map.slot());
                 (Reg::T1, 0, granule)
             }
+            Place::Inside(owner, part) => {
+                self.code.i(Lc, Reg::T1, CONTROL, owner.slot());
+                return self.offset_of_part(Reg::T1, part).r(CIncOffset, Reg::T1, Reg::T1, Reg::T2);
+            }
+            Place::Far(page, granule) => {
+                self.code.i(Lc, Reg::T1, CONTROL, control::FAR);
+                (Reg::T1, i64::from(page % Place::FAR_PAGES) * PAGE_SIZE as i64, granule)
+            }
+            Place::Crowd(member) => {
+                self.code.i(Lc, Reg::T1, CONTROL, control::CROWD);
+                (Reg::T1, bulk::CROWD_COPIES + bulk::member_offset(member), 0)
+            }
         };
         self.code.li(Reg::T2, start + i64::from(granule) * GRANULE_SIZE as i64).r(CIncOffset, Reg::T1, base, Reg::T2)
+    }
+
+    /// Sets `t2` to the offset of the granule that is `part` 255ths of the way through the bounds of `pointer`.
+    fn offset_of_part(&mut self, pointer: Reg, part: u8) -> &mut Assembler {
+        self.put(Reg::T2, Length(pointer));
+        self.code.i(Addi, Reg::T2, Reg::T2, -1);
+        self.code.li(Reg::T3, part.into()).r(Mul, Reg::T2, Reg::T2, Reg::T3);
+        self.code.li(Reg::T3, u8::MAX.into()).r(Divu, Reg::T2, Reg::T2, Reg::T3);
+        self.code.i(Andi, Reg::T2, Reg::T2, -(GRANULE_SIZE as i32))
+    }
+
+    /// The mapping arrives in `ca0`.
+    fn map(&mut self, bytes: i64) {
+        self.require(Call::Mmap, &[Int(0), Int(bytes), Int(abi::READ_WRITE), Int(abi::MAP_ANON), Int(-1), Int(0)]);
     }
 
     /// Builds a structure in the scratch space, zero but for `fields`, which are in ascending order.
@@ -464,7 +537,7 @@ impl Compiler {
         }
         for &(offset, value) in fields {
             let store = match value {
-                Int(_) => Sd,
+                Int(_) | Length(_) => Sd,
                 Word(_) => Sw,
                 Cap(_) | At(..) => Sc,
             };

@@ -32,8 +32,27 @@ indices! {
     Pointer, 6, "p";
     /// A shared word that owns a heap object. Objects are swapped in and out atomically, so none is freed twice.
     Owner, 8, "owner";
-    /// A shared word that owns a one-page mapping in the same way.
+    /// A shared word that owns a mapping in the same way.
     Map, 3, "map";
+    /// A fixed part of an [`Arena`], from 16 bytes to 72 KiB. Some cross a word or a page of the bitmap.
+    Plot, 8, "plot";
+}
+
+/// Memory that the scenario allocates by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Arena {
+    /// A mapping whose allocator paints the bitmap and calls `cheri_revoke`, as CheriBSD's does.
+    Painted,
+    /// A mapping whose allocator calls `capsweep_pool_hand_out` and `capsweep_pool_take_back`.
+    Pool,
+    /// The same in a block from `malloc`, which most strategies refuse.
+    Nested,
+}
+
+impl Arena {
+    pub(crate) const ALL: [Self; 3] = [Self::Painted, Self::Pool, Self::Nested];
 }
 
 /// A granule of memory.
@@ -49,11 +68,19 @@ pub enum Place {
     Through(Pointer, u8),
     /// A granule of a mapping.
     Mapped(Map, u8),
+    /// In the owner's object, from its first granule at 0 to its last at 255.
+    Inside(Owner, u8),
+    /// In a page of a sparse mapping of 2 GiB, and which of its granules.
+    Far(u32, u8),
+    /// Where [`Step::AllocateCrowd`] leaves a pointer to this member.
+    Crowd(u16),
 }
 
 impl Place {
     pub(crate) const GLOBAL_PAGES: u8 = 3;
     pub(crate) const STACK_SLOTS: u8 = 8;
+    pub(crate) const FAR_PAGES: u32 = 1 << 19;
+    pub(crate) const CROWD_MEMBERS: u16 = 2048;
 }
 
 impl fmt::Display for Place {
@@ -63,6 +90,9 @@ impl fmt::Display for Place {
             Self::Stack(slot) => write!(f, "stack[{}]", slot % Self::STACK_SLOTS),
             Self::Through(pointer, granule) => write!(f, "{pointer}[{granule}]"),
             Self::Mapped(map, granule) => write!(f, "{map}[{granule}]"),
+            Self::Inside(owner, part) => write!(f, "{owner}[{part}/255 of the way]"),
+            Self::Far(page, granule) => write!(f, "far{}[{granule}]", page % Self::FAR_PAGES),
+            Self::Crowd(member) => write!(f, "crowd[{}]", member % Self::CROWD_MEMBERS),
         }
     }
 }
@@ -138,13 +168,23 @@ impl Callee {
 #[non_exhaustive]
 pub enum Step {
     /// Allocates this many bytes, points at them and gives them to the owner, whose previous object is freed.
-    Allocate(Pointer, Owner, u16),
+    Allocate(Pointer, Owner, u32),
+    /// The same, aligned to two to the power of the last number. That reaches far into the heap at little cost.
+    AllocateAligned(Pointer, Owner, u32, u8),
     /// The same, by reallocating the owner's object.
-    Reallocate(Pointer, Owner, u16),
+    Reallocate(Pointer, Owner, u32),
     /// Frees the owner's object.
     Free(Owner),
     /// Allocates and frees a block several times, to use up labels and fill quarantine: the count, then the size.
-    Churn(u8, u16),
+    Churn(u16, u32),
+    /// Allocates the first so many of a crowd of 2,048 objects, with this size, and frees those that they replace.
+    AllocateCrowd(u16, u32),
+    /// Frees members of the crowd: the first, how many, and the distance from each to the next.
+    FreeCrowd(u16, u16, u8),
+    /// Hands out a plot and points at it. If the plot is in use, it is taken back first, which may need an epoch.
+    HandOut(Pointer, Arena, Plot),
+    /// Takes a plot back.
+    TakeBack(Arena, Plot),
     /// Points at the owner's object.
     Borrow(Pointer, Owner),
     /// Copies the second pointer to the first.
@@ -152,9 +192,11 @@ pub enum Step {
     /// Sets a pointer to null.
     Forget(Pointer),
     /// Moves a pointer by some bytes, perhaps out of its bounds.
-    Offset(Pointer, i16),
+    Offset(Pointer, i32),
     /// Bounds a pointer to this many bytes from where it points.
     Narrow(Pointer, u8),
+    /// Bounds a pointer to one of its granules, from the first at 0 to the last at 255.
+    Slice(Pointer, u8),
     /// Keeps only these of a pointer's eight lowest permissions.
     Restrict(Pointer, u8),
     /// Seals a pointer with an object type.
@@ -165,6 +207,8 @@ pub enum Step {
     Unseal(Pointer),
     /// Stores a pointer.
     Store(Place, Pointer),
+    /// Stores a pointer many times from a place on: how often, and how many granules apart.
+    Spread(Place, Pointer, u16, u16),
     /// Loads a pointer.
     Load(Pointer, Place),
     /// Swaps a pointer with memory atomically.
@@ -175,11 +219,13 @@ pub enum Step {
     Use(Pointer),
     /// Maps a page for the slot, and unmaps its previous one.
     Map(Map),
-    /// Unmaps the slot's page.
+    /// The same with this many pages.
+    MapPages(Map, u16),
+    /// Unmaps the slot's pages.
     Unmap(Map),
-    /// Changes the protection of the slot's page.
+    /// Changes the protection of the slot's pages.
     Protect(Map, Rights),
-    /// Points at the slot's page, without the right to unmap it.
+    /// Points at the slot's pages, without the right to unmap them.
     BorrowMap(Pointer, Map),
     /// Hands a pointer to the OS.
     Keep(Hoard, Pointer),
@@ -203,14 +249,38 @@ pub enum Step {
     Spawn(Vec<Step>),
     /// Forks a process, which exits after these steps.
     Fork(Vec<Step>),
+    /// Takes these steps so many times.
+    Repeat(u16, Vec<Step>),
 }
 
 impl Step {
     /// The steps that this one contains.
     pub(crate) fn body(&self) -> Option<&Vec<Step>> {
         match self {
-            Self::Spawn(steps) | Self::Fork(steps) => Some(steps),
+            Self::Spawn(steps) | Self::Fork(steps) | Self::Repeat(_, steps) => Some(steps),
             _ => None,
+        }
+    }
+
+    /// The place that it names.
+    pub(crate) fn place(&self) -> Option<Place> {
+        match *self {
+            Self::Store(place, _) | Self::Spread(place, ..) | Self::Scribble(place, _) => Some(place),
+            Self::Load(_, place) | Self::Swap(_, place) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// The numbers that say how much it does, which shrinking and mutation change: a count, and a size in bytes.
+    pub(crate) fn amounts(&mut self) -> (Option<&mut u16>, Option<&mut u32>) {
+        match self {
+            Self::Allocate(.., size) | Self::Reallocate(.., size) | Self::AllocateAligned(.., size, _) => {
+                (None, Some(size))
+            }
+            Self::Churn(count, size) | Self::AllocateCrowd(count, size) => (Some(count), Some(size)),
+            Self::FreeCrowd(_, count, _) | Self::Spread(.., count, _) => (Some(count), None),
+            Self::MapPages(_, count) | Self::Repeat(count, _) => (Some(count), None),
+            _ => (None, None),
         }
     }
 
@@ -222,7 +292,7 @@ impl Step {
 
     pub(crate) fn body_mut(&mut self) -> Option<&mut Vec<Step>> {
         match self {
-            Self::Spawn(steps) | Self::Fork(steps) => Some(steps),
+            Self::Spawn(steps) | Self::Fork(steps) | Self::Repeat(_, steps) => Some(steps),
             _ => None,
         }
     }
@@ -233,6 +303,20 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Allocate(p, owner, size) => write!(f, "{p} = malloc({size}); free(swap({owner}, {p}))"),
+            Self::AllocateAligned(p, owner, size, power) => {
+                write!(f, "{p} = aligned_alloc(1 << {}, {size}); free(swap({owner}, {p}))", power % 64)
+            }
+            Self::AllocateCrowd(count, size) => write!(f, "crowd[0..{count}] = malloc({size}) each"),
+            Self::FreeCrowd(first, 1, _) => write!(f, "free(crowd[{first}])"),
+            Self::FreeCrowd(first, count, stride) => write!(f, "free {count} from crowd[{first}] on, {stride} apart"),
+            Self::HandOut(p, arena, plot) => write!(f, "{p} = hand_out({arena:?}, {plot})"),
+            Self::TakeBack(arena, plot) => write!(f, "take_back({arena:?}, {plot})"),
+            Self::Slice(p, part) => write!(f, "{p} = the granule {part}/255 of the way through {p}"),
+            Self::Spread(place, p, count, stride) => {
+                write!(f, "store {p} {count} times from {place} on, {stride} apart")
+            }
+            Self::MapPages(map, pages) => write!(f, "munmap(swap({map}, mmap({pages} pages)))"),
+            Self::Repeat(count, _) => write!(f, "{count} times"),
             Self::Reallocate(p, owner, size) => write!(f, "{p} = {owner} = realloc({owner}, {size})"),
             Self::Free(owner) => write!(f, "free({owner})"),
             Self::Churn(count, size) => write!(f, "{count} times: free(malloc({size}))"),

@@ -1,4 +1,4 @@
-//! Each broken revoker must be caught within 2,000 scenarios, for a reason that fits its flaw.
+//! Each broken revoker must be caught within 1,000 scenarios, for a reason that fits its flaw.
 //!
 //! The ignored tests print the table in `docs/fuzzing.md`.
 
@@ -12,8 +12,9 @@ use capsweep_revoke::strategies::{
 use capsweep_revoke::{RootKind, Strategy};
 
 use crate::flaws::{Broken, Flaw};
+use crate::limits::{Limit, Limited};
 
-const MOST_CASES: u64 = 2_000;
+const MOST_CASES: u64 = 1_000;
 /// The seeds that the ignored tests try.
 const SEEDS: u64 = 20;
 
@@ -26,16 +27,16 @@ fn cases_to_catch(strategy: &dyn Strategy, seed: u64, most: u64, expected: &[Inv
 }
 
 fn print_row(name: &str, strategy: &dyn Strategy, expected: &[Invariant]) {
-    let mut cases: Vec<_> = (0..SEEDS).map(|seed| cases_to_catch(strategy, seed, 20 * MOST_CASES, expected)).collect();
+    let mut cases: Vec<_> = (0..SEEDS).map(|seed| cases_to_catch(strategy, seed, 10 * MOST_CASES, expected)).collect();
     cases.sort_unstable();
     println!("| {name} | {} | {} |", cases[cases.len() / 2], cases[cases.len() - 1]);
 }
 
 macro_rules! caught {
-    ($($name:ident: $sound:expr, $flaw:expr => $($invariant:ident)|+;)*) => {
+    ($($name:ident: $strategy:expr => $($invariant:ident)|+;)*) => {
         $(#[test]
         fn $name() {
-            cases_to_catch(&Broken::new($sound, $flaw), 0, MOST_CASES, &[$($invariant),+]);
+            cases_to_catch(&$strategy, 0, MOST_CASES, &[$($invariant),+]);
         })*
 
         mod over_many_seeds {
@@ -44,54 +45,74 @@ macro_rules! caught {
             $(#[test]
             #[ignore = "together they take minutes"]
             fn $name() {
-                print_row(stringify!($name), &Broken::new($sound, $flaw), &[$($invariant),+]);
+                print_row(stringify!($name), &$strategy, &[$($invariant),+]);
             })*
         }
     };
 }
 
 caught! {
-    no_register_scan: Reloaded::default(), Flaw::Skips(RootKind::Registers) => LoadBarrier | NoStaleAtReuse;
-    no_hoard_scan: Reloaded::default(), Flaw::Skips(RootKind::Hoard) => NoStaleAtReuse | LoadBarrier;
-    no_trusted_stack_scan: Reloaded::default(), Flaw::Skips(RootKind::TrustedStacks) => NoStaleAtReuse | LoadBarrier;
-    release_an_epoch_early: Reloaded::default(), Flaw::ReleasesAnEpochEarly => EpochOrder;
-    generation_before_sweep: Reloaded::default(), Flaw::SettlesPagesBeforeSweeping => LoadBarrier | NoStaleAtReuse;
-    no_shootdown_at_close: Reloaded::default(), Flaw::NoShootdown => GenerationsSettle;
-    new_thread_in_old_generation: Reloaded::default(), Flaw::NewThreadsInOldGeneration => LoadBarrier | GenerationsSettle;
-    clean_pages_left_behind: Reloaded::default(), Flaw::LeavesCleanPagesBehind => GenerationsSettle;
-    faults_do_not_sweep: Reloaded::default(), Flaw::FaultsDoNotSweep => LoadBarrier | NoStaleAtReuse;
-    epoch_never_ends: Reloaded::default(), Flaw::NeverFinishes => Progress;
-    reused_blocks_not_cleared: Reloaded::default(), Flaw::NeverClears => FreshMemory;
-    cleared_at_free_and_not_at_reuse: Reloaded::default(), Flaw::ClearsOnlyAtFree => FreshMemory;
-    only_the_first_granule_cleared: Reloaded::default(), Flaw::ClearsOnlyTheFirstGranule => FreshMemory;
+    no_register_scan: Broken::new(Reloaded::default(), Flaw::Skips(RootKind::Registers)) => LoadBarrier | NoStaleAtReuse;
+    no_hoard_scan: Broken::new(Reloaded::default(), Flaw::Skips(RootKind::Hoard)) => NoStaleAtReuse | LoadBarrier;
+    no_trusted_stack_scan: Broken::new(Reloaded::default(), Flaw::Skips(RootKind::TrustedStacks)) => NoStaleAtReuse | LoadBarrier;
+    release_an_epoch_early: Broken::new(Reloaded::default(), Flaw::ReleasesAnEpochEarly) => EpochOrder;
+    generation_before_sweep: Broken::new(Reloaded::default(), Flaw::SettlesPagesBeforeSweeping) => LoadBarrier | NoStaleAtReuse;
+    no_shootdown_at_close: Broken::new(Reloaded::default(), Flaw::NoShootdown) => GenerationsSettle;
+    new_thread_in_old_generation: Broken::new(Reloaded::default(), Flaw::NewThreadsInOldGeneration) => LoadBarrier | GenerationsSettle;
+    clean_pages_left_behind: Broken::new(Reloaded::default(), Flaw::LeavesCleanPagesBehind) => GenerationsSettle;
+    faults_do_not_sweep: Broken::new(Reloaded::default(), Flaw::FaultsDoNotSweep) => LoadBarrier | NoStaleAtReuse;
+    epoch_never_ends: Broken::new(Reloaded::default(), Flaw::NeverFinishes) => Progress;
+    reused_blocks_not_cleared: Broken::new(Reloaded::default(), Flaw::NeverClears) => FreshMemory;
+    cleared_at_free_and_not_at_reuse: Broken::new(Reloaded::default(), Flaw::ClearsOnlyAtFree) => FreshMemory;
+    only_the_first_granule_cleared: Broken::new(Reloaded::default(), Flaw::ClearsOnlyTheFirstGranule) => FreshMemory;
 
-    no_second_pass: Cornucopia::default(), Flaw::NoSecondPass => NoStaleAtReuse;
-    dirty_bits_without_shootdown: Cornucopia::default(), Flaw::ClearsDirtyBitsWithoutShootdown => NoStaleAtReuse;
-    tag_cleared_over_newer_store: Cornucopia::default(), Flaw::ClearsTagsWithoutLookingAgain => NoFalseRevocation;
+    no_second_pass: Broken::new(Cornucopia::default(), Flaw::NoSecondPass) => NoStaleAtReuse;
+    dirty_bits_without_shootdown: Broken::new(Cornucopia::default(), Flaw::ClearsDirtyBitsWithoutShootdown) => NoStaleAtReuse;
+    tag_cleared_over_newer_store: Broken::new(Cornucopia::default(), Flaw::ClearsTagsWithoutLookingAgain) => NoFalseRevocation;
 
-    address_instead_of_base: Cherivoke::default(), Flaw::TestsTheAddress => NoStaleAtReuse | NoFalseRevocation;
-    read_only_pages_skipped: Cherivoke::default(), Flaw::SkipsReadOnlyPages => NoStaleAtReuse;
-    sealed_capabilities_skipped: Cherivoke::default(), Flaw::SkipsSealed => NoStaleAtReuse;
-    world_resumes_before_sweep: Cherivoke::default(), Flaw::ResumesBeforeSweeping => NoStaleAtReuse;
-    shared_frames_not_copied: Cherivoke::default(), Flaw::RevokesInSharedFrames => NoFalseRevocation;
+    address_instead_of_base: Broken::new(Cherivoke::default(), Flaw::TestsTheAddress) => NoStaleAtReuse | NoFalseRevocation;
+    read_only_pages_skipped: Broken::new(Cherivoke::default(), Flaw::SkipsReadOnlyPages) => NoStaleAtReuse;
+    sealed_capabilities_skipped: Broken::new(Cherivoke::default(), Flaw::SkipsSealed) => NoStaleAtReuse;
+    world_resumes_before_sweep: Broken::new(Cherivoke::default(), Flaw::ResumesBeforeSweeping) => NoStaleAtReuse;
+    shared_frames_not_copied: Broken::new(Cherivoke::default(), Flaw::RevokesInSharedFrames) => NoFalseRevocation;
 
-    cheriot_without_root_scan: Cheriot::default(), Flaw::TrustsTheFilterForRegisters => NoStaleAtReuse;
-    cheriot_filter_tests_address: Cheriot::default(), Flaw::FiltersByAddress => NoUseAfterFree | NoFalseRevocation;
+    cheriot_without_root_scan: Broken::new(Cheriot::default(), Flaw::TrustsTheFilterForRegisters) => NoStaleAtReuse;
+    cheriot_filter_tests_address: Broken::new(Cheriot::default(), Flaw::FiltersByAddress) => NoUseAfterFree | NoFalseRevocation;
 
-    picasso_checks_only_stores: Picasso::default(), Flaw::ChecksOnly(Access::Write) => NoUseAfterFree;
-    picasso_reclaims_before_sweep: Picasso::default(), Flaw::ReclaimsColoursBeforeSweeping => NoStaleAtReuse | NoUseAfterFree | LoadBarrier | EpochOrder;
+    picasso_checks_only_stores: Broken::new(Picasso::default(), Flaw::ChecksOnly(Access::Write)) => NoUseAfterFree;
+    picasso_reclaims_before_sweep: Broken::new(Picasso::default(), Flaw::ReclaimsColoursBeforeSweeping) => NoStaleAtReuse | NoUseAfterFree | LoadBarrier | EpochOrder;
 
-    versioned_checks_only_loads: Versioned::default(), Flaw::ChecksOnly(Access::Read) => NoUseAfterFree;
-    versions_wrap_around: Versioned::default(), Flaw::VersionsWrapAround => NoStaleAtReuse | EpochOrder;
+    versioned_checks_only_loads: Broken::new(Versioned::default(), Flaw::ChecksOnly(Access::Read)) => NoUseAfterFree;
+    versions_wrap_around: Broken::new(Versioned::default(), Flaw::VersionsWrapAround) => NoStaleAtReuse | EpochOrder;
 
-    poison_checks_only_loads: Poison::default(), Flaw::ChecksOnly(Access::Read) => NoUseAfterFree;
-    poison_in_the_first_granule_only: Poison::default(), Flaw::PoisonsOnlyTheFirstGranule => NoUseAfterFree | NoStaleAtReuse | LoadBarrier;
+    poison_checks_only_loads: Broken::new(Poison::default(), Flaw::ChecksOnly(Access::Read)) => NoUseAfterFree;
+    poison_in_the_first_granule_only: Broken::new(Poison::default(), Flaw::PoisonsOnlyTheFirstGranule) => NoUseAfterFree | NoStaleAtReuse | LoadBarrier;
 
-    inline_id_checks_only_stores: InlineId::default(), Flaw::ChecksOnly(Access::Write) => NoUseAfterFree;
-    ids_wrap_around: InlineId::default(), Flaw::IdsWrapAround => NoStaleAtReuse | EpochOrder;
+    inline_id_checks_only_stores: Broken::new(InlineId::default(), Flaw::ChecksOnly(Access::Write)) => NoUseAfterFree;
+    ids_wrap_around: Broken::new(InlineId::default(), Flaw::IdsWrapAround) => NoStaleAtReuse | EpochOrder;
 
-    targeted_trusts_outdated_summaries: Targeted::default(), Flaw::ForgetsWhichPagesChanged => NoStaleAtReuse | LoadBarrier;
-    targeted_tests_the_bitmap_for_colours: colours_with_summaries(), Flaw::SummarisesForColours => NoStaleAtReuse | LoadBarrier;
+    targeted_trusts_outdated_summaries: Broken::new(Targeted::default(), Flaw::ForgetsWhichPagesChanged) => NoStaleAtReuse | LoadBarrier;
+    targeted_tests_the_bitmap_for_colours: Broken::new(colours_with_summaries(), Flaw::SummarisesForColours) => NoStaleAtReuse | LoadBarrier;
+
+    paints_64_kib: Limited::new(Limit::PaintsAtMost(64 << 10)) => NoStaleAtReuse;
+    paints_16_mib: Limited::new(Limit::PaintsAtMost(16 << 20)) => NoStaleAtReuse;
+    paints_one_bitmap_word: Limited::new(Limit::PaintsUpToBoundary(1 << 10)) => NoStaleAtReuse;
+    paints_one_bitmap_page: Limited::new(Limit::PaintsUpToBoundary(512 << 10)) => NoStaleAtReuse;
+    last_granule_unpainted: Limited::new(Limit::LeavesTheLastGranuleUnpainted) => NoStaleAtReuse;
+    unpaints_256_kib: Limited::new(Limit::UnpaintsAtMost(256 << 10)) => NoFalseRevocation;
+    clears_32_kib: Limited::new(Limit::ClearsAtMost(32 << 10)) => FreshMemory;
+    tests_4_gib_of_the_heap: Limited::new(Limit::TestsTheHeapUpTo(4 << 30)) => NoStaleAtReuse;
+    revokes_255_in_a_page: Limited::new(Limit::RevokesInAPage(255)) => NoStaleAtReuse;
+    revokes_32_in_roots: Limited::new(Limit::RevokesInRoots(32)) => NoStaleAtReuse;
+    paints_256_blocks: Limited::new(Limit::PaintsBlocks(256)) => NoStaleAtReuse;
+    sweeps_256_pages: Limited::new(Limit::SweepsPages(256)) => NoStaleAtReuse;
+    misses_a_page_table: Limited::new(Limit::MissesThePageAfterAGapOf(1 << 30)) => NoStaleAtReuse;
+    counts_epochs_in_a_byte: Limited::new(Limit::CountsEpochsIn(8)) => NoStaleAtReuse;
+    ignores_the_guests_paint: Limited::new(Limit::IgnoresPaintOutsideTheHeap) => NoStaleAtReuse;
+    sweeps_only_after_free: Limited::new(Limit::SweepsOnlyAfterFree) => NoStaleAtReuse;
+    pool_blocks_unpainted: Limited::new(Limit::LeavesPoolBlocksUnpainted) => NoStaleAtReuse;
+    pool_blocks_reused_at_once: Limited::new(Limit::ReusesPoolBlocksAtOnce) => NoStaleAtReuse;
+    pool_blocks_uncleared: Limited::new(Limit::LeavesPoolBlocksUncleared) => FreshMemory;
 }
 
 fn colours_with_summaries() -> Custom {

@@ -4,6 +4,7 @@ mod blind;
 mod broken;
 mod combinations;
 mod flaws;
+mod limits;
 mod reports;
 mod safe;
 mod steps;

@@ -32,7 +32,8 @@ fn a_violation_names_the_invariant_the_object_the_place_and_the_epoch() {
 fn the_result_does_not_depend_on_the_host_threads() {
     let run = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| Fuzzer::new(&Reloaded::default()).seed(5).cases(60).run().unwrap().activity)
+        let summary = pool.install(|| Fuzzer::new(&Reloaded::default()).seed(5).cases(60).run().unwrap());
+        (summary.activity, summary.reach)
     };
     assert_eq!(run(1), run(3));
 }
@@ -50,4 +51,24 @@ fn bad_input_is_explained() {
     let mut strategy = Reloaded::default();
     strategy.sweep.workers = 0;
     assert_eq!(Fuzzer::new(&strategy).run().unwrap_err().to_string(), "workers must be from 1 to 64, not 0");
+}
+
+#[test]
+fn a_pass_says_what_it_reached() {
+    let reach = Fuzzer::new(&Reloaded::default()).cases(600).run().unwrap().reach;
+    assert!(reach.most_epochs > 256 && reach.most_released > 256 && reach.most_threads > 16, "{reach:?}");
+    assert!(reach.largest_block > 4 << 20 && reach.farthest_block >= 4 << 30, "{reach:?}");
+    let counts =
+        [reach.racing_steps, reach.hoarding_steps, reach.pool_blocks, reach.revoked_outside_heap, reach.faults];
+    assert!(counts.iter().all(|&count| count > 0), "{reach:?}");
+    assert!((1..600).contains(&reach.kept) && reach.states > reach.kept, "{reach:?}");
+}
+
+#[test]
+fn loops_beyond_a_limit_are_refused() {
+    let error = |step| Fuzzer::new(&Reloaded::default()).check(&Scenario::new(vec![step])).unwrap_err().to_string();
+    let nest = |count, depth| (0..depth).fold(Step::Flush, |step, _| Step::Repeat(count, vec![step]));
+    assert!(error(nest(u16::MAX, 4)).contains("steps with its loops written out, but may have at most 524288"));
+    assert_eq!(error(nest(1, 5)), "the scenario has 5 levels of repeats, but may have at most 4");
+    assert!(error(Step::Repeat(3000, vec![Step::Spawn(Vec::new())])).contains("3000 threads and processes"));
 }

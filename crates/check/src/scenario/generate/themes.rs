@@ -1,0 +1,163 @@
+//! What a scenario is about. Most themes make one thing large and leave the rest small, which keeps them quick.
+
+use super::Generator;
+use super::story::{Hideout, Victim};
+use crate::scenario::{Arena, Map, Place, Plot, Step};
+
+type Theme = fn(&mut Generator) -> Vec<Step>;
+
+/// With how many scenarios in a hundred have each.
+const THEMES: [(u64, Theme); 13] = [
+    (20, |g| g.script(40)),
+    (16, Generator::races),
+    (13, Generator::stories),
+    (10, Generator::arenas),
+    (9, Generator::large_blocks),
+    (5, Generator::far_blocks),
+    (6, Generator::crowd),
+    (6, Generator::full_pages),
+    (3, Generator::many_pages),
+    (3, Generator::far_places),
+    (3, Generator::mappings),
+    (2, Generator::many_threads),
+    (4, Generator::long_life),
+];
+
+/// Each is just beyond a round number: the largest size class, sixteen bits, a page of the bitmap, a page table.
+const LARGE_SIZES: [u32; 10] =
+    [16_400, 40_000, 66_000, 140_000, 270_000, 540_000, 1_100_000, 2_200_000, 4_300_000, 17_000_000];
+const HUGE_SIZE: u32 = 68_000_000;
+/// Pages of the far mapping, on both sides of the ends of page tables.
+const FAR_PAGES: [u32; 8] = [0, 511, 512, 4097, 65_537, (1 << 18) - 1, (1 << 18) + 1, Place::FAR_PAGES - 1];
+
+impl Generator {
+    pub(super) fn themed_script(&mut self) -> Vec<Step> {
+        let theme = self.random.weighted(THEMES.iter().map(|&(weight, _)| weight)).unwrap_or(0);
+        THEMES[theme].1(self)
+    }
+
+    /// Many short epochs, each of which meets the same few steps at another point.
+    fn races(&mut self) -> Vec<Step> {
+        let pointer = self.pointer();
+        let place = self.place();
+        let mut round = vec![Step::Allocate(pointer, self.owner(), self.size()), Step::Store(place, pointer)];
+        let load = Step::Load(self.pointer(), place);
+        round.push(match self.random.below(4) {
+            0 => load,
+            1 => Step::Spawn(vec![load, Step::Receive(pointer)]),
+            2 => Step::Spawn(vec![load]),
+            _ => Step::Swap(self.pointer(), place),
+        });
+        self.bodies_left = 0;
+        self.add_noise(&mut round, 3);
+        let rounds = Step::Repeat(self.random.pick(&[3, 6, 12]), round);
+        let rival = match self.random.below(4) {
+            0 => vec![Step::Repeat(6, vec![Step::Flush])],
+            1 => vec![Step::Repeat(12, self.script(6))],
+            2 => vec![Step::Repeat(24, vec![Step::Load(pointer, place)])],
+            _ => return vec![rounds],
+        };
+        vec![Step::Spawn(rival), rounds]
+    }
+
+    fn arenas(&mut self) -> Vec<Step> {
+        let arena = self.random.pick(&[Arena::Painted, Arena::Painted, Arena::Pool, Arena::Pool, Arena::Nested]);
+        self.plan.victim = Victim::Plot(arena);
+        let mut steps = self.stories();
+        if self.random.one_in(3) {
+            let rival = vec![Step::HandOut(self.pointer(), arena, self.plot()), self.step(), self.step()];
+            steps.insert(0, Step::Spawn(vec![Step::Repeat(3, rival)]));
+        }
+        steps
+    }
+
+    fn large_blocks(&mut self) -> Vec<Step> {
+        let size = if self.random.one_in(30) { HUGE_SIZE } else { self.random.pick(&LARGE_SIZES) };
+        self.sizes = vec![size];
+        self.places.push(Place::Inside(self.plan.bystander_owner(), 255));
+        if size > 1 << 20 { self.story() } else { self.stories() }
+    }
+
+    fn far_blocks(&mut self) -> Vec<Step> {
+        self.alignments =
+            self.random.pick(&[&[19][..], &[21], &[24], &[28], &[30], &[32], &[32], &[19, 26, 31], &[33]]);
+        self.stories()
+    }
+
+    fn crowd(&mut self) -> Vec<Step> {
+        let (count, size) = self.random.pick(&[
+            (40, 1024),
+            (40, 9000),
+            (70, 16),
+            (70, 48),
+            (70, 600),
+            (140, 4096),
+            (300, 16),
+            (300, 48),
+            (300, 2000),
+            (1100, 16),
+        ]);
+        self.sizes = vec![size];
+        self.plan.victim = Victim::Crowd(count);
+        self.plan.is_bulky = true;
+        self.story()
+    }
+
+    fn full_pages(&mut self) -> Vec<Step> {
+        let (count, stride) = self.random.pick(&[(20, 1), (40, 4), (70, 1), (130, 2), (256, 1), (256, 1), (700, 1)]);
+        self.plan.hideout = Hideout::AmongMany { count, stride };
+        self.story()
+    }
+
+    fn many_pages(&mut self) -> Vec<Step> {
+        let (count, pages) = self.random.pick(&[(20, 1), (70, 1), (70, 1), (140, 1), (280, 1), (530, 1), (20, 255)]);
+        self.plan.hideout = Hideout::AmongMany { count, stride: pages * 256 };
+        self.story()
+    }
+
+    fn far_places(&mut self) -> Vec<Step> {
+        let mut place = || Place::Far(self.random.pick(&FAR_PAGES), self.random.pick(&super::GRANULES));
+        self.places = vec![place(), place()];
+        self.stories()
+    }
+
+    fn mappings(&mut self) -> Vec<Step> {
+        self.plan.victim = Victim::Mapping(self.random.pick(&[1, 2, 20, 600]));
+        // Each thread's stack keeps its neighbours from merging when they are unmapped.
+        let others = Step::Repeat(self.random.pick(&[0, 3, 10, 40]), vec![Step::Map(Map(2)), Step::Spawn(Vec::new())]);
+        let mut steps = self.story();
+        steps.insert(self.random.below(3) as usize, others);
+        steps
+    }
+
+    fn many_threads(&mut self) -> Vec<Step> {
+        self.plan.hideout = Hideout::Threads(self.random.pick(&[9, 17, 17, 33, 70]));
+        self.story()
+    }
+
+    fn long_life(&mut self) -> Vec<Step> {
+        self.bodies_left = 0;
+        match self.random.below(4) {
+            0 => {
+                self.plan.idle_epochs = self.random.pick(&[7, 8, 15, 16, 31, 63, 64, 127, 128, 254, 255, 256]);
+                self.story()
+            }
+            1 => {
+                self.plan.reuses = self.random.pick(&[20, 70, 300, 300, 600]);
+                self.plan.is_bulky = true;
+                self.story()
+            }
+            _ => {
+                let pointer = self.pointer();
+                let owner = self.owner();
+                let store = Step::Store(self.place(), pointer);
+                let round = vec![Step::Allocate(pointer, owner, self.size()), store, Step::Free(owner), Step::Flush];
+                vec![Step::Repeat(self.random.pick(&[70, 140, 270, 270, 270, 530]), round)]
+            }
+        }
+    }
+
+    pub(super) fn plot(&mut self) -> Plot {
+        Plot(self.random.below(Plot::COUNT.into()) as u8)
+    }
+}
