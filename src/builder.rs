@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use capsweep_check::{Checker, Coverage};
 use capsweep_engine::Engine;
+use capsweep_kernel::Kernel;
 use capsweep_model::Model;
 use capsweep_os::{Options, Return, System, TraceSink};
 use capsweep_revoke::{Invariant, SettingValues, Strategy};
@@ -120,6 +121,12 @@ impl MachineBuilder {
         Self { trace: Some((filter, Arc::new(sink))), ..self }
     }
 
+    /// Gives `sink` a line for each system call when it returns: the thread, the call, its arguments and its result.
+    pub fn trace_calls(mut self, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.options.call_tracer = Some(Arc::new(sink));
+        self
+    }
+
     /// Has `tell` given each warning, such as of an unknown system call, when it first comes up.
     pub fn on_warning(mut self, tell: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.options.on_warning = Some(Arc::new(tell));
@@ -162,9 +169,8 @@ impl MachineBuilder {
         options.observer = model.clone().map(|model| model as _);
         options.tracer = trace.map(|(filter, sink)| filter.resolve(&program, sink)).transpose()?;
         options.policy = settings.policy();
-        options.compartments = settings.compartments;
         options.memory_limit = settings.memory.0;
-        options.history_depth = if settings.find_bugs { BACKTRACE_DEPTH } else { 1 };
+        let history_depth = if settings.find_bugs { BACKTRACE_DEPTH } else { 1 };
         options.environment = settings.env.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
         options.io.folders.extend(settings.dirs.iter().cloned());
         options.io.network |= settings.net;
@@ -173,7 +179,8 @@ impl MachineBuilder {
             Check::Promised => options.monitors.push(Checker::new(Coverage::Promised)),
             Check::All => options.monitors.push(Checker::new(Coverage::All)),
         }
-        let system = System::new(program.loaded.clone(), engine, strategy, options)?;
+        let kernel = Kernel { compartments: settings.compartments, history_depth };
+        let system = System::new(program.loaded.clone(), engine, strategy, options, kernel)?;
         if settings.check == Check::Promised && profile.promises.is_empty() {
             system.warn(format!("the strategy `{}` promises nothing, so nothing is checked", profile.name));
         }

@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use capsweep_alloc_shim::BadFree;
-use capsweep_os::{CallError, LoadError, StartError};
+use capsweep_link::LoadError;
+use capsweep_os::{CallError, StartError};
 
 use crate::{SettingsError, Stop, ThreadId};
 

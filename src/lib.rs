@@ -43,12 +43,13 @@ pub use capsweep_alloc_shim::BadFree;
 pub use capsweep_cap::{Bounds, Capability, ObjectType, Perms, Target};
 #[doc(inline)]
 pub use capsweep_cc as cc;
+pub use capsweep_compartments::CompartmentSettings;
 pub use capsweep_elf::SourceLine;
 pub use capsweep_emu::isa::Mode as EncodingMode;
 pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Reg, Registers, Trap};
 pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
-pub use capsweep_os::{Bug, CompartmentSettings, FaultReport, Frame, HeapObject, Signal, Violation};
+pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Signal, Violation};
 pub use capsweep_revoke::{Invariant, strategies};
 pub use error::Error;
 pub use events::Event;

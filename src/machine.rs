@@ -25,7 +25,6 @@ pub struct Machine {
     program: Program,
     settings: Settings,
     system: Arc<System>,
-    process: Arc<Process>,
     model: Option<Arc<Model>>,
     /// Standard output, then standard error.
     captured: [Captured; 2],
@@ -74,8 +73,7 @@ impl Machine {
         model: Option<Arc<Model>>,
         captured: [Captured; 2],
     ) -> Self {
-        let (process, host_time) = (system.first_process(), Duration::ZERO);
-        Self { program, settings, system, process, model, captured, last_stop: None, elapsed: 0, host_time }
+        Self { program, settings, system, model, captured, last_stop: None, elapsed: 0, host_time: Duration::ZERO }
     }
 
     /// Runs until something stops it. Once a stop [is final](Stop::is_final), every run returns that again.
@@ -154,6 +152,11 @@ impl Machine {
         self.system.instructions()
     }
 
+    /// The first process, with the image that it has now.
+    fn process(&self) -> Arc<Process> {
+        self.system.first_process()
+    }
+
     fn final_stop(&self) -> Option<Stop> {
         self.last_stop.clone().filter(Stop::is_final)
     }
@@ -171,7 +174,7 @@ impl Machine {
         self.account(took);
         let at_limit = self.settings.max_instructions.is_some_and(|limit| self.instructions() >= limit);
         let is_over = self.system.has_ended() || self.abandons_orphans(&halt);
-        let stop = match (halt, self.process.end().filter(|_| is_over)) {
+        let stop = match (halt, self.process().end().filter(|_| is_over)) {
             (Ok(Halt::Violated(violation)), _) => Stop::Violated(violation),
             (_, Some(End::Exited(status))) => Stop::Exited(*status),
             (_, Some(End::Killed(_, Some(report)))) => Stop::Faulted(report.clone()),
@@ -194,7 +197,8 @@ impl Machine {
     /// Whether the first process has ended and the others only wait for each other, so that none will do any more.
     fn abandons_orphans(&self, halt: &Result<Halt, Deadlock>) -> bool {
         let Err(deadlock) = halt else { return false };
-        let abandons = self.process.end().is_some() && !deadlock.out_of_steps && progress_violation(deadlock).is_none();
+        let abandons =
+            self.process().end().is_some() && !deadlock.out_of_steps && progress_violation(deadlock).is_none();
         if abandons {
             self.system.warn(format!("the other processes can never go on, and were ended: {deadlock}"));
         }

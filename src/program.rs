@@ -15,7 +15,7 @@ const MOST_ELF_BYTES: u64 = 2 << 30;
 /// An executable. Clones are cheap, and machines share it.
 #[derive(Clone, Debug)]
 pub struct Program {
-    pub(crate) loaded: capsweep_os::Program,
+    pub(crate) loaded: capsweep_link::Program,
     name: Arc<str>,
     warnings: Arc<[String]>,
     sources: Arc<[PathBuf]>,
@@ -60,8 +60,12 @@ impl Program {
         let parse = |bytes: Arc<[u8]>| Image::parse(bytes).map_err(|error| unloadable(error.into()));
         let image = parse(bytes)?;
         let has_imports = image.kind() == Kind::CheriBsd && image.dynamic().is_some();
-        let library = if has_imports { Some(parse(Compiler::new()?.library_image()?.into())?) } else { None };
-        let loaded = capsweep_os::Program::new(image, library).map_err(unloadable)?;
+        let mut libraries = Vec::new();
+        if has_imports {
+            let image = parse(Compiler::new()?.library_image()?.into())?;
+            libraries.push(capsweep_link::Library { name: "libc".into(), image });
+        }
+        let loaded = capsweep_link::Program::new(image, libraries).map_err(unloadable)?;
         Ok(Self { loaded, name: name.into(), warnings: Arc::default(), sources: Arc::default() })
     }
 
@@ -98,7 +102,7 @@ impl Program {
 
     /// The number that the program's own operating system gives `signal`.
     pub fn signal_number(&self, signal: Signal) -> u32 {
-        self.loaded.signal_number(signal)
+        capsweep_kernel::interface_of(&self.loaded).personality.told_number(signal)
     }
 
     /// Whether it is a CheriBSD program. The other kinds get no temporal safety.

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use capsweep_alloc_shim::Policy;
+use capsweep_compartments::CompartmentSettings;
 use capsweep_engine::SimConfig;
 use capsweep_model::ModelConfig;
-use capsweep_os::CompartmentSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -27,6 +27,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         }
     }
+    capsweep_host_calls::C_HEADER.hash(&mut fingerprint);
+    writeln!(list, "(\"libc/src/host_calls.h\", b{:?}),", capsweep_host_calls::C_HEADER)?;
     fs::write(Path::new(&env::var("OUT_DIR")?).join("library_files.rs"), format!("&[{list}]"))?;
     println!("cargo::rustc-env=CAPSWEEP_CC_FINGERPRINT={:016x}", fingerprint.finish());
     Ok(())

@@ -141,11 +141,11 @@ impl Machine {
                 Value::Double(value) => floats.push(*value),
             }
         }
-        let (thread, result) = self.block_on(self.process.prepare_call(address, &registers, &floats))??;
+        let (thread, result) = self.block_on(self.process().prepare_call(address, &registers, &floats))??;
         let (halt, took) = drive(&self.system, self.limit(u64::MAX), Some(thread));
         let outcome = match (halt, result()) {
             (Ok(Halt::Returned), Some(outcome)) => outcome.map_err(Stop::Faulted),
-            (Err(deadlock), _) if self.process.end().is_none() && !deadlock.out_of_steps => {
+            (Err(deadlock), _) if self.process().end().is_none() && !deadlock.out_of_steps => {
                 self.system.halt(Halt::Interrupted);
                 Err(Stop::Deadlocked(deadlock))
             }
@@ -158,7 +158,7 @@ impl Machine {
 
     /// Keeps a capability where revocation will find it.
     pub fn keep(&self, capability: Capability) -> Pointer {
-        Pointer(Arc::new(self.process.hoard().keep(capability)))
+        Pointer(Arc::new(self.process().hoard().keep(capability)))
     }
 
     /// Copies `bytes` into a new block of the guest's heap, as if `malloc` had made it. Its bounds are exact up to
@@ -168,7 +168,7 @@ impl Machine {
             return Err(Error::NoHeap);
         }
         self.block_on(async {
-            let mut helper = Thread::helper(&self.process).await;
+            let mut helper = Thread::helper(&self.process()).await;
             let block = helper.allocate(Request::new(bytes.len() as u64)).await.map_err(|_| Error::OutOfMemory)?;
             helper.write_bytes(block, bytes).map_err(|_| Error::OutOfMemory)?;
             Ok(self.keep(block))
@@ -178,14 +178,14 @@ impl Machine {
     /// Reads `len` bytes through a pointer, as the guest would.
     pub fn read_through(&self, pointer: &Pointer, len: usize) -> Result<Vec<u8>, Error> {
         self.block_on(async {
-            let mut helper = Thread::helper(&self.process).await;
+            let mut helper = Thread::helper(&self.process()).await;
             read_through(&mut helper, pointer.capability(), len).map_err(|_| Error::BadPointer)
         })?
     }
 
     /// Frees a block of the guest's heap.
     pub fn free(&mut self, pointer: &Pointer) -> Result<(), Error> {
-        self.block_on(async { Thread::helper(&self.process).await.try_free(pointer.capability()) })??;
+        self.block_on(async { Thread::helper(&self.process()).await.try_free(pointer.capability()) })??;
         if self.settings.revoke_on_free { self.revoke() } else { Ok(()) }
     }
 }

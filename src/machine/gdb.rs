@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 use std::time::Instant;
 
-use capsweep_os::SessionEnd;
+use capsweep_gdb::{SessionEnd, serve_gdb};
 
 use crate::{Machine, Stop};
 
@@ -17,7 +17,7 @@ impl Machine {
             return Ok(stop);
         }
         let started = Instant::now();
-        Ok(match self.system.serve_gdb(connection, self.limit(u64::MAX))? {
+        Ok(match serve_gdb(&self.system, connection, self.limit(u64::MAX))? {
             SessionEnd::Halted(halt) => self.conclude((Ok(halt), started.elapsed())),
             SessionEnd::Detached => {
                 self.account(started.elapsed());

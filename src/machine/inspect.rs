@@ -22,17 +22,17 @@ impl fmt::Display for ThreadId {
 impl Machine {
     /// The guest's first thread.
     pub fn main_thread(&self) -> ThreadId {
-        ThreadId(self.process.id())
+        ThreadId(self.process().id())
     }
 
     /// The guest's threads, oldest first. There are none once it has ended.
     pub fn threads(&self) -> Vec<ThreadId> {
-        let Ok(mut world) = self.block_on(self.process.stop()) else { return Vec::new() };
+        let Ok(mut world) = self.block_on(self.process().stop()) else { return Vec::new() };
         world.harts().map(|(id, _)| id).filter(|&id| id < Thread::FIRST_HELPER).map(ThreadId).collect()
     }
 
     fn with_hart<T>(&self, thread: ThreadId, visit: impl FnOnce(&mut Hart) -> T) -> Result<T, Error> {
-        self.block_on(self.process.stop())?.hart(thread.0).map(visit).ok_or(Error::NoSuchThread(thread))
+        self.block_on(self.process().stop())?.hart(thread.0).map(visit).ok_or(Error::NoSuchThread(thread))
     }
 
     /// A thread's registers.
@@ -57,27 +57,27 @@ impl Machine {
 
     /// Reads guest memory, whatever its protection. This still works once the guest has ended.
     pub fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Error> {
-        Ok(self.process.space().read(Addr(address), buffer)?)
+        Ok(self.process().space().read(Addr(address), buffer)?)
     }
 
     /// Writes guest memory, whatever its protection, and clears the tags over it.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        Ok(self.process.space().write(Addr(address), bytes)?)
+        Ok(self.process().space().write(Addr(address), bytes)?)
     }
 
     /// Reads a capability with its tag, as it lies in memory: a sweep that is under way may not have reached it.
     pub fn read_capability(&self, address: u64) -> Result<Capability, Error> {
-        Ok(self.process.space().read_cap(Addr(address))?)
+        Ok(self.process().space().read_cap(Addr(address))?)
     }
 
     /// Writes a capability with its tag. See the warning at [`update_registers`](Self::update_registers).
     pub fn write_capability(&mut self, address: u64, capability: Capability) -> Result<(), Error> {
-        Ok(self.process.space().write_cap(Addr(address), capability)?)
+        Ok(self.process().space().write_cap(Addr(address), capability)?)
     }
 
     /// Runs a whole epoch, after which all that has been freed so far is revoked. The guest does not run meanwhile.
     pub fn revoke(&mut self) -> Result<(), Error> {
-        self.block_on(self.process.revoke_now())
+        self.block_on(self.process().revoke_now())
     }
 
     /// Runs until one of the present threads is about to enter `function`. Any other stop is an [`Error::Stopped`].
@@ -88,9 +88,9 @@ impl Machine {
             let stretch = drive(&self.system, self.limit(1), Some(thread.0));
             self.conclude(stretch);
         }
-        self.block_on(self.process.stop())?.harts().for_each(|(_, hart)| hart.add_breakpoint(address));
+        self.block_on(self.process().stop())?.harts().for_each(|(_, hart)| hart.add_breakpoint(address));
         let stop = self.run();
-        if let Ok(mut world) = self.block_on(self.process.stop()) {
+        if let Ok(mut world) = self.block_on(self.process().stop()) {
             world.harts().for_each(|(_, hart)| _ = hart.remove_breakpoint(address));
         }
         if let Stop::Breakpoint(thread) = stop { Ok(thread) } else { Err(Error::Stopped(stop)) }

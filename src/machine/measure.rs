@@ -15,7 +15,7 @@ impl Machine {
     pub fn report(&self) -> Report {
         let (engine, statistics) = (self.system.engine(), self.system.statistics().lock().clone());
         let model = self.model.as_ref().map(|model| model.counters());
-        let counters = self.process.revoker().strategy().counters();
+        let counters = self.process().revoker().strategy().counters();
         Report {
             schema: 1,
             program: self.program.name().into(),

@@ -70,6 +70,7 @@ enum Command {
 
 /// Acts on the process's arguments, with the strategies of `registry`, and gives the status to exit with.
 pub fn main(registry: &Registry) -> ExitCode {
+    trace::start_logging();
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => dispatch(arguments.command, registry),
         Err(error) => failure::from_clap(&error),

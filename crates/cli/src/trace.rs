@@ -11,6 +11,9 @@ pub(crate) struct TraceFlags {
     /// Print each instruction and its effects to standard error
     #[arg(long)]
     trace: bool,
+    /// Print each system call, with its arguments and result, to standard error
+    #[arg(long)]
+    strace: bool,
     /// Trace only these functions, without what they call
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     trace_function: Vec<String>,
@@ -21,13 +24,33 @@ pub(crate) struct TraceFlags {
 
 impl TraceFlags {
     pub(crate) fn apply(self, builder: MachineBuilder) -> MachineBuilder {
+        let builder = if self.strace { builder.trace_calls(print_line) } else { builder };
         let mut filter = TraceFilter::default();
         (filter.functions, filter.instructions) = (self.trace_function, self.trace_range);
         if !self.trace && filter == TraceFilter::default() {
             return builder;
         }
-        // Unbuffered, so that lines keep their place among the guest's own output.
-        builder.trace(filter, |line| _ = std::io::stderr().write_all(format!("{line}\n").as_bytes()))
+        builder.trace(filter, print_line)
+    }
+}
+
+/// Unbuffered, so that lines keep their place among the guest's own output.
+fn print_line(line: &str) {
+    _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Prints the spans and events that `RUST_LOG` asks for.
+pub(crate) fn start_logging() {
+    use tracing_subscriber::prelude::*;
+
+    let Some(wanted) = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty()) else { return };
+    match wanted.parse::<tracing_subscriber::filter::Targets>() {
+        Ok(targets) => {
+            let lines = tracing_subscriber::fmt::layer().with_ansi(false).with_writer(std::io::stderr);
+            // A program that embeds the command may have a subscriber of its own.
+            _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
+        }
+        Err(error) => crate::say(format_args!("warning: RUST_LOG is ignored: {error}")),
     }
 }
 

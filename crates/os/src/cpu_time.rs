@@ -14,20 +14,20 @@ const SLICES_PER_READING: u64 = 64;
 
 /// A sum of processor time, in the engine's ticks.
 #[derive(Default)]
-pub(crate) struct CpuTime(AtomicU64);
+pub struct CpuTime(AtomicU64);
 
 impl CpuTime {
-    pub(crate) fn ticks(&self) -> u64 {
+    pub fn ticks(&self) -> u64 {
         self.0.load(Relaxed)
     }
 
-    pub(crate) fn add(&self, ticks: u64) {
+    pub fn add(&self, ticks: u64) {
         self.0.fetch_add(ticks, Relaxed);
     }
 }
 
 /// Measures one thread. Only the thread's own task may use it.
-pub(crate) struct CpuMeter {
+pub struct CpuMeter {
     engine: Engine,
     thread: CpuTime,
     process: Arc<CpuTime>,
@@ -36,7 +36,7 @@ pub(crate) struct CpuMeter {
 }
 
 impl CpuMeter {
-    pub(crate) fn new(engine: &Engine, process: &Arc<CpuTime>) -> Arc<Self> {
+    pub fn new(engine: &Engine, process: &Arc<CpuTime>) -> Arc<Self> {
         Arc::new(Self {
             engine: engine.clone(),
             thread: CpuTime::default(),
@@ -47,7 +47,7 @@ impl CpuMeter {
     }
 
     /// Runs the thread's task, and counts the time for which it is polled.
-    pub(crate) async fn measure(self: Arc<Self>, task: impl Future<Output = ()>) {
+    pub async fn measure(self: Arc<Self>, task: impl Future<Output = ()>) {
         let mut task = pin!(task);
         poll_fn(|context| {
             self.last_reading.store(self.engine.running_clock(), Relaxed);
@@ -59,7 +59,7 @@ impl CpuMeter {
     }
 
     #[inline]
-    pub(crate) fn end_slice(&self) {
+    pub fn end_slice(&self) {
         let slices = self.slices.load(Relaxed) + 1;
         self.slices.store(slices, Relaxed);
         if slices.is_multiple_of(SLICES_PER_READING) {
@@ -68,19 +68,19 @@ impl CpuMeter {
     }
 
     /// Brings the totals up to date.
-    pub(crate) fn settle(&self) {
+    pub fn settle(&self) {
         let reading = self.engine.running_clock();
         let fresh = reading.saturating_sub(self.last_reading.swap(reading, Relaxed));
         self.thread.add(fresh);
         self.process.add(fresh);
     }
 
-    pub(crate) fn thread_time(&self) -> Duration {
+    pub fn thread_time(&self) -> Duration {
         self.settle();
         self.engine.to_duration(self.thread.ticks())
     }
 
-    pub(crate) fn process_time(&self) -> Duration {
+    pub fn process_time(&self) -> Duration {
         self.settle();
         self.engine.to_duration(self.process.ticks())
     }

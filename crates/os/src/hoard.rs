@@ -49,7 +49,7 @@ impl Hoard {
     }
 
     /// On real hardware a hoard is memory, so what is taken from it passes the load filter.
-    pub(crate) fn filter_with(&self, guard: Arc<dyn Guard>, space: Arc<AddressSpace>) {
+    pub fn filter_with(&self, guard: Arc<dyn Guard>, space: Arc<AddressSpace>) {
         self.0.lock().filter = Some((guard, Port::new(space.clone()), space));
     }
 

@@ -1,37 +1,39 @@
-//! Processes, threads and system calls for capsweep guests.
+//! The kernel's core: processes, threads, mappings, signals, hoards, and stopping the world.
 //!
 //! A [`System`] is one machine. Each of its threads is a task of the engine, which runs a hart and serves its traps.
+//! The core knows no operating system's numbers or layouts: a [`Personality`] brings those.
 //!
 //! OS code counts as running: the world can stop only where a thread [blocks](Thread::block). So a capability is never
-//! held in a local across that point. It stays in a register, or goes into the process's [`Hoard`].
+//! held in a local across that point. It stays in a register, behind a [`Pointer`], or goes into a [`Hoard`].
 
-mod compartments;
+#![allow(missing_docs, reason = "only the kernel's other crates use it, and plain accessors need no comment")]
+
 mod cpu_time;
-mod debug;
-mod family;
-mod fault;
-mod futex;
 mod gate;
 mod hoard;
-mod identity;
 mod load;
 mod mappings;
-mod monitor;
-mod process;
+mod pointers;
+mod queues;
+mod report;
+mod runtime;
 mod signals;
-mod syscalls;
-mod system;
-mod thread;
 
-pub use compartments::CompartmentSettings;
-pub use debug::SessionEnd;
-pub use fault::{Bug, FaultReport, Frame, HeapObject};
-pub use gate::StoppedProcess;
-pub use hoard::{Hoard, Hoarded};
-pub use load::{LoadError, Module, Program};
-pub use monitor::{Monitor, Violation};
-pub use process::{End, Process};
-pub use signals::Signal;
-pub use syscalls::{HostCall, Return};
-pub use system::{Halt, HeapSample, Options, StartError, System, Usage, WarningSink};
-pub use thread::{CallError, Thread, TraceSink, Tracer};
+pub use self::cpu_time::{CpuMeter, CpuTime};
+pub use self::hoard::{Hoard, Hoarded};
+pub use self::load::{ARGUMENT_LIMIT, HARDWARE_CAPABILITIES, Launch, Loader, SIGNAL_RETURN, STACK, Start};
+pub use self::mappings::{Destination, FileRequest, Inheritance, Mappings, Request, SharedPlace};
+pub use self::pointers::{Layout, PointerModel, Slot, entry_point};
+pub use self::queues::{ANY_CLASS, Key, Queues, Sleeper, Word};
+pub use self::report::{Bug, FaultReport, Frame, HeapObject};
+pub use self::runtime::{
+    Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, Diagnosis, End,
+    Ended, FIRST_ID, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor, Options, Personality,
+    Place, Pointer, Process, Raw, Return, Services, StackState, StartError, StoppedProcess, System, Thread, TraceSink,
+    Tracer, Usage, Violation, Warden, WarningSink, argument_register, bad_free, end_for_bug, is_null,
+    reload_through_filter,
+};
+pub use self::signals::{
+    Action, ActionFlags, AlternateStack, DefaultAction, FaultInfo, Handler, IgnoredSignalSink, Origin, SendError,
+    Signal, SignalInfo, SignalSet, Signals, ThreadSignals,
+};

@@ -9,6 +9,7 @@ use capsweep_mmu::{
     AddressSpace, Guard, Hooks, LoadGate, MapError, Mapping, MemoryFault, Page, Port, Protection, Sharing,
 };
 use parking_lot::Mutex;
+use tracing::Instrument;
 
 use crate::pool::Pool;
 use crate::unmapped::{FilterWithUnmapped, SharedUnmapped, Unmapped};
@@ -300,6 +301,13 @@ impl Revoker {
     }
 
     async fn step(self: &Arc<Self>, phase: &mut Phase, world: &Arc<dyn World>) {
+        let number = self.epoch().pass() + u64::from(*phase == Phase::Closed);
+        let span = tracing::debug_span!(parent: world.span(), "epoch", number);
+        self.advance(phase, world).instrument(span.clone()).await;
+        tracing::debug!(parent: &span, "{phase:?}");
+    }
+
+    async fn advance(self: &Arc<Self>, phase: &mut Phase, world: &Arc<dyn World>) {
         let start = self.engine.now();
         if *phase == Phase::Closed {
             let memory = &mut self.background_port();

@@ -11,6 +11,9 @@ use crate::Epoch;
 /// A process, as its revoker sees it.
 #[async_trait]
 pub trait World: Send + Sync {
+    /// The process's span, of which its epochs' are children.
+    fn span(&self) -> &tracing::Span;
+
     /// Waits until no thread of the process runs. They go on when the result is dropped.
     async fn stop(&self) -> Box<dyn Roots>;
 

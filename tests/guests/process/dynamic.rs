@@ -1,7 +1,16 @@
 //! Executables as the CHERI SDK links them. No such binary may be kept here, so these are put together by hand.
 
+use std::sync::Arc;
+
+use capsweep::cc::{CompileOptions, Compiler, LinkOptions};
+use capsweep::strategies::Reloaded;
 use capsweep::{Bug, Error, Machine, Program, Settings, Size};
+use capsweep_elf::Image;
 use capsweep_emu::isa::{Assembler, Opcode, Reg, Target};
+use capsweep_engine::{Engine, SimConfig};
+use capsweep_kernel::Kernel;
+use capsweep_link::Library;
+use capsweep_os::{Blueprint, End, Halt, Options, Return, System, Thread};
 
 use crate::harness::{ALL_STRATEGIES, on_both_engines, run, succeed};
 
@@ -208,4 +217,90 @@ fn an_allocator_of_the_programs_own_is_given_the_policy_or_it_is_refused() {
     for (key, value) in [("min_quarantine", "1MiB"), ("strategy", "picasso"), ("quarantine_ratio", "0.001")] {
         assert!(told(key, value).unwrap_err().to_string().contains("its own allocator"), "{key}");
     }
+}
+
+fn start(program: capsweep_link::Program, options: Options) -> Arc<System> {
+    System::new(program, Engine::sim(SimConfig::default()), Box::new(Reloaded::default()), options, Kernel::default())
+        .unwrap()
+}
+
+fn run_to_end(system: &System) -> Option<End> {
+    system.resume(u64::MAX, None);
+    assert_eq!(system.engine().block_on(system.halted()).unwrap(), Halt::Ended);
+    let end = system.first_process().end().cloned();
+    system.shut_down();
+    end
+}
+
+#[test]
+fn imports_are_bound_to_any_of_several_libraries() {
+    let compiler = Compiler::new().unwrap();
+    let source = "void quit(int) __attribute__((syscall(1))); int extra(void) { quit(42); return 0; }";
+    let object = compiler.compile_source("extra.c", source, &CompileOptions::default()).unwrap();
+    let mut options = LinkOptions::default();
+    options.base = 0x2800_0000;
+    options.entry = "extra".into();
+    options.library = false;
+    let files = [("libc", compiler.library_image()), ("libextra.so", compiler.link(&[object], &options))];
+    let libraries =
+        files.map(|(name, file)| Library { name: name.into(), image: Image::parse(file.unwrap()).unwrap() });
+    let image = Image::parse(executable("libextra.so", "extra")).unwrap();
+    let program = capsweep_link::Program::new(image, libraries.into()).unwrap();
+    assert!(program.missing_imports().is_empty());
+
+    let mut options = Options::default();
+    options.arguments.push("name".into());
+    assert!(matches!(run_to_end(&start(program, options)), Some(End::Exited(42))));
+}
+
+#[test]
+fn a_new_image_keeps_the_id_and_the_descriptors_and_ends_the_old_threads() {
+    const REPLACE: u64 = 0x20000;
+    let compile = |source| {
+        let image = Image::parse(Compiler::new().unwrap().build_source("main.c", source).unwrap()).unwrap();
+        capsweep_link::Program::new(image, Vec::new()).unwrap()
+    };
+    let old = compile(
+        "#include <pthread.h>
+        #include <unistd.h>
+        long replace(void) __attribute__((syscall(0x20000)));
+        static void *spin(void *unused) { for (;;) {} }
+        int main(void) {
+            int ends[2], id = getpid();
+            pthread_t other;
+            pthread_create(&other, 0, spin, 0);
+            pipe(ends);
+            write(ends[1], &id, sizeof id);
+            dup2(ends[0], 9);
+            replace();
+            return 1;
+        }",
+    );
+    let new = compile(
+        "#include <malloc_np.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(void) {
+            int *id = malloc(sizeof *id);
+            int is_same = read(9, id, sizeof *id) == sizeof *id && *id == getpid();
+            free(id);
+            malloc_revoke();
+            return is_same && !__builtin_cheri_tag_get(id) ? 42 : 2;
+        }",
+    );
+    let replace = move |thread: &mut Thread| {
+        let blueprint = Blueprint {
+            program: new.clone(),
+            strategy: Box::new(Reloaded::default()),
+            arguments: vec!["new".into()],
+            environment: Vec::new(),
+            monitors: Vec::new(),
+        };
+        thread.replace_image(blueprint).unwrap();
+        Ok(Return::Untouched)
+    };
+    let mut options = Options::default();
+    options.host_calls.insert(REPLACE, Arc::new(replace));
+    let end = run_to_end(&start(old, options));
+    assert!(matches!(end, Some(End::Exited(42))), "{end:?}");
 }

@@ -1,4 +1,5 @@
 /* Both sides of a call to a compartment. The switcher between them is the host's. */
+#include "host_calls.h"
 #include "internal.h"
 #include <compartment.h>
 #include <fcntl.h>
@@ -8,11 +9,11 @@
 
 extern void (*__init_array_start[])(void), (*__init_array_end[])(void);
 
-int compartment_create(compartment_t *, const void *, size_t, size_t, unsigned) SYSCALL(0x10200);
-static int destroy(void *code, void *data) SYSCALL(0x10201);
+int compartment_create(compartment_t *, const void *, size_t, size_t, unsigned) SYSCALL(HOST_COMPARTMENT_CREATE);
+static int destroy(void *code, void *data) SYSCALL(HOST_COMPARTMENT_DESTROY);
 static uintptr_t enter(void *code, void *data, long, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t)
-    SYSCALL(0x10202);
-static void leave(uintptr_t result) SYSCALL(0x10203);
+    SYSCALL(HOST_COMPARTMENT_CALL);
+static void leave(uintptr_t result) SYSCALL(HOST_COMPARTMENT_RETURN);
 
 int compartment_load(compartment_t *compartment, const char *path, size_t heap_quota, unsigned flags) {
     int fd = open(path, O_RDONLY | O_CLOEXEC), result = -1;

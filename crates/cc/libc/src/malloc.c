@@ -1,4 +1,5 @@
 /* The heap belongs to the host. A program that defines these names itself replaces it, for the library too. */
+#include "host_calls.h"
 #include "internal.h"
 #include <malloc_np.h>
 #include <string.h>
@@ -11,15 +12,15 @@ void *__fail_with_null(int error) {
 
 #define HEAP_CALL(number) __attribute__((syscall(number, __fail_with_null)))
 
-void *malloc(size_t) HEAP_CALL(0x10000);
-void free(void *) HEAP_CALL(0x10001);
-void *calloc(size_t, size_t) HEAP_CALL(0x10002);
-void *realloc(void *, size_t) HEAP_CALL(0x10003);
-void *aligned_alloc(size_t, size_t) HEAP_CALL(0x10004);
-size_t malloc_usable_size(const void *) HEAP_CALL(0x10005);
-int malloc_revoke_quarantine_force_flush(void) SYSCALL_RETURNING_ERROR(0x10006);
-void *capsweep_pool_hand_out(void *, size_t) HEAP_CALL(0x10007);
-int capsweep_pool_take_back(void *) SYSCALL(0x10008);
+void *malloc(size_t) HEAP_CALL(HOST_MALLOC);
+void free(void *) HEAP_CALL(HOST_FREE);
+void *calloc(size_t, size_t) HEAP_CALL(HOST_CALLOC);
+void *realloc(void *, size_t) HEAP_CALL(HOST_REALLOC);
+void *aligned_alloc(size_t, size_t) HEAP_CALL(HOST_ALIGNED_ALLOC);
+size_t malloc_usable_size(const void *) HEAP_CALL(HOST_USABLE_SIZE);
+int malloc_revoke_quarantine_force_flush(void) SYSCALL_RETURNING_ERROR(HOST_FORCE_FLUSH);
+void *capsweep_pool_hand_out(void *, size_t) HEAP_CALL(HOST_POOL_HAND_OUT);
+int capsweep_pool_take_back(void *) SYSCALL(HOST_POOL_TAKE_BACK);
 
 void malloc_revoke(void) { malloc_revoke_quarantine_force_flush(); }
 

@@ -1,50 +1,50 @@
 /* <math.h>. The host computes what is not simple. Float goes through double. */
+#include "host_calls.h"
 #include <fenv.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdint.h>
 
-/* The numbers are positions in the host's tables. */
 #define HOST(number) __attribute__((syscall(number)))
-#define HOST1(name, index)                      \
-    double name(double) HOST(0x11000 + index); \
-    long double name##l(long double) HOST(0x11200 + index)
-#define HOST2(name, index)                              \
-    double name(double, double) HOST(0x11100 + index); \
-    long double name##l(long double, long double) HOST(0x11300 + index)
+#define HOST1(name, number)           \
+    double name(double) HOST(number); \
+    long double name##l(long double) HOST(number + HOST_LONG_DOUBLE)
+#define HOST2(name, number)                   \
+    double name(double, double) HOST(number); \
+    long double name##l(long double, long double) HOST(number + HOST_LONG_DOUBLE)
 
-HOST1(sin, 0);
-HOST1(cos, 1);
-HOST1(tan, 2);
-HOST1(asin, 3);
-HOST1(acos, 4);
-HOST1(atan, 5);
-HOST1(sinh, 6);
-HOST1(cosh, 7);
-HOST1(tanh, 8);
-HOST1(asinh, 9);
-HOST1(acosh, 10);
-HOST1(atanh, 11);
-HOST1(exp, 12);
-HOST1(exp2, 13);
-HOST1(expm1, 14);
-HOST1(log, 15);
-HOST1(log2, 16);
-HOST1(log10, 17);
-HOST1(log1p, 18);
-HOST1(cbrt, 19);
-HOST1(erf, 20);
-HOST1(erfc, 21);
-HOST1(lgamma, 22);
-HOST1(tgamma, 23);
-HOST2(atan2, 0);
-HOST2(pow, 1);
-HOST2(hypot, 2);
-HOST2(fmod, 3);
-HOST2(remainder, 4);
-long double sqrtl(long double) HOST(0x11400);
-long double fmal(long double, long double, long double) HOST(0x11401);
+HOST1(sin, HOST_SIN);
+HOST1(cos, HOST_COS);
+HOST1(tan, HOST_TAN);
+HOST1(asin, HOST_ASIN);
+HOST1(acos, HOST_ACOS);
+HOST1(atan, HOST_ATAN);
+HOST1(sinh, HOST_SINH);
+HOST1(cosh, HOST_COSH);
+HOST1(tanh, HOST_TANH);
+HOST1(asinh, HOST_ASINH);
+HOST1(acosh, HOST_ACOSH);
+HOST1(atanh, HOST_ATANH);
+HOST1(exp, HOST_EXP);
+HOST1(exp2, HOST_EXP2);
+HOST1(expm1, HOST_EXPM1);
+HOST1(log, HOST_LOG);
+HOST1(log2, HOST_LOG2);
+HOST1(log10, HOST_LOG10);
+HOST1(log1p, HOST_LOG1P);
+HOST1(cbrt, HOST_CBRT);
+HOST1(erf, HOST_ERF);
+HOST1(erfc, HOST_ERFC);
+HOST1(lgamma, HOST_LGAMMA);
+HOST1(tgamma, HOST_TGAMMA);
+HOST2(atan2, HOST_ATAN2);
+HOST2(pow, HOST_POW);
+HOST2(hypot, HOST_HYPOT);
+HOST2(fmod, HOST_FMOD);
+HOST2(remainder, HOST_REMAINDER);
+long double sqrtl(long double) HOST(HOST_SQRTL);
+long double fmal(long double, long double, long double) HOST(HOST_FMAL);
 
 /* Every double of at least this magnitude is an integer. */
 #define ALL_INTEGERS 0x1p52

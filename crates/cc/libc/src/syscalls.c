@@ -1,4 +1,5 @@
 /* The functions that are system calls and nothing more, by CheriBSD's numbers. */
+#include "host_calls.h"
 #include "internal.h"
 #include <aio.h>
 #include <capsweep.h>
@@ -150,7 +151,7 @@ ssize_t aio_waitcomplete(struct aiocb **, struct timespec *) SYSCALL(359);
 int aio_fsync(int, struct aiocb *) SYSCALL(465);
 
 /* capsweep's own */
-void capsweep_region_begin(void) SYSCALL(0x10100);
-void capsweep_region_end(void) SYSCALL(0x10101);
-capsweep_request_t capsweep_request_begin(unsigned long) SYSCALL(0x10102);
-void capsweep_request_end(capsweep_request_t) SYSCALL(0x10103);
+void capsweep_region_begin(void) SYSCALL(HOST_REGION_BEGIN);
+void capsweep_region_end(void) SYSCALL(HOST_REGION_END);
+capsweep_request_t capsweep_request_begin(unsigned long) SYSCALL(HOST_REQUEST_BEGIN);
+void capsweep_request_end(capsweep_request_t) SYSCALL(HOST_REQUEST_END);

@@ -66,7 +66,7 @@ impl Fuzzer {
 
         let Program { executable, marks } = Program::compile(scenario);
         let mut options = Options::default();
-        (options.memory_limit, options.history_depth) = (scenario.memory_limit(), 0);
+        options.memory_limit = scenario.memory_limit();
         options.policy = self.policy;
         options.policy.min_quarantine = scenario.min_quarantine;
         if scenario.eager {
@@ -77,10 +77,10 @@ impl Fuzzer {
         options.monitors.push(Checker::new(Coverage::All));
 
         let image = Image::parse(executable).expect("a scenario compiles to a valid executable");
-        let program = capsweep_os::Program::new(image, None).map_err(StartError::from)?;
+        let program = capsweep_link::Program::new(image, Vec::new()).map_err(StartError::from)?;
         let miniature = self.strategy.miniature().filter(|_| scenario.miniature);
         let strategy = miniature.unwrap_or_else(|| self.strategy.replicate());
-        Ok(Machine(System::new(program, Engine::sim(config), strategy, options)?))
+        Ok(Machine(System::new(program, Engine::sim(config), strategy, options, capsweep_kernel::Kernel::default())?))
     }
 }
 

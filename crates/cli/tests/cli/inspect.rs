@@ -1,4 +1,4 @@
-//! `capsweep disasm`, `capsweep cap` and `capsweep run --trace`.
+//! `capsweep disasm`, `capsweep cap` and the traces and logs of `capsweep run`.
 
 use crate::project::Project;
 
@@ -28,6 +28,44 @@ fn a_trace_shows_effects_and_obeys_its_filters() {
 
     let overrun = project.run("run -q --trace-function put main extra");
     assert!(overrun.status == 162 && overrun.stderr.contains("# trap: bounds violation in ca0"), "{}", overrun.stderr);
+}
+
+const CALLER: &str = "#include <fcntl.h>
+#include <malloc_np.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(void) {
+    free(malloc(1));
+    malloc_revoke();
+    open(\"missing\", O_RDONLY, 0);
+    return dup2(1, 7);
+}";
+
+#[test]
+fn strace_shows_arguments_and_results_and_changes_no_measurement() {
+    let project = Project::new(CALLER);
+    let measure = |flags: &str| {
+        let outcome = project.run(&format!("run -q --engine sim --report report.json {flags}main.c"));
+        let mut report = project.report();
+        report["host_seconds"].take();
+        (outcome.stderr, report)
+    };
+    let (calls, traced) = measure("--strace ");
+    let end = "100 openat(-100,\"missing\",0x0,0) = -1 errno=2 (No such file or directory)\n\
+        100 dup2(1,7) = 7\n100 exit(7)\n";
+    assert!(calls.ends_with(end) && !calls.contains("malloc"), "{calls}");
+    assert_eq!(measure(""), (String::new(), traced));
+}
+
+#[test]
+fn rust_log_prints_machines_processes_epochs_and_calls() {
+    let project = Project::new(CALLER);
+    let output = project.command(&["run", "-q", "main.c"]).env("RUST_LOG", "debug").output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    let has = |spans: &str, event: &str| log.lines().any(|line| line.contains(spans) && line.ends_with(event));
+    assert!(has("machine:process{id=100}:", "started"), "{log}");
+    assert!(has("machine:process{id=100}:epoch{number=1}:", "Closed"), "{log}");
+    assert!(has("process{id=100}:thread{id=100}:call{name=\"dup2\"}:", "dup2(1,7) = 7"), "{log}");
 }
 
 #[test]

@@ -10,18 +10,18 @@ use capsweep_mmu::{FileView, Memory, Protection};
 
 /// A file that is to be mapped.
 #[derive(Clone)]
-pub(crate) struct FileRequest {
+pub struct FileRequest {
     host: Arc<HostFile>,
     inode: u64,
     /// Where in the file the first page is.
     offset: u64,
     is_writable: bool,
-    /// On Linux a mapping keeps the file open, and with it a `flock`.
+    /// A mapping may keep the file open, and with it a `flock`.
     _open: Option<Arc<OpenFile>>,
 }
 
 impl FileRequest {
-    pub(crate) fn new(files: &FileSystem, file: Arc<OpenFile>, offset: u64, keeps_open: bool) -> Result<Self, Errno> {
+    pub fn new(files: &FileSystem, file: Arc<OpenFile>, offset: u64, keeps_open: bool) -> Result<Self, Errno> {
         if !file.flags().contains(OpenFlags::READ) {
             return Err(Errno::EACCES);
         }
@@ -39,14 +39,14 @@ impl FileRequest {
     }
 
     /// The most protection that a shared mapping of it may have.
-    pub(super) fn allowed(&self) -> Protection {
+    pub(crate) fn allowed(&self) -> Protection {
         if self.is_writable { Protection::all() } else { Protection::all() - Protection::WRITE }
     }
 }
 
 /// The file behind some pages.
 #[derive(Clone)]
-pub(super) struct MappedFile {
+pub(crate) struct MappedFile {
     request: FileRequest,
     view: Arc<View>,
     is_shared: bool,
@@ -63,7 +63,7 @@ impl Follower for View {
 }
 
 impl MappedFile {
-    pub(super) fn new(
+    pub(crate) fn new(
         memory: &Memory,
         request: &FileRequest,
         range: &Range<u64>,
@@ -79,29 +79,29 @@ impl MappedFile {
         Ok(Self { request: request.clone(), view, is_shared, displacement: request.offset.wrapping_sub(range.start) })
     }
 
-    pub(super) fn view(&self) -> Arc<FileView> {
+    pub(crate) fn view(&self) -> Arc<FileView> {
         self.view.0.clone()
     }
 
-    pub(super) fn host(&self) -> &Arc<HostFile> {
+    pub(crate) fn host(&self) -> &Arc<HostFile> {
         &self.request.host
     }
 
-    pub(super) fn inode(&self) -> u64 {
+    pub(crate) fn inode(&self) -> u64 {
         self.request.inode
     }
 
-    pub(super) fn offset_at(&self, address: u64) -> u64 {
+    pub(crate) fn offset_at(&self, address: u64) -> u64 {
         address.wrapping_add(self.displacement)
     }
 
     /// Follows the mapping to an address that is `distance` higher, which wraps.
-    pub(super) fn shift(&mut self, distance: u64) {
+    pub(crate) fn shift(&mut self, distance: u64) {
         self.displacement = self.displacement.wrapping_sub(distance);
     }
 
     /// What continues the mapping over `tail`. A new view has `spare` bytes more, if they can be had.
-    pub(super) fn continued(&self, memory: &Memory, tail: &Range<u64>, spare: u64) -> Result<Self, Errno> {
+    pub(crate) fn continued(&self, memory: &Memory, tail: &Range<u64>, spare: u64) -> Result<Self, Errno> {
         let offset = self.offset_at(tail.start);
         if self.view.0.shows(&(offset..self.offset_at(tail.end))) {
             return Ok(self.clone());

@@ -11,30 +11,29 @@ use std::sync::Arc;
 
 use capsweep_cap::{alignment_mask, representable_length};
 use capsweep_io::{Errno, HostFile};
+use capsweep_link::{LOW_MEMORY, is_low};
 use capsweep_mmu::{Addr, AddressSpace, MapError, Mapping, PAGE_SIZE, Protection, Sharing};
 use rangemap::RangeMap;
 
-pub(crate) use self::file::FileRequest;
-use self::file::MappedFile;
-use self::reservations::Reservations;
-pub(crate) use self::resize::Destination;
+use crate::mappings::file::MappedFile;
+use crate::mappings::reservations::Reservations;
 
-/// Where images and mappings at fixed addresses may go. The heap lies above.
-pub(crate) const LOW_MEMORY: Range<u64> = PAGE_SIZE..0x20_0000_0000;
+pub use self::file::FileRequest;
+pub use self::resize::Destination;
+
 /// Where mappings go that have no address of their own.
 const CHOSEN: Range<u64> = 0x4000_0000..LOW_MEMORY.end;
-
 /// Quarantined addresses cost no memory but their page tables, which this keeps to 16 MiB.
 const MOST_WAITING: u64 = 8 << 30;
 
 /// What a process has mapped and reserved.
-pub(crate) struct Mappings {
+pub struct Mappings {
     space: Arc<AddressSpace>,
     areas: RangeMap<u64, Area>,
     reservations: Reservations,
     /// Without capabilities there is nothing to pad for, and nothing that quarantine would protect.
     has_capabilities: bool,
-    /// From the end of the image to Linux's program break.
+    /// From the end of the image to the program break.
     data_segment: Range<u64>,
 }
 
@@ -80,14 +79,14 @@ impl PartialEq for Identity {
 
 /// Names a byte of a shared mapping alike in every process, and through every mapping of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum SharedPlace {
+pub enum SharedPlace {
     Anonymous { identity: usize, offset: u64 },
     File { inode: u64, offset: u64 },
 }
 
 /// What a child of `fork` finds in a mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Inheritance {
+pub enum Inheritance {
     /// A copy, or the same memory if the mapping is shared.
     Contents,
     Zeros,
@@ -96,24 +95,24 @@ pub(crate) enum Inheritance {
 
 /// What to map.
 #[derive(Clone)]
-pub(crate) struct Request {
-    pub(crate) protection: Protection,
+pub struct Request {
+    pub protection: Protection,
     /// The most that `mprotect` may grant.
-    pub(crate) maximum: Protection,
-    pub(crate) is_shared: bool,
+    pub maximum: Protection,
+    pub is_shared: bool,
     /// Stacks are mostly never touched, so they do not count against the memory limit.
-    pub(crate) is_stack: bool,
-    pub(crate) file: Option<FileRequest>,
+    pub is_stack: bool,
+    pub file: Option<FileRequest>,
 }
 
 impl Request {
     /// Zero-filled memory of the process's own.
-    pub(crate) fn private(protection: Protection) -> Self {
+    pub fn private(protection: Protection) -> Self {
         Self { protection, maximum: Protection::all(), is_shared: false, is_stack: false, file: None }
     }
 
     /// Memory that other processes or later runs can read is beyond the reach of this process's revoker.
-    pub(crate) fn holds_tags(&self) -> bool {
+    pub fn holds_tags(&self) -> bool {
         !self.is_shared
     }
 
@@ -133,7 +132,7 @@ impl Request {
 
 /// Reserving.
 impl Mappings {
-    pub(crate) fn new(space: Arc<AddressSpace>, has_capabilities: bool) -> Self {
+    pub fn new(space: Arc<AddressSpace>, has_capabilities: bool) -> Self {
         Self {
             space,
             areas: RangeMap::new(),
@@ -146,7 +145,7 @@ impl Mappings {
     /// Finds room for `length` bytes, padded so that a capability can cover exactly that room.
     ///
     /// It is at `hint` if that is free. `length` is whole pages, and `alignment` a power of two.
-    pub(crate) fn find_room(&self, hint: u64, length: u64, alignment: u64) -> Option<Range<u64>> {
+    pub fn find_room(&self, hint: u64, length: u64, alignment: u64) -> Option<Range<u64>> {
         let (length, natural) = self.padded(length)?;
         let alignment = alignment.max(natural);
         let above_hint = (hint != 0 && hint < LOW_MEMORY.end).then(|| hint.max(LOW_MEMORY.start)..LOW_MEMORY.end);
@@ -155,7 +154,7 @@ impl Mappings {
     }
 
     /// The padded room for `length` bytes at `start`, if it is free.
-    pub(crate) fn room_at(&self, start: u64, length: u64) -> Option<Range<u64>> {
+    pub fn room_at(&self, start: u64, length: u64) -> Option<Range<u64>> {
         let (length, alignment) = self.padded(length)?;
         let room = start..start.checked_add(length)?;
         (start.is_multiple_of(alignment) && is_low(&room) && self.reservations.is_free(&room)).then_some(room)
@@ -169,7 +168,7 @@ impl Mappings {
     }
 
     /// Reserves `room` if it is free, and says whether it was.
-    pub(crate) fn reserve(&mut self, room: Range<u64>) -> bool {
+    pub fn reserve(&mut self, room: Range<u64>) -> bool {
         let is_free = self.reservations.is_free(&room);
         if is_free {
             self.reservations.reserve(room);
@@ -178,33 +177,33 @@ impl Mappings {
     }
 
     /// Whether one live reservation holds all of `range`.
-    pub(crate) fn is_reserved(&self, range: &Range<u64>) -> bool {
+    pub fn is_reserved(&self, range: &Range<u64>) -> bool {
         self.reservations.holding(range).is_some()
     }
 
     /// Whether `address` was unmapped, and waits for its capabilities to be revoked.
-    pub(crate) fn is_quarantined(&self, address: u64) -> bool {
+    pub fn is_quarantined(&self, address: u64) -> bool {
         self.reservations.is_quarantined(address)
     }
 
     /// Whether so many addresses wait for an epoch that one should start, although the heap has not asked for it.
-    pub(crate) fn wants_epoch(&self) -> bool {
+    pub fn wants_epoch(&self) -> bool {
         self.reservations.waiting() > MOST_WAITING
     }
 
     /// Whether an epoch would free any addresses.
-    pub(crate) fn has_quarantine(&self) -> bool {
+    pub fn has_quarantine(&self) -> bool {
         self.reservations.has_quarantine()
     }
 
     /// The ranges, in order, in which no capability may be based once the epoch that now begins has ended. Having
     /// VMEM is no exemption from this.
-    pub(crate) fn begin_epoch(&mut self) -> Vec<Range<u64>> {
+    pub fn begin_epoch(&mut self) -> Vec<Range<u64>> {
         self.reservations.begin_epoch()
     }
 
     /// Frees for reuse what [`begin_epoch`](Self::begin_epoch) returned, and returns it again.
-    pub(crate) fn end_epoch(&mut self) -> Vec<Range<u64>> {
+    pub fn end_epoch(&mut self) -> Vec<Range<u64>> {
         self.reservations.end_epoch()
     }
 }
@@ -212,14 +211,14 @@ impl Mappings {
 /// Mapping. Every range is whole pages, and not empty.
 impl Mappings {
     /// Maps `length` bytes at the start of free `room`, and reserves all of it. The rest is a guard.
-    pub(crate) fn map_new(&mut self, room: Range<u64>, length: u64, request: &Request) -> Result<(), Errno> {
+    pub fn map_new(&mut self, room: Range<u64>, length: u64, request: &Request) -> Result<(), Errno> {
         self.map(room.start..room.start + length, request)?;
         self.reservations.reserve(room);
         Ok(())
     }
 
     /// Maps `range`, which is reserved, in the place of whatever was there.
-    pub(crate) fn map(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
+    pub fn map(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
         let maximum = request.checked_maximum()?;
         let show = |file| MappedFile::new(self.space.memory(), file, &range, request.is_shared);
         let file = request.file.as_ref().map(show).transpose()?;
@@ -230,8 +229,8 @@ impl Mappings {
         self.install(range, request.mapping(), Area { maximum, inheritance: Inheritance::Contents, shared, file })
     }
 
-    /// Maps `range` in the place of whatever was there, reserved or not, and leaves that if it fails. For Linux.
-    pub(crate) fn map_over(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
+    /// Maps `range` in the place of whatever was there, reserved or not, and leaves that if it fails.
+    pub fn map_over(&mut self, range: Range<u64>, request: &Request) -> Result<(), Errno> {
         self.map(range.clone(), request)?;
         self.reservations.release(range.clone());
         self.reservations.reserve(range);
@@ -249,7 +248,7 @@ impl Mappings {
     }
 
     /// Unmaps whatever is in `range`. A reservation whose last page goes is quarantined.
-    pub(crate) fn unmap(&mut self, range: Range<u64>) {
+    pub fn unmap(&mut self, range: Range<u64>) {
         self.parts(&range).iter().for_each(|(part, _)| self.remove_pages(part));
         self.areas.remove(range.clone());
         if !self.has_capabilities {
@@ -263,7 +262,7 @@ impl Mappings {
         self.space.unmap(addresses(range)).expect("what was mapped is a valid range");
     }
 
-    pub(crate) fn protect(&mut self, range: Range<u64>, protection: Protection) -> Result<(), Errno> {
+    pub fn protect(&mut self, range: Range<u64>, protection: Protection) -> Result<(), Errno> {
         if self.whole_parts(&range)?.iter().any(|(_, area)| !area.maximum.contains(protection)) {
             return Err(Errno::EACCES);
         }
@@ -271,11 +270,11 @@ impl Mappings {
     }
 
     /// Lowers the most that [`protect`](Self::protect) may grant.
-    pub(crate) fn lower_maximum(&mut self, range: Range<u64>, maximum: Protection) -> Result<(), Errno> {
+    pub fn lower_maximum(&mut self, range: Range<u64>, maximum: Protection) -> Result<(), Errno> {
         self.change(&range, |area| area.maximum &= maximum)
     }
 
-    pub(crate) fn set_inheritance(&mut self, range: Range<u64>, inheritance: Inheritance) -> Result<(), Errno> {
+    pub fn set_inheritance(&mut self, range: Range<u64>, inheritance: Inheritance) -> Result<(), Errno> {
         self.change(&range, |area| area.inheritance = inheritance)
     }
 
@@ -288,7 +287,7 @@ impl Mappings {
     }
 
     /// Gives back the frames of the private pages in `range`, which then read as zeros, or as their file.
-    pub(crate) fn discard(&self, range: Range<u64>) -> Result<(), Errno> {
+    pub fn discard(&self, range: Range<u64>) -> Result<(), Errno> {
         self.whole_parts(&range)?;
         let regions = self.space.regions(addresses(&range)).into_iter();
         let mut private = regions.filter(|region| region.mapping.sharing == Sharing::Private);
@@ -303,30 +302,30 @@ impl Mappings {
     }
 
     /// The files that are mapped as shared in `range`, all of which must be mapped.
-    pub(crate) fn shared_files(&self, range: &Range<u64>) -> Result<Vec<Arc<HostFile>>, Errno> {
+    pub fn shared_files(&self, range: &Range<u64>) -> Result<Vec<Arc<HostFile>>, Errno> {
         let shared = self.whole_parts(range)?.into_iter().filter(|(_, area)| area.shared.is_some());
         Ok(shared.filter_map(|(_, area)| Some(area.file?.host().clone())).collect())
     }
 
     /// Lets go of the open files, and so of their locks, when the process ends. Its memory can still be inspected.
-    pub(crate) fn close_files(&mut self) {
+    pub fn close_files(&mut self) {
         let files: Vec<_> = self.areas.iter().filter(|(_, area)| area.file.is_some()).collect();
         let closed = |(range, area): (&Range<u64>, &Area)| (range.clone(), Area { file: None, ..area.clone() });
         self.areas.extend(files.into_iter().map(closed).collect::<Vec<_>>());
     }
 
     /// Whether any page of `range` is mapped.
-    pub(crate) fn overlaps(&self, range: &Range<u64>) -> bool {
+    pub fn overlaps(&self, range: &Range<u64>) -> bool {
         self.areas.overlaps(range)
     }
 
     /// Whether every page of `range` is mapped.
-    pub(crate) fn covers(&self, range: &Range<u64>) -> bool {
+    pub fn covers(&self, range: &Range<u64>) -> bool {
         self.areas.gaps(range).next().is_none()
     }
 
     /// What `address` shows, if it is in a shared mapping.
-    pub(crate) fn shared_place(&self, address: u64) -> Option<SharedPlace> {
+    pub fn shared_place(&self, address: u64) -> Option<SharedPlace> {
         let area = self.areas.get(&address)?;
         match area.shared.as_ref()? {
             Shared::Anonymous { identity, start } => {
@@ -341,7 +340,7 @@ impl Mappings {
     }
 
     /// Whether any page of `range` is in a shared mapping.
-    pub(crate) fn shares_any(&self, range: &Range<u64>) -> bool {
+    pub fn shares_any(&self, range: &Range<u64>) -> bool {
         self.areas.overlapping(range).any(|(_, area)| area.shared.is_some())
     }
 
@@ -355,8 +354,9 @@ impl Mappings {
     }
 
     /// The mappings of a child, whose `space` has just been forked from this one's.
-    pub(crate) fn fork(&self, space: Arc<AddressSpace>) -> Result<Self, Errno> {
-        let (areas, reservations) = (self.areas.clone(), self.reservations.clone());
+    pub fn fork(&self, space: Arc<AddressSpace>) -> Result<Self, Errno> {
+        let areas = self.areas.clone();
+        let reservations = self.reservations.clone();
         let mut child = Self { space, areas, reservations, data_segment: self.data_segment.clone(), ..*self };
         for (range, area) in self.areas.iter() {
             match area.inheritance {
@@ -369,17 +369,7 @@ impl Mappings {
     }
 }
 
-/// Whether `range` lies in [`LOW_MEMORY`].
-pub(crate) fn is_low(range: &Range<u64>) -> bool {
-    LOW_MEMORY.start <= range.start && range.end <= LOW_MEMORY.end
-}
-
-/// The pages that hold the `length` bytes at `address`, unless they wrap round.
-pub(crate) fn pages_of(address: u64, length: u64) -> Option<Range<u64>> {
-    Some(address - address % PAGE_SIZE..address.checked_add(length)?.checked_next_multiple_of(PAGE_SIZE)?)
-}
-
-pub(crate) fn addresses(range: &Range<u64>) -> Range<Addr> {
+pub fn addresses(range: &Range<u64>) -> Range<Addr> {
     Addr(range.start)..Addr(range.end)
 }
 

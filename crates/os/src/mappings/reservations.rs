@@ -142,7 +142,8 @@ mod tests {
     #[test]
     fn addresses_come_back_only_after_an_epoch_that_began_later() {
         let mut reservations = Reservations::new(AREA);
-        let (early, late) = (0x1000..0x5000, 0x5000..0x9000);
+        let early = 0x1000..0x5000;
+        let late = 0x5000..0x9000;
         reservations.reserve(early.clone());
         reservations.reserve(late.clone());
         reservations.retire(early.clone());

@@ -1,15 +1,17 @@
-//! Linux's program break, and growing and moving mappings. Only guests without capabilities do these.
+//! The program break, and growing and moving mappings. Only guests without capabilities do these.
 
 use std::ops::Range;
 
 use capsweep_io::Errno;
+use capsweep_link::LOW_MEMORY;
 use capsweep_mmu::{Addr, PAGE_SIZE, Protection};
 
-use super::{Area, LOW_MEMORY, Mappings, Request, Shared, addresses, errno};
+use super::errno;
+use crate::mappings::{Area, Mappings, Request, Shared, addresses};
 
 /// Where a mapping may go if it is to change its size.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Destination {
+pub enum Destination {
     Unmoved,
     Anywhere,
     /// In the place of whatever is at this address.
@@ -17,12 +19,12 @@ pub(crate) enum Destination {
 }
 
 impl Mappings {
-    pub(crate) fn start_data_segment(&mut self, address: u64) {
+    pub fn start_data_segment(&mut self, address: u64) {
         self.data_segment = address..address;
     }
 
     /// Moves the break to `wanted` if it can, and returns where it is.
-    pub(crate) fn move_break(&mut self, wanted: u64) -> u64 {
+    pub fn move_break(&mut self, wanted: u64) -> u64 {
         if (self.data_segment.start..LOW_MEMORY.end).contains(&wanted) {
             let [old, new] = [self.data_segment.end, wanted].map(|end| end.next_multiple_of(PAGE_SIZE));
             if new < old {
@@ -39,7 +41,7 @@ impl Mappings {
     }
 
     /// Gives the mapping at `old` a new length, and returns where it starts. Its pages move without being copied.
-    pub(crate) fn resize(&mut self, old: Range<u64>, length: u64, destination: Destination) -> Result<u64, Errno> {
+    pub fn resize(&mut self, old: Range<u64>, length: u64, destination: Destination) -> Result<u64, Errno> {
         let kept = old.start..old.end.min(old.start.saturating_add(length));
         if !self.covers(&kept) {
             return Err(Errno::EFAULT);

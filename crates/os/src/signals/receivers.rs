@@ -8,37 +8,37 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use capsweep_engine::Condition;
 
-use super::signal::{Signal, SignalSet};
-use super::state::{SendError, SignalInfo};
+use crate::signals::signal::{Signal, SignalSet};
+use crate::signals::state::{SendError, SignalInfo};
 
 /// The most signals of one number that may wait for one target; only real-time ones can get there.
 const QUEUE_LIMIT: usize = 1024;
 
 /// A thread, or with `None` the whole process.
-pub(super) type Target = Option<u32>;
+pub(crate) type Target = Option<u32>;
 
 /// Which signals a thread wants.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Masks {
-    pub(super) blocked: SignalSet,
+pub(crate) struct Masks {
+    pub(crate) blocked: SignalSet,
     /// What the thread is waiting for in `sigwait`.
-    pub(super) awaited: SignalSet,
+    pub(crate) awaited: SignalSet,
 }
 
 /// Rings for as long as there is a signal for a thread to take.
 #[derive(Default)]
-pub(super) struct Bell {
+pub(crate) struct Bell {
     ringing: AtomicBool,
     changed: Condition,
 }
 
 impl Bell {
     #[inline]
-    pub(super) fn is_ringing(&self) -> bool {
+    pub(crate) fn is_ringing(&self) -> bool {
         self.ringing.load(Ordering::Acquire)
     }
 
-    pub(super) async fn rings(&self) {
+    pub(crate) async fn rings(&self) {
         self.changed.wait_until(|| self.is_ringing()).await;
     }
 
@@ -55,7 +55,7 @@ struct Receiver {
 }
 
 #[derive(Default)]
-pub(super) struct Receivers {
+pub(crate) struct Receivers {
     threads: BTreeMap<u32, Receiver>,
     /// No group is empty.
     groups: BTreeMap<Masks, BTreeSet<u32>>,
@@ -66,14 +66,14 @@ pub(super) struct Receivers {
 }
 
 impl Receivers {
-    pub(super) fn add(&mut self, id: u32, blocked: SignalSet) -> Arc<Bell> {
+    pub(crate) fn add(&mut self, id: u32, blocked: SignalSet) -> Arc<Bell> {
         let bell = Arc::<Bell>::default();
         self.threads.insert(id, Receiver { masks: Masks::default(), bell: bell.clone() });
         self.change_masks(id, |masks| masks.blocked = blocked);
         bell
     }
 
-    pub(super) fn remove(&mut self, id: u32) {
+    pub(crate) fn remove(&mut self, id: u32) {
         self.leave_group(id);
         self.threads.remove(&id);
         while let Some(signal) = self.first_waiting(Some(id), !SignalSet::EMPTY) {
@@ -82,15 +82,15 @@ impl Receivers {
         self.ring(None);
     }
 
-    pub(super) fn ids(&self) -> impl Iterator<Item = u32> {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = u32> {
         self.threads.keys().copied()
     }
 
-    pub(super) fn masks(&self, id: u32) -> Option<Masks> {
+    pub(crate) fn masks(&self, id: u32) -> Option<Masks> {
         self.threads.get(&id).map(|thread| thread.masks)
     }
 
-    pub(super) fn change_masks(&mut self, id: u32, change: impl FnOnce(&mut Masks)) {
+    pub(crate) fn change_masks(&mut self, id: u32, change: impl FnOnce(&mut Masks)) {
         self.leave_group(id);
         if let Some(thread) = self.threads.get_mut(&id) {
             change(&mut thread.masks);
@@ -100,7 +100,7 @@ impl Receivers {
     }
 
     /// Whether `signal` has to wait even if it is ignored, because `sigwait` may take it.
-    pub(super) fn holds(&self, target: Target, signal: Signal) -> Result<bool, SendError> {
+    pub(crate) fn holds(&self, target: Target, signal: Signal) -> Result<bool, SendError> {
         let Some(id) = target else {
             let mut all = self.groups.keys();
             return Ok(all.clone().any(|masks| masks.awaited.contains(signal))
@@ -110,7 +110,7 @@ impl Receivers {
         Ok((masks.blocked | masks.awaited).contains(signal))
     }
 
-    pub(super) fn push(&mut self, target: Target, info: SignalInfo) -> Result<(), SendError> {
+    pub(crate) fn push(&mut self, target: Target, info: SignalInfo) -> Result<(), SendError> {
         let queue = self.queues.entry((target, info.signal)).or_default();
         if queue.len() >= QUEUE_LIMIT {
             return Err(SendError::QueueFull);
@@ -123,7 +123,7 @@ impl Receivers {
     }
 
     /// Takes the signal of `wanted` that has the lowest number, the thread's own first.
-    pub(super) fn take(&mut self, id: u32, wanted: SignalSet) -> Option<SignalInfo> {
+    pub(crate) fn take(&mut self, id: u32, wanted: SignalSet) -> Option<SignalInfo> {
         let key =
             [Some(id), None].into_iter().find_map(|target| Some((target, self.first_waiting(target, wanted)?)))?;
         let mut queue = self.queues.remove(&key)?;
@@ -136,7 +136,7 @@ impl Receivers {
     }
 
     /// Drops `signal` wherever it waits.
-    pub(super) fn discard(&mut self, signal: Signal) {
+    pub(crate) fn discard(&mut self, signal: Signal) {
         let keys: Vec<_> = self.queues.keys().filter(|(_, waiting)| *waiting == signal).copied().collect();
         for key @ (target, _) in keys {
             self.queues.remove(&key);
@@ -145,7 +145,7 @@ impl Receivers {
     }
 
     /// The signals that wait for `target` itself, from the lowest number up.
-    pub(super) fn waiting(&self, target: Target) -> impl Iterator<Item = Signal> {
+    pub(crate) fn waiting(&self, target: Target) -> impl Iterator<Item = Signal> {
         let keys = self.queues.range((target, Signal::HUP)..).map(|(key, _)| *key);
         keys.take_while(move |(owner, _)| *owner == target).map(|(_, signal)| signal)
     }

@@ -7,24 +7,25 @@ use bitflags::bitflags;
 use capsweep_cap::Capability;
 use parking_lot::Mutex;
 
-use super::receivers::{Bell, Receivers, Target};
-use super::signal::{DefaultAction, Signal, SignalSet};
+use super::receivers::Target;
 use crate::hoard::{Hoard, Hoarded};
+use crate::signals::receivers::{Bell, Receivers};
+use crate::signals::signal::{DefaultAction, Signal, SignalSet};
 
 /// Is told of each signal that is dropped because the program ignores it.
-pub(crate) type IgnoredSignalSink = Box<dyn Fn(Target, Signal) + Send>;
+pub type IgnoredSignalSink = Box<dyn Fn(Target, Signal) + Send>;
 
 /// A signal on its way to a handler.
-pub(crate) struct SignalInfo {
-    pub(crate) signal: Signal,
-    pub(crate) origin: Origin,
+pub struct SignalInfo {
+    pub signal: Signal,
+    pub origin: Origin,
     /// The guest's `sigval`.
-    pub(crate) value: Option<Hoarded>,
+    pub value: Option<Hoarded>,
 }
 
 /// Why a signal was sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub enum Origin {
     /// The operating system's own doing, such as `SIGPIPE` and `alarm`.
     Kernel,
     Kill {
@@ -54,23 +55,23 @@ pub(crate) enum Origin {
 
 /// What a handler is told of a trap. It is delivered at once, so its capability needs no hoard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct FaultInfo {
-    pub(crate) code: u32,
-    pub(crate) address: Capability,
-    pub(crate) trap: u32,
-    pub(crate) register: u32,
+pub struct FaultInfo {
+    pub code: u32,
+    pub address: Capability,
+    pub trap: u32,
+    pub register: u32,
 }
 
 impl SignalInfo {
-    pub(crate) fn new(signal: Signal, origin: Origin) -> Self {
+    pub fn new(signal: Signal, origin: Origin) -> Self {
         Self { signal, origin, value: None }
     }
 }
 
 bitflags! {
-    /// The options of `sigaction`, with CheriBSD's values.
+    /// The options of `sigaction`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct ActionFlags: u32 {
+    pub struct ActionFlags: u32 {
         const ON_STACK = 0x1;
         const RESTART = 0x2;
         const RESET = 0x4;
@@ -83,15 +84,15 @@ bitflags! {
 
 /// What the program wants done with a signal.
 #[derive(Clone, Default)]
-pub(crate) struct Action {
-    pub(crate) handler: Handler,
-    pub(crate) flags: ActionFlags,
+pub struct Action {
+    pub handler: Handler,
+    pub flags: ActionFlags,
     /// Blocked while the handler runs.
-    pub(crate) mask: SignalSet,
+    pub mask: SignalSet,
 }
 
 #[derive(Clone, Default)]
-pub(crate) enum Handler {
+pub enum Handler {
     #[default]
     Default,
     Ignore,
@@ -99,7 +100,7 @@ pub(crate) enum Handler {
 }
 
 impl Action {
-    pub(crate) fn ignores(&self, signal: Signal) -> bool {
+    pub fn ignores(&self, signal: Signal) -> bool {
         match self.handler {
             Handler::Default => signal.default_action() == DefaultAction::Ignore,
             Handler::Ignore => true,
@@ -110,14 +111,14 @@ impl Action {
 
 /// Where handlers that ask for it run.
 #[derive(Clone)]
-pub(crate) struct AlternateStack {
-    pub(crate) base: Arc<Hoarded>,
-    pub(crate) size: u64,
+pub struct AlternateStack {
+    pub base: Arc<Hoarded>,
+    pub size: u64,
 }
 
 /// The signals of a process.
 #[derive(Default)]
-pub(crate) struct Signals(Mutex<State>);
+pub struct Signals(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -127,31 +128,31 @@ struct State {
 }
 
 /// A thread's own part of the signal state. Dropping it passes the process's signals on to other threads.
-pub(crate) struct ThreadSignals {
+pub struct ThreadSignals {
     process: Arc<Signals>,
     id: u32,
     bell: Arc<Bell>,
-    pub(crate) alternate_stack: Option<AlternateStack>,
+    pub alternate_stack: Option<AlternateStack>,
     /// The mask to go back to after the next handler, where a call such as `sigsuspend` has replaced it.
-    pub(crate) mask_to_restore: Option<SignalSet>,
+    pub mask_to_restore: Option<SignalSet>,
 }
 
 /// A signal could not be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SendError {
+pub enum SendError {
     NoSuchThread,
     QueueFull,
 }
 
 impl Signals {
     /// Makes a thread able to take signals.
-    pub(crate) fn attach(self: &Arc<Self>, id: u32, blocked: SignalSet) -> ThreadSignals {
+    pub fn attach(self: &Arc<Self>, id: u32, blocked: SignalSet) -> ThreadSignals {
         let bell = self.0.lock().receivers.add(id, blocked);
         ThreadSignals { process: Arc::clone(self), id, bell, alternate_stack: None, mask_to_restore: None }
     }
 
     /// The state that a child starts with: the same actions, and nothing pending.
-    pub(crate) fn fork(&self, hoard: &Hoard) -> Self {
+    pub fn fork(&self, hoard: &Hoard) -> Self {
         let mut actions = self.0.lock().actions.clone();
         for action in actions.values_mut() {
             if let Handler::Function(function) = &mut action.handler {
@@ -161,11 +162,18 @@ impl Signals {
         Self(Mutex::new(State { actions, ..State::default() }))
     }
 
-    pub(crate) fn action(&self, signal: Signal) -> Action {
+    /// The state that a new image starts with: only what was ignored still is.
+    pub(crate) fn without_handlers(&self) -> Self {
+        let mut actions = self.0.lock().actions.clone();
+        actions.retain(|_, action| matches!(action.handler, Handler::Ignore));
+        Self(Mutex::new(State { actions, ..State::default() }))
+    }
+
+    pub fn action(&self, signal: Signal) -> Action {
         self.0.lock().actions.get(&signal).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn set_action(&self, signal: Signal, action: Action) {
+    pub fn set_action(&self, signal: Signal, action: Action) {
         let mut state = self.0.lock();
         if action.ignores(signal) {
             state.receivers.discard(signal);
@@ -173,20 +181,20 @@ impl Signals {
         state.actions.insert(signal, action);
     }
 
-    pub(crate) fn on_ignored(&self, sink: Option<IgnoredSignalSink>) {
+    pub fn on_ignored(&self, sink: Option<IgnoredSignalSink>) {
         self.0.lock().on_ignored = sink;
     }
 
-    pub(crate) fn has_thread(&self, id: u32) -> bool {
+    pub fn has_thread(&self, id: u32) -> bool {
         self.0.lock().receivers.masks(id).is_some()
     }
 
-    pub(crate) fn thread_ids(&self) -> Vec<u32> {
+    pub fn thread_ids(&self) -> Vec<u32> {
         self.0.lock().receivers.ids().collect()
     }
 
     /// Sends a signal to one thread, or with `None` to whichever does not block it.
-    pub(crate) fn send(&self, thread: Target, info: SignalInfo) -> Result<(), SendError> {
+    pub fn send(&self, thread: Target, info: SignalInfo) -> Result<(), SendError> {
         let mut state = self.0.lock();
         let is_ignored = state.actions.get(&info.signal).unwrap_or(&Action::default()).ignores(info.signal);
         if state.receivers.holds(thread, info.signal)? || !is_ignored {
@@ -199,50 +207,50 @@ impl Signals {
 
 impl ThreadSignals {
     /// Whether there is a signal to deliver. It costs one load.
-    pub(crate) fn is_pending(&self) -> bool {
+    pub fn is_pending(&self) -> bool {
         self.bell.is_ringing()
     }
 
     /// Waits until there is a signal to deliver.
-    pub(crate) fn arrival(&self) -> impl Future<Output = ()> + Send + use<> {
+    pub fn arrival(&self) -> impl Future<Output = ()> + Send + use<> {
         let bell = Arc::clone(&self.bell);
         async move { bell.rings().await }
     }
 
-    pub(crate) fn blocked(&self) -> SignalSet {
+    pub fn blocked(&self) -> SignalSet {
         self.process.0.lock().receivers.masks(self.id).unwrap_or_default().blocked
     }
 
-    pub(crate) fn set_blocked(&self, blocked: SignalSet) {
+    pub fn set_blocked(&self, blocked: SignalSet) {
         self.process.0.lock().receivers.change_masks(self.id, |masks| masks.blocked = blocked & SignalSet::CATCHABLE);
     }
 
     /// Blocks `blocked` instead until the current system call has ended and any handler has been set up.
-    pub(crate) fn set_blocked_during_call(&mut self, blocked: SignalSet) {
+    pub fn set_blocked_during_call(&mut self, blocked: SignalSet) {
         self.mask_to_restore = Some(self.mask_to_restore.unwrap_or_else(|| self.blocked()));
         self.set_blocked(blocked);
     }
 
     /// Undoes [`set_blocked_during_call`](Self::set_blocked_during_call), if no handler has taken that on.
-    pub(crate) fn end_call(&mut self) {
+    pub fn end_call(&mut self) {
         if let Some(blocked) = self.mask_to_restore.take() {
             self.set_blocked(blocked);
         }
     }
 
     /// Makes `awaited` count as arrivals even though they are blocked.
-    pub(crate) fn set_awaited(&self, awaited: SignalSet) {
+    pub fn set_awaited(&self, awaited: SignalSet) {
         self.process.0.lock().receivers.change_masks(self.id, |masks| masks.awaited = awaited & SignalSet::CATCHABLE);
     }
 
     /// The signals that wait for this thread or its process.
-    pub(crate) fn pending(&self) -> SignalSet {
+    pub fn pending(&self) -> SignalSet {
         let receivers = &self.process.0.lock().receivers;
         receivers.waiting(None).chain(receivers.waiting(Some(self.id))).collect()
     }
 
     /// Takes the pending signal of `wanted` that has the lowest number, the thread's own first.
-    pub(crate) fn take(&self, wanted: SignalSet) -> Option<SignalInfo> {
+    pub fn take(&self, wanted: SignalSet) -> Option<SignalInfo> {
         self.process.0.lock().receivers.take(self.id, wanted)
     }
 }

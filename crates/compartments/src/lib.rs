@@ -1,0 +1,184 @@
+//! Compartments: separately linked images in one process, which distrust each other and the main program.
+//!
+//! A compartment is known by an object type that no guest has a key for. The switcher checks the pair that
+//! is sealed with it, and keeps the caller's registers on the thread's trusted stack.
+
+mod image;
+mod quota;
+mod stack;
+mod switcher;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use capsweep_cap::{Capability, Perms};
+use capsweep_host_calls::{COMPARTMENT_CALL, COMPARTMENT_CREATE, COMPARTMENT_DESTROY, COMPARTMENT_RETURN};
+use capsweep_io::Errno;
+use capsweep_link::Module;
+use capsweep_os::{Attachment, Call, Thread, calls};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::quota::{Keeper, Quotas};
+
+/// CheriBSD gives user space the keys to the types below these.
+const TYPES: Range<u32> = 0x2_0000..0x3_fff0;
+const MAY_MAKE_SYSTEM_CALLS: u64 = 0x1;
+const LARGEST_IMAGE: u64 = 256 << 20;
+
+/// How calls between compartments are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CompartmentSettings {
+    /// How many calls a thread's trusted stack holds.
+    pub max_depth: u16,
+    /// The size of the stack that a thread's callees share. It is rounded up to whole pages.
+    pub stack_bytes: u32,
+    /// Whether only the used part of that stack is zeroed, and not all of it on each call and return.
+    pub high_water_mark: bool,
+    /// Whether one instruction clears eight registers. Only the cost model notices.
+    pub fast_register_clearing: bool,
+}
+
+impl Default for CompartmentSettings {
+    fn default() -> Self {
+        Self { max_depth: 64, stack_bytes: 256 << 10, high_water_mark: true, fast_register_clearing: true }
+    }
+}
+
+#[derive(Clone)]
+struct Compartment {
+    object_type: u32,
+    module: Module,
+    /// The reservation that holds the image.
+    room: Range<u64>,
+}
+
+/// A process's compartments.
+#[derive(Default)]
+pub struct Compartments {
+    settings: CompartmentSettings,
+    table: Mutex<Table>,
+    quotas: Mutex<Quotas>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Each call in progress holds another reference.
+    by_type: FxHashMap<u32, Arc<Compartment>>,
+    /// Types are never reused, so a stale pair names nothing.
+    types_used: u32,
+}
+
+impl Table {
+    fn new_type(&mut self) -> Result<u32, Errno> {
+        let object_type =
+            Some(TYPES.start + self.types_used).filter(|next| TYPES.contains(next)).ok_or(Errno::ENOMEM)?;
+        self.types_used += 1;
+        Ok(object_type)
+    }
+
+    /// The compartment whose sealed pair this is.
+    fn find(&self, code: Capability, data: Capability) -> Result<&Arc<Compartment>, Errno> {
+        let is_pair = code.is_tagged()
+            && data.is_tagged()
+            && code.object_type() == data.object_type()
+            && code.permits(Perms::EXECUTE)
+            && !data.permits(Perms::EXECUTE);
+        self.by_type.get(&code.object_type().field()).filter(|_| is_pair).ok_or(Errno::EINVAL)
+    }
+}
+
+/// Making and destroying compartments takes the authority that system calls take.
+fn require_system_calls(thread: &Thread) -> Result<(), Errno> {
+    if thread.hart().pcc().permits(Perms::SYSCALL) { Ok(()) } else { Err(Errno::ECAPMODE) }
+}
+
+async fn create(
+    thread: &mut Thread,
+    pair: Capability,
+    image: Capability,
+    size: u64,
+    quota: u64,
+    flags: u64,
+) -> Result<(), Errno> {
+    require_system_calls(thread)?;
+    if flags & !MAY_MAKE_SYSTEM_CALLS != 0 || size > LARGEST_IMAGE {
+        return Err(Errno::EINVAL);
+    }
+    thread.check(pair, 2 * Capability::BYTES, Perms::STORE | Perms::STORE_CAP)?;
+    thread.check(image, size, Perms::LOAD)?;
+    let mut file = vec![0; size as usize];
+    thread.read_bytes(image, &mut file)?;
+
+    let process = thread.process().clone();
+    let compartments = process.attachment::<Compartments>();
+    let object_type = compartments.table.lock().new_type()?;
+    let loaded = image::load(&process, file, flags & MAY_MAKE_SYSTEM_CALLS != 0)?;
+    let key = Capability::root(process.space().target()).with_address(object_type.into());
+    let written = thread
+        .write_pointer(pair, loaded.code.sealed_with(key))
+        .and_then(|()| thread.write_pointer(pair.offset_by(Capability::BYTES as i64), loaded.data.sealed_with(key)));
+    if let Err(error) = written {
+        process.mappings().unmap(loaded.room);
+        return Err(error);
+    }
+    let compartment = Compartment { object_type, module: loaded.module, room: loaded.room };
+    process.appoint(&Keeper);
+    compartments.quotas.lock().open(object_type, quota);
+    compartments.table.lock().by_type.insert(object_type, Arc::new(compartment));
+    Ok(())
+}
+
+async fn destroy(thread: &mut Thread, code: Capability, data: Capability) -> Result<(), Errno> {
+    require_system_calls(thread)?;
+    let process = thread.process().clone();
+    let compartments = process.attachment::<Compartments>();
+    let mut table = compartments.table.lock();
+    let compartment = table.find(code, data)?;
+    if Arc::strong_count(compartment) > 1 {
+        return Err(Errno::EBUSY);
+    }
+    let object_type = compartment.object_type;
+    let room = compartment.room.clone();
+    table.by_type.remove(&object_type);
+    drop(table);
+
+    let blocks = compartments.quotas.lock().close(object_type);
+    for block in blocks {
+        // The main program may be freeing the same block on another thread.
+        let _ = thread.free_for_anyone(block);
+    }
+    process.mappings().unmap(room);
+    Ok(())
+}
+
+/// The calls that the C library makes.
+pub const CALLS: &[Call] = calls! { ():
+    COMPARTMENT_CREATE compartment_create(pair, image, size, quota, flags) => create [Confined];
+    COMPARTMENT_DESTROY compartment_destroy(code, data) => destroy [Confined];
+    COMPARTMENT_CALL compartment_call(code, data) => switcher::call [Confined];
+    COMPARTMENT_RETURN compartment_return(value) => switcher::leave [Confined];
+};
+
+impl Compartments {
+    /// Those of a process that has none yet.
+    pub fn new(settings: CompartmentSettings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+}
+
+impl Attachment for Compartments {
+    /// A child has its parent's compartments, with no call in progress.
+    fn fork(&self) -> Option<Arc<dyn Attachment>> {
+        let table = self.table.lock();
+        let by_type = table.by_type.iter().map(|(&key, shared)| (key, Arc::new(Compartment::clone(shared)))).collect();
+        Some(Arc::new(Self {
+            settings: self.settings,
+            table: Mutex::new(Table { by_type, types_used: table.types_used }),
+            quotas: Mutex::new(self.quotas.lock().clone()),
+        }))
+    }
+}

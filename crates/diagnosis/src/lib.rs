@@ -1,0 +1,70 @@
+//! Explains why a guest was killed, from its registers and the history of its heap.
+
+mod backtrace;
+mod classify;
+mod history;
+
+use capsweep_cap::Capability;
+use capsweep_emu::isa::Reg;
+use capsweep_emu::{Hart, Trap};
+use capsweep_os::{Bug, Diagnosis, FaultReport, HeapObject, Process, Signal, Thread};
+use parking_lot::Mutex;
+
+use crate::backtrace::walk;
+use crate::history::History;
+
+/// The diagnosis of one image.
+pub struct Detective {
+    history: Mutex<History>,
+    /// How many frames of each allocation and `free` are kept. 0 keeps no history.
+    depth: usize,
+}
+
+impl Detective {
+    /// One that keeps `depth` frames of each allocation and `free`.
+    pub fn new(depth: usize) -> Self {
+        Self { history: Mutex::default(), depth }
+    }
+
+    /// Gives `record` the call site of the heap function that the hart is in, as deep as the history is to be.
+    #[inline]
+    fn with_site(&self, process: &Process, hart: &Hart, record: impl FnOnce(&[u64])) {
+        match self.depth {
+            0 => {}
+            // The stub is a leaf, so this is the address of its caller's call.
+            1 => record(&[hart.int(Reg::RA).wrapping_sub(1)]),
+            depth => {
+                let frames = walk(process.program(), hart, hart.pc().wrapping_sub(1));
+                record(&frames.skip(1).take(depth).collect::<Vec<_>>());
+            }
+        }
+    }
+}
+
+impl Diagnosis for Detective {
+    fn fork(&self) -> Box<dyn Diagnosis> {
+        Box::new(Self { history: Mutex::new(self.history.lock().clone()), depth: self.depth })
+    }
+
+    fn allocated(&self, process: &Process, hart: &Hart, pointer: Capability) {
+        self.with_site(process, hart, |site| self.history.lock().record_allocation(pointer, hart.format(), site));
+    }
+
+    fn freed(&self, process: &Process, hart: &Hart, pointer: Capability, epochs_begun: u64) {
+        self.with_site(process, hart, |site| {
+            self.history.lock().record_free(pointer, hart.format(), site, epochs_begun)
+        });
+    }
+
+    fn explain_trap(&self, thread: &mut Thread, signal: Signal, trap: Trap) -> FaultReport {
+        classify::of_trap(self, thread, signal, trap)
+    }
+
+    fn explain_call(&self, thread: &Thread, signal: Signal, bug: Bug) -> FaultReport {
+        classify::report(thread, signal, bug, thread.hart().pc().wrapping_sub(1))
+    }
+
+    fn heap_object(&self, process: &Process, pointer: Capability, was_freed: bool) -> Option<HeapObject> {
+        self.remembered_object(process, pointer, was_freed)
+    }
+}

@@ -1,0 +1,113 @@
+//! The `monitor` commands, which show what stock gdb cannot: capabilities and their revocation.
+
+use std::convert::Infallible;
+
+use capsweep_cap::{Capability, Perms};
+use capsweep_emu::{Reg, Registers};
+use capsweep_mmu::{Addr, Port};
+use capsweep_revoke::is_revocable;
+use gdbstub::outputln;
+use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd};
+
+use crate::target::Session;
+
+const HELP: &str = "\
+monitor cap REGISTER [THREAD]  a capability register (ca0, csp, pcc, ddc) and its revocation state
+monitor cap ADDRESS|SYMBOL     the same for the capability that is stored there
+monitor registers [THREAD]     every register that is not null, as a capability
+monitor epoch                  the strategy, the epoch and the size of the quarantine
+monitor revoke                 run an epoch now
+monitor fault                  the report of the fault that the program has stopped at";
+
+impl MonitorCmd for Session {
+    fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
+        let command = String::from_utf8_lossy(command);
+        let (Ok(text) | Err(text)) = self.answer(&command.split_whitespace().collect::<Vec<_>>());
+        text.lines().for_each(|line| outputln!(out, "{line}"));
+        Ok(())
+    }
+}
+
+impl Session {
+    fn answer(&self, words: &[&str]) -> Result<String, String> {
+        match *words {
+            ["cap", place] => self.find(place, None).map(|found| self.describe(found)),
+            ["cap", place, thread] => self.find(place, Some(thread)).map(|found| self.describe(found)),
+            ["registers"] | ["registers", _] => {
+                let held =
+                    named(&self.registers(words.get(1).copied())?).filter(|&(_, value)| value != Capability::NULL);
+                Ok(held.map(|(name, value)| format!("{name:<5} {value}\n")).collect())
+            }
+            ["epoch"] => Ok(self.epoch()),
+            ["revoke"] => {
+                self.system.engine().block_on(self.process.revoke_now()).map_err(|deadlock| deadlock.to_string())?;
+                Ok(self.epoch())
+            }
+            ["fault"] => {
+                self.fault.as_ref().map(ToString::to_string).ok_or("the program has not stopped at a fault".into())
+            }
+            _ => Err(HELP.into()),
+        }
+    }
+
+    fn registers(&self, thread: Option<&str>) -> Result<Registers, String> {
+        let id = thread.map_or(Some(self.current), |id| id.parse().ok());
+        let registers = id.and_then(|id| self.with_hart(id, |hart| hart.registers()));
+        registers.ok_or_else(|| format!("no such thread; there are {:?}", self.process.signals().thread_ids()))
+    }
+
+    fn find(&self, place: &str, thread: Option<&str>) -> Result<Capability, String> {
+        let wanted = place.trim_start_matches('$');
+        if let Some((_, value)) =
+            named(&self.registers(thread)?).find(|(name, _)| name == wanted || name[1..] == *wanted)
+        {
+            return Ok(value);
+        }
+        let number = place.strip_prefix("0x").map_or_else(|| place.parse(), |digits| u64::from_str_radix(digits, 16));
+        let address = number.ok().or_else(|| self.process.program().symbol(place).map(|(_, address)| address));
+        let address = address.ok_or_else(|| format!("{place} is not a register, an address or a symbol"))?;
+        self.process.space().read_cap(Addr(address)).map_err(|fault| fault.to_string())
+    }
+
+    fn describe(&self, pointer: Capability) -> String {
+        let strategy = self.process.revoker().strategy();
+        let memory = &mut Port::new(self.process.space().clone());
+        let is_freed = pointer.is_tagged()
+            && is_revocable(pointer)
+            && (strategy.is_dead(pointer, memory) || strategy.is_outdated(pointer, memory));
+        let object = self.process.diagnosis().heap_object(&self.process, pointer, is_freed || !pointer.is_tagged());
+        let state = match () {
+            () if !pointer.is_tagged() && object.is_some() => "revoked",
+            () if !pointer.is_tagged() => "not a valid capability",
+            () if self.process.mappings().is_quarantined(pointer.base()) => "unmapped, and not revoked yet",
+            () if is_freed || object.as_ref().is_some_and(|object| object.freed.is_some()) => {
+                "freed, and not revoked yet"
+            }
+            () if pointer.permits(Perms::VMEM) => "live, and exempt from revocation because it has VMEM",
+            () => "live",
+        };
+        format!("{pointer}\nstate: {state}\n{}", object.map(|object| object.to_string()).unwrap_or_default())
+    }
+
+    fn epoch(&self) -> String {
+        let revoker = self.process.revoker();
+        let heap = self.process.heap().statistics();
+        let epoch = revoker.epoch();
+        let stage = if epoch.is_open() {
+            format!("epoch {} is open", epoch.pass())
+        } else {
+            format!("epochs completed: {}", epoch.pass())
+        };
+        format!(
+            "{}; {stage}; {} bytes live, {} in quarantine",
+            revoker.profile().name,
+            heap.allocated,
+            heap.quarantined
+        )
+    }
+}
+
+fn named(registers: &Registers) -> impl Iterator<Item = (String, Capability)> + use<> {
+    let general = Reg::all().map(|register| register.capability_name().to_string()).zip(registers.x);
+    general.chain([("pcc".into(), registers.pcc), ("ddc".into(), registers.ddc)])
+}

@@ -1,0 +1,45 @@
+//! The host's half of capsweep's C library: the `malloc` family, the marks of `<capsweep.h>`, and `<math.h>`.
+
+mod heap;
+mod marks;
+mod math;
+
+use capsweep_host_calls::{
+    ALIGNED_ALLOC, CALLOC, FORCE_FLUSH, FREE, MALLOC, MISSING_IMPORT, POOL_HAND_OUT, POOL_TAKE_BACK, REALLOC,
+    REGION_BEGIN, REGION_END, REQUEST_BEGIN, REQUEST_END, USABLE_SIZE,
+};
+use capsweep_io::Errno;
+use capsweep_os::{Bug, Call, Return, Signal, Thread, calls, end_for_bug};
+
+/// The calls that only a pure-capability guest has.
+pub const CALLS: &[Call] = calls! { ():
+    MALLOC malloc(size) => heap::malloc [Confined];
+    FREE free(block) => heap::free [Confined];
+    CALLOC calloc(count, size) => heap::calloc [Confined];
+    REALLOC realloc(block, size) => heap::realloc [Confined];
+    ALIGNED_ALLOC aligned_alloc(alignment, size) => heap::aligned_alloc [Confined];
+    USABLE_SIZE malloc_usable_size(block) => heap::usable_size [Confined];
+    FORCE_FLUSH malloc_revoke_quarantine_force_flush() => heap::force_flush [Confined];
+    POOL_HAND_OUT capsweep_pool_hand_out(arena, size) => heap::hand_out_from_pool [Confined];
+    POOL_TAKE_BACK capsweep_pool_take_back(block) => heap::take_back_into_pool [Confined];
+    MISSING_IMPORT missing_import() => missing_import [Confined];
+};
+
+/// The marks, which every guest has.
+pub const MARKS: &[Call] = calls! { ():
+    REGION_BEGIN capsweep_region_begin() => marks::region_begin [Confined];
+    REGION_END capsweep_region_end() => marks::region_end [Confined];
+    REQUEST_BEGIN capsweep_request_begin(lateness) => marks::request_begin [Confined];
+    REQUEST_END capsweep_request_end(due) => marks::request_end [Confined];
+};
+
+/// Serves the `ecall` if it is maths, or a `malloc` or a `free` that need not wait, and says whether it did.
+pub fn serve_at_once(thread: &mut Thread) -> bool {
+    heap::serve_at_once(thread) || math::serve_at_once(thread)
+}
+
+async fn missing_import(thread: &mut Thread) -> Result<Return, Errno> {
+    let name = thread.process().program().missing_import_at(thread.hart().pc() - 1).ok_or(Errno::ENOSYS)?.into();
+    end_for_bug(thread, Signal::ABRT, Bug::MissingImport(name)).await;
+    Ok(Return::Untouched)
+}

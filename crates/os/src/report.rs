@@ -1,0 +1,219 @@
+//! What is said of a fault, as data and as text.
+
+use std::fmt;
+
+use capsweep_alloc_shim::BadFree;
+use capsweep_cap::Capability;
+use capsweep_elf::SourceLine;
+use capsweep_emu::{CapabilityRegister, Trap};
+use capsweep_link::Program;
+
+use crate::signals::Signal;
+
+/// Why a thread was killed, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FaultReport {
+    /// What the program did wrong.
+    pub bug: Bug,
+    /// The signal that ended the process.
+    pub signal: Signal,
+    /// The process.
+    pub process: u32,
+    /// The thread.
+    pub thread: u32,
+    /// The exception, unless it was the allocator or the program itself that objected.
+    pub trap: Option<Trap>,
+    /// The instruction that raised it, disassembled.
+    pub instruction: Option<String>,
+    /// The capability at fault, and where it was.
+    pub capability: Option<(CapabilityRegister, Capability)>,
+    /// The thread's frames, innermost first, up to `main`; at most 64.
+    pub backtrace: Vec<Frame>,
+    /// The heap object that the capability was made for, if it is recent enough to be remembered.
+    pub object: Option<HeapObject>,
+}
+
+/// What a program did wrong, in a C programmer's terms.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Bug {
+    /// It used a pointer to a heap object that had been freed.
+    #[error("use after free")]
+    UseAfterFree,
+    /// It used a pointer to memory that had been unmapped.
+    #[error("use after munmap")]
+    UseAfterUnmap,
+    /// It read a part of a heap object that it had never written. Only a strategy that keeps track can tell.
+    #[error("read of uninitialised memory")]
+    UninitialisedRead,
+    /// It gave `free` or `realloc` something that is not a live allocation.
+    #[error(transparent)]
+    BadFree(BadFree),
+    /// It went past the bounds of a pointer.
+    #[error("out-of-bounds access")]
+    OutOfBounds,
+    /// It used up its stack.
+    #[error("stack overflow")]
+    StackOverflow,
+    /// It used a null pointer.
+    #[error("null pointer dereference")]
+    NullPointer,
+    /// It used an integer as a pointer, or a pointer that had lost its tag.
+    #[error("use of an invalid pointer (made from an integer, copied as bytes, or moved far out of bounds)")]
+    InvalidPointer,
+    /// It used an import that the C library lacks.
+    #[error("use of {0}, which capsweep's C library lacks")]
+    MissingImport(String),
+    /// A signal handler could not be given its frame, or returned with a damaged one.
+    #[error("no usable stack for the frame of a signal handler")]
+    BadSignalFrame,
+    /// It called `abort`.
+    #[error("abort")]
+    Abort,
+    /// The [trap](FaultReport::trap) says all that is known.
+    #[error("fault")]
+    Other,
+}
+
+/// The life of a heap object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeapObject {
+    /// Its first address.
+    pub base: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Where it was allocated, innermost first. Empty if that is forgotten.
+    pub allocated: Vec<Frame>,
+    /// Where it was freed, if it was. Empty if that is forgotten.
+    pub freed: Option<Vec<Frame>>,
+    /// The first epoch that began after it was freed, counting from 1, if the pointer has lost its tag by then.
+    pub revoked_by: Option<u64>,
+    /// How many earlier objects had the same address and size. The pointer may be to one of those instead.
+    pub namesakes: usize,
+}
+
+impl fmt::Display for FaultReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = self.trap.map(|trap| match trap {
+            Trap::Capability(fault) => fault.cause.to_string(),
+            other => other.to_string(),
+        });
+        match (&self.bug, cause) {
+            (Bug::Other, Some(cause)) => write!(f, "{cause} ({})", self.signal)?,
+            (bug, Some(cause)) => write!(f, "{bug}: {cause} ({})", self.signal)?,
+            (bug, None) => write!(f, "{bug} ({})", self.signal)?,
+        }
+        if self.thread != self.process {
+            write!(f, " in thread {}", self.thread)?;
+        }
+        if let (Some(instruction), Some(frame)) = (&self.instruction, self.backtrace.first()) {
+            field(f, "instruction", format_args!("{:#x}: {instruction}", frame.address))?;
+        }
+        if let Some((register, capability)) = self.capability {
+            field(f, "capability", format_args!("{register} = {capability}"))?;
+        }
+        if let (Bug::OutOfBounds, Some(Trap::Capability(fault))) = (&self.bug, self.trap) {
+            let offset = fault.address.wrapping_sub(fault.capability.base()).cast_signed();
+            field(f, "access", format_args!("at offset {offset} of {} bytes", fault.capability.length()))?;
+        }
+        frames(f, "in", &self.backtrace)?;
+        self.object.iter().try_for_each(|object| write!(f, "\n{object}"))
+    }
+}
+
+impl fmt::Display for HeapObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {}-byte object at {:#x} was", self.size, self.base)?;
+        frames(f, "allocated in", &self.allocated)?;
+        if let Some(freed) = &self.freed {
+            frames(f, "freed in", freed)?;
+        }
+        if let Some(epoch) = self.revoked_by {
+            field(f, "revoked by", format_args!("epoch {epoch}"))?;
+        }
+        if self.namesakes > 0 && self.freed.is_some() {
+            write!(
+                f,
+                "\nearlier objects of that address and size, which the pointer may be to instead: {}",
+                self.namesakes
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn field(f: &mut fmt::Formatter<'_>, label: &str, value: impl fmt::Display) -> fmt::Result {
+    write!(f, "\n  {label:<13} {value}")
+}
+
+/// One line for each frame, or for each run of equal frames.
+fn frames(f: &mut fmt::Formatter<'_>, label: &str, frames: &[Frame]) -> fmt::Result {
+    if frames.is_empty() {
+        return field(f, label, "a place that is no longer remembered");
+    }
+    let labels = std::iter::once(label).chain(std::iter::repeat("  called from"));
+    frames.chunk_by(PartialEq::eq).zip(labels).try_for_each(|(run, label)| match run {
+        [frame] => field(f, label, frame),
+        _ => field(f, label, format_args!("{} (repeatedly)", run[0])),
+    })
+}
+
+/// An instruction that was running, or a call that had not returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// An address inside the instruction.
+    pub address: u64,
+    /// The function, if the program has symbols.
+    pub function: Option<String>,
+    /// The source line, if the program has debug information.
+    pub line: Option<SourceLine>,
+}
+
+impl Frame {
+    /// Looks `address` up in `program`.
+    pub fn at(program: &Program, address: u64) -> Self {
+        let place = program.module_at(address).map(|(module, address)| (module.image(), address));
+        Self {
+            address,
+            function: place.and_then(|(image, address)| Some(image.symbols().covering(address)?.name.to_string())),
+            line: place.and_then(|(image, address)| image.source_line(address)),
+        }
+    }
+
+    /// Looks up each of `addresses`, leaving out the start-up code that called `main`.
+    #[doc(hidden)]
+    pub fn up_to_main(program: &Program, addresses: impl Iterator<Item = u64>) -> Vec<Self> {
+        let mut frames: Vec<_> = addresses.map(|address| Self::at(program, address)).collect();
+        if let Some(main) = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main")) {
+            frames.truncate(main + 1);
+        }
+        frames
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.function, &self.line) {
+            (Some(function), Some(line)) => write!(f, "{function} at {line}"),
+            (Some(function), None) => write!(f, "{function} at {:#x}", self.address),
+            (None, _) => write!(f, "{:#x}", self.address),
+        }
+    }
+}
+
+impl FaultReport {
+    #[doc(hidden)]
+    pub fn new(bug: Bug, signal: Signal, process: u32, thread: u32, backtrace: Vec<Frame>) -> Self {
+        Self { bug, signal, process, thread, backtrace, trap: None, instruction: None, capability: None, object: None }
+    }
+}
+
+impl HeapObject {
+    #[doc(hidden)]
+    pub fn new(base: u64, size: u64, allocated: Vec<Frame>) -> Self {
+        Self { base, size, allocated, freed: None, revoked_by: None, namesakes: 0 }
+    }
+}

@@ -1,0 +1,45 @@
+//! Machines, processes and threads, which refer to each other, and the traits by which higher crates extend them.
+
+mod arguments;
+mod attachments;
+mod control;
+mod debugging;
+mod delivery;
+mod dispatch;
+mod ending;
+mod family;
+mod faults;
+mod fork;
+mod fuel;
+mod heap;
+mod hosts_call;
+mod image;
+mod memory;
+mod monitor;
+mod process;
+mod recording;
+mod seams;
+mod sleep;
+mod stop;
+mod system;
+mod thread;
+mod trace;
+
+pub use self::arguments::{Argument, Arguments, Place, Pointer, Raw, argument_register};
+pub use self::attachments::Attachment;
+pub use self::control::Halt;
+pub use self::delivery::StackState;
+pub use self::dispatch::{Allowance, Call, CallHandler, CallNames, HostCall, Return};
+pub use self::family::Ended;
+pub use self::faults::{bad_free, end_for_bug};
+pub use self::heap::{MOST_DRAINS, is_null, reload_through_filter};
+pub use self::hosts_call::CallError;
+pub use self::image::Blueprint;
+pub use self::monitor::{Monitor, Violation};
+pub use self::process::{End, Process};
+pub use self::recording::{HeapSample, Usage};
+pub use self::seams::{Diagnosis, FrameLayout, Interface, Personality, Services, Warden};
+pub use self::stop::StoppedProcess;
+pub use self::system::{FIRST_ID, Options, StartError, System, WarningSink};
+pub use self::thread::Thread;
+pub use self::trace::{TraceSink, Tracer};

@@ -1,0 +1,264 @@
+//! One machine: its memory, its processes, and how it is started.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use capsweep_alloc_shim::{HeapStatistics, Policy};
+use capsweep_engine::Engine;
+use capsweep_io::{Descriptors, GrantError, Io, IoConfig};
+use capsweep_link::{LoadError, Program};
+use capsweep_mmu::{MapError, Memory, Observer};
+use capsweep_revoke::{Statistics, Strategy};
+use parking_lot::Mutex;
+
+use crate::queues::Futexes;
+use crate::runtime::control::Control;
+use crate::runtime::dispatch::HostCall;
+use crate::runtime::family::Families;
+use crate::runtime::fuel::Fuel;
+use crate::runtime::image::Blueprint;
+use crate::runtime::monitor::Monitor;
+use crate::runtime::process::{Lasting, Process};
+use crate::runtime::recording::Recording;
+use crate::runtime::seams::Services;
+use crate::runtime::trace::{TraceSink, Tracer};
+use crate::signals::{SignalSet, Signals};
+
+/// The first process's id. Thread ids come from the same counter.
+pub const FIRST_ID: u32 = 100;
+/// How many processors a guest is told of when the engine models none.
+const HOST_PROCESSORS: usize = 4;
+/// Further warnings are dropped, so that a guest cannot fill memory with them.
+const MOST_WARNINGS: usize = 64;
+
+/// Is given warnings.
+pub type WarningSink = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Everything about a machine but its program, engine and strategy.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The guest's arguments, its own name first.
+    pub arguments: Vec<Vec<u8>>,
+    /// Its environment, as `NAME=value`.
+    pub environment: Vec<Vec<u8>>,
+    /// What it may reach.
+    pub io: IoConfig,
+    /// The quarantine policy.
+    pub policy: Policy,
+    /// How much memory a process may map.
+    pub memory_limit: u64,
+    /// Whether the statistics keep spans, for a timeline.
+    pub records_spans: bool,
+    /// The cost model.
+    pub observer: Option<Arc<dyn Observer>>,
+    /// Who watches the first process, and through [`Monitor::fork`] the others.
+    pub monitors: Vec<Arc<dyn Monitor>>,
+    /// System calls that the embedder serves, by number. They come before the built-in ones.
+    pub host_calls: BTreeMap<u64, HostCall>,
+    /// Is told of the instructions that run.
+    pub tracer: Option<Tracer>,
+    /// Is given a line for each system call.
+    pub call_tracer: Option<TraceSink>,
+    /// Is given each warning when it first comes up.
+    pub on_warning: Option<WarningSink>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            io: IoConfig::default(),
+            policy: Policy::default(),
+            memory_limit: 8 << 30,
+            records_spans: false,
+            observer: None,
+            monitors: Vec::new(),
+            host_calls: BTreeMap::new(),
+            tracer: None,
+            call_tracer: None,
+            on_warning: None,
+        }
+    }
+}
+
+/// Why a machine could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The host would not reserve address space for the guest's memory.
+    #[error("cannot reserve host memory for the guest ({0}); try a smaller memory limit")]
+    HostMemory(#[source] std::io::Error),
+    /// A folder cannot be granted.
+    #[error(transparent)]
+    Grant(#[from] GrantError),
+    /// The program cannot be loaded.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+}
+
+impl From<MapError> for StartError {
+    fn from(_: MapError) -> Self {
+        Self::Load(LoadError::OutOfMemory)
+    }
+}
+
+/// A machine. It starts halted; [`resume`](Self::resume) it, and [`shut it down`](Self::shut_down) in the end.
+pub struct System {
+    pub(crate) engine: Engine,
+    pub(crate) services: Box<dyn Services>,
+    pub(crate) span: tracing::Span,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) statistics: Arc<Mutex<Statistics>>,
+    pub(crate) options: Options,
+    pub(crate) io: Io,
+    pub(crate) futexes: Futexes,
+    pub(crate) families: Families,
+    /// How many threads run guest code, in all its processes.
+    pub(crate) threads: AtomicU32,
+    pub(crate) fuel: Fuel,
+    pub(crate) control: Control,
+    /// The processes that still have threads, and the first one.
+    pub(crate) processes: Mutex<BTreeMap<u32, Arc<Process>>>,
+    /// The ids of those that have not ended.
+    pub(crate) living: Mutex<BTreeSet<u32>>,
+    /// The heaps of those that have gone.
+    pub(crate) past_heaps: Mutex<HeapStatistics>,
+    pub(crate) recording: Recording,
+    next_id: AtomicU32,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl System {
+    /// Loads `program` as the first process.
+    pub fn new(
+        program: Program,
+        engine: Engine,
+        strategy: Box<dyn Strategy>,
+        options: Options,
+        services: impl Services + 'static,
+    ) -> Result<Arc<Self>, StartError> {
+        let memory = Memory::new(program.target(), options.memory_limit, options.observer.clone())
+            .map_err(StartError::HostMemory)?;
+        let mut statistics = Statistics::default();
+        statistics.spans = options.records_spans.then(Vec::new);
+        let system = Arc::new(Self {
+            io: Io::new(engine.clone(), options.io.clone())?,
+            engine,
+            services: Box::new(services),
+            span: tracing::debug_span!("machine"),
+            memory,
+            statistics: Arc::new(Mutex::new(statistics)),
+            options,
+            futexes: Futexes::default(),
+            families: Families::default(),
+            threads: 0.into(),
+            fuel: Fuel::default(),
+            control: Control::default(),
+            processes: Mutex::default(),
+            living: Mutex::default(),
+            past_heaps: Mutex::default(),
+            recording: Recording::default(),
+            next_id: FIRST_ID.into(),
+            warnings: Mutex::default(),
+        });
+        let Options { arguments, environment, monitors, .. } = system.options.clone();
+        let blueprint = Blueprint { program, strategy, arguments, environment, monitors };
+        let lasting = Lasting::new(Descriptors::new(&system.io));
+        system.load(blueprint, system.next_id(), Signals::default(), SignalSet::EMPTY, lasting)?.spawn();
+        Ok(system)
+    }
+
+    /// Its engine.
+    #[inline]
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Whether `id` is a child that is running or has not been waited for.
+    pub fn has_child(&self, id: u32) -> bool {
+        self.families.contains(id)
+    }
+
+    /// Its files, standard streams and network.
+    pub fn io(&self) -> &Io {
+        &self.io
+    }
+
+    /// Its physical memory.
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// What its revokers have done.
+    pub fn statistics(&self) -> &Mutex<Statistics> {
+        &self.statistics
+    }
+
+    /// The heaps of all its processes: counts are added, and peaks are those of the largest.
+    pub fn heap_statistics(&self) -> HeapStatistics {
+        let processes = self.processes.lock();
+        processes.values().fold(*self.past_heaps.lock(), |all, process| all.merged(process.heap().statistics()))
+    }
+
+    /// How many instructions its harts have run.
+    pub fn instructions(&self) -> u64 {
+        self.fuel.retired()
+    }
+
+    pub fn processors(&self) -> u32 {
+        self.engine.cores().unwrap_or(HOST_PROCESSORS) as u32
+    }
+
+    /// The process that was loaded. Its end is the machine's, once the others have ended too.
+    ///
+    /// # Panics
+    /// After [`shut_down`](Self::shut_down).
+    pub fn first_process(&self) -> Arc<Process> {
+        self.process(FIRST_ID).expect("the first process stays until the machine is shut down")
+    }
+
+    /// A process that still has threads, or the first one.
+    pub fn process(&self, id: u32) -> Option<Arc<Process>> {
+        self.processes.lock().get(&id).cloned()
+    }
+
+    /// All such processes.
+    pub fn processes(&self) -> Vec<Arc<Process>> {
+        self.processes.lock().values().cloned().collect()
+    }
+
+    pub fn next_id(&self) -> u32 {
+        self.next_id.fetch_add(1, Relaxed)
+    }
+
+    pub fn add_process(&self, process: &Arc<Process>) {
+        self.processes.lock().insert(process.id, process.clone());
+        self.living.lock().insert(process.id);
+    }
+
+    /// Tells the user something, once.
+    pub fn warn(&self, warning: String) {
+        let mut warnings = self.warnings.lock();
+        if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
+            self.options.on_warning.iter().for_each(|tell| tell(&warning));
+            warnings.push(warning);
+        }
+    }
+
+    /// The warnings so far.
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().clone()
+    }
+
+    /// Ends every task, and lets go of the processes, which refer back to the machine.
+    pub fn shut_down(&self) {
+        tracing::debug!(parent: &self.span, instructions = self.instructions(), "shut down");
+        self.stop_for_good();
+        self.processes().iter().for_each(|process| process.tear_down());
+        self.processes.lock().clear();
+    }
+}
