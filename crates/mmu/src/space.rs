@@ -92,6 +92,11 @@ impl AddressSpace {
         self.is_witnessed.store(true, Relaxed);
     }
 
+    /// Whether it has a witness.
+    pub fn is_witnessed(&self) -> bool {
+        self.is_witnessed.load(Relaxed)
+    }
+
     /// Tells the witnesses.
     #[cold]
     pub fn report_denial(&self, capability: Capability, how: Denial) {
@@ -100,7 +105,7 @@ impl AddressSpace {
 
     /// Takes the right to clear tags in this space's frames. Hold it briefly: a memory has 64.
     pub fn claim(&self) -> Claim<'_> {
-        self.memory.claim(self.is_witnessed.load(Relaxed).then_some(self))
+        self.memory.claim(self.is_witnessed().then_some(self))
     }
 
     /// Maps zero-filled pages over `range`, in the place of whatever was there.

@@ -2,7 +2,7 @@
 
 use capsweep_cap::Capability;
 
-use crate::PhysAddr;
+use crate::{Addr, PhysAddr};
 
 /// Sees every capability of an address space that is revoked, filtered or refused, whoever decided it.
 ///
@@ -20,6 +20,8 @@ pub enum Denial {
     Swept(PhysAddr),
     /// Its tag was cleared in a frame that another address space maps too.
     SweptShared(PhysAddr),
+    /// Its tag was cleared at this address, unread, with all the others in the page.
+    Stripped(Addr),
     /// Its tag was cleared in a register or a hoard.
     Scanned,
     /// A guard dropped its tag as it was loaded.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use capsweep_cap::Capability;
 use capsweep_engine::Engine;
 use capsweep_mmu::{
-    Addr, AddressSpace, Claim, Event, GRANULE_SIZE, Generation, PAGE_SIZE, Page, PageEntry, PinnedFrame, Port, Pte,
-    SweepMode, TagMask,
+    Addr, AddressSpace, Claim, Denial, Event, GRANULE_SIZE, Generation, PAGE_SIZE, Page, PageEntry, PinnedFrame, Port,
+    Pte, SweepMode, TagMask,
 };
 
 use crate::unmapped::Unmapped;
@@ -193,6 +193,13 @@ impl Sweeper {
         let is_own =
             |pinned: &PinnedFrame<'_>| entry.get().frame() == pinned.frame() && !entry.get().is_copy_on_write();
         let Some(pinned) = entry.pin().filter(is_own) else { return false };
+        let space = self.space();
+        if space.is_witnessed() {
+            for index in pinned.tags() {
+                let addr = entry.page().start() + index as u64 * GRANULE_SIZE;
+                space.report_denial(space.memory().read_cap(pinned.frame().granule(index)), Denial::Stripped(addr));
+            }
+        }
         pinned.strip();
         self.log_work(WORK_PER_PAGE, plan.mode);
         self.port.log(Event::SweepStrip { frame: pinned.frame(), mode: plan.mode });

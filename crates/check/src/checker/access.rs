@@ -79,6 +79,12 @@ impl Checker {
         }
     }
 
+    /// Elsewhere even freed memory is in use, since a guest's allocator may keep its own pointers there.
+    fn is_unused_heap(&self, addr: Addr) -> bool {
+        let Some(process) = self.subject().process.upgrade() else { return true };
+        layout::HEAP.contains(&addr) && !process.heap().block_at(addr).is_some_and(|(_, is_live)| is_live)
+    }
+
     /// Outside the heap, only unmapped address space and what a guest's own allocator has painted may be revoked.
     fn is_condemned_elsewhere(&self, capability: Capability) -> bool {
         let Some(process) = self.subject().process.upgrade() else { return true };
@@ -94,6 +100,8 @@ impl Witness for Checker {
                 let detail = format!("{capability} is revoked in a page that another process still shares");
                 return self.report(Invariant::NoFalseRevocation, detail);
             }
+            Denial::Stripped(addr) if self.is_unused_heap(addr) => return,
+            Denial::Stripped(_) => "is stripped from memory that is in use",
             Denial::Filtered => "loses its tag as it is loaded",
             Denial::Refused => "is refused an access",
             Denial::Scanned => "is revoked in a register or hoard",

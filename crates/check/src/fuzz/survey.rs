@@ -100,11 +100,10 @@ impl Witness for Surveyor {
         let is_moved = capability.address() != capability.base();
         let shape = (is_in_heap, is_moved, capability.is_sealed(), self.label(capability) != 0);
         self.note("denial", (discriminant(&how), shape, magnitude(capability.length() as u64)));
-        let is_refusal = matches!(how, Denial::Filtered | Denial::Refused);
         self.count(|reach| {
-            reach.refusals += u64::from(is_refusal);
+            reach.refusals += u64::from(matches!(how, Denial::Filtered | Denial::Refused));
             reach.revoked_in_roots += u64::from(how == Denial::Scanned);
-            reach.revoked_outside_heap += u64::from(!is_refusal && !is_in_heap);
+            reach.revoked_outside_heap += u64::from(matches!(how, Denial::Scanned | Denial::Swept(_)) && !is_in_heap);
         });
     }
 }

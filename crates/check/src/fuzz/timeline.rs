@@ -71,6 +71,7 @@ impl Witness for Narrator {
     fn denied(&self, capability: Capability, how: Denial) {
         let what = match how {
             Denial::Scanned => "revokes in a register or hoard",
+            Denial::Stripped(_) => "strips from its page",
             Denial::Filtered => "filters out",
             Denial::Refused => "refuses an access through",
             _ => "revokes in memory",

@@ -11,6 +11,7 @@ use capsweep_cap::Perms;
 use capsweep_emu::isa::{Assembler, Label, Opcode::*, Reg};
 use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE};
 
+use self::bulk::Crowd;
 use super::abi::{self, Call};
 use super::callee;
 use super::executable::{DATA, TARGET, link};
@@ -175,7 +176,9 @@ impl Compiler {
             }
             Step::Churn(count, size) => self.churn(count, size),
             Step::AllocateCrowd(count, size) => self.allocate_crowd(count, size),
-            Step::FreeCrowd(first, count, stride) => self.free_crowd(first, count, stride),
+            Step::FreeCrowd(first, count, stride) => self.release_crowd(Crowd::Blocks, first, count, stride),
+            Step::MapCrowd(count) => self.map_crowd(count),
+            Step::UnmapCrowd(first, count, stride) => self.release_crowd(Crowd::Pages, first, count, stride),
             Step::HandOut(pointer, arena, plot) => self.hand_out(pointer.register(), arena, plot),
             Step::TakeBack(arena, plot) => self.take_back(arena, plot),
             Step::Borrow(pointer, owner) => _ = self.code.i(Lc, pointer.register(), CONTROL, owner.slot()),

@@ -65,6 +65,7 @@ fn work_of(step: &Step) -> u64 {
         }
         Step::Churn(count, size) | Step::AllocateCrowd(count, size) => u64::from(count) * block(size),
         Step::FreeCrowd(_, count, _) | Step::Spread(.., count, _) | Step::Repeat(count, _) => count.into(),
+        Step::MapCrowd(count) | Step::UnmapCrowd(_, count, _) => count.into(),
         Step::MapPages(_, pages) => block(u32::from(pages) * capsweep_mmu::PAGE_SIZE as u32),
         _ => 1,
     }
@@ -74,7 +75,8 @@ fn needs_room(step: &Step) -> bool {
     match *step {
         Step::Allocate(.., size) | Step::Reallocate(.., size) => u64::from(size) >= BYTES_PER_STEP,
         Step::Churn(count, size) => count > u8::MAX.into() || u64::from(size) >= BYTES_PER_STEP,
-        Step::AllocateAligned(..) | Step::AllocateCrowd(..) | Step::MapPages(..) | Step::Repeat(..) => true,
+        Step::AllocateAligned(..) | Step::AllocateCrowd(..) | Step::Repeat(..) => true,
+        Step::MapPages(..) | Step::MapCrowd(_) => true,
         _ => matches!(step.place(), Some(Place::Far(..))),
     }
 }

@@ -72,7 +72,7 @@ pub enum Place {
     Inside(Owner, u8),
     /// In a page of a sparse mapping of 2 GiB, and which of its granules.
     Far(u32, u8),
-    /// Where [`Step::AllocateCrowd`] leaves a pointer to this member.
+    /// Where [`Step::AllocateCrowd`] or [`Step::MapCrowd`] leaves a pointer to this member.
     Crowd(u16),
 }
 
@@ -221,6 +221,10 @@ pub enum Step {
     Map(Map),
     /// The same with this many pages.
     MapPages(Map, u16),
+    /// Maps a page for each of the first so many of a second crowd, and unmaps those that they replace.
+    MapCrowd(u16),
+    /// Unmaps members of that crowd: the first, how many, and the distance from each to the next.
+    UnmapCrowd(u16, u16, u8),
     /// Unmaps the slot's pages.
     Unmap(Map),
     /// Changes the protection of the slot's pages.
@@ -278,8 +282,10 @@ impl Step {
                 (None, Some(size))
             }
             Self::Churn(count, size) | Self::AllocateCrowd(count, size) => (Some(count), Some(size)),
-            Self::FreeCrowd(_, count, _) | Self::Spread(.., count, _) => (Some(count), None),
-            Self::MapPages(_, count) | Self::Repeat(count, _) => (Some(count), None),
+            Self::FreeCrowd(_, count, _) | Self::UnmapCrowd(_, count, _) | Self::Spread(.., count, _) => {
+                (Some(count), None)
+            }
+            Self::MapPages(_, count) | Self::MapCrowd(count) | Self::Repeat(count, _) => (Some(count), None),
             _ => (None, None),
         }
     }
@@ -316,6 +322,8 @@ impl fmt::Display for Step {
                 write!(f, "store {p} {count} times from {place} on, {stride} apart")
             }
             Self::MapPages(map, pages) => write!(f, "munmap(swap({map}, mmap({pages} pages)))"),
+            Self::MapCrowd(count) => write!(f, "crowd[0..{count}] = mmap() each"),
+            Self::UnmapCrowd(first, count, stride) => write!(f, "unmap {count} from crowd[{first}] on, {stride} apart"),
             Self::Repeat(count, _) => write!(f, "{count} times"),
             Self::Reallocate(p, owner, size) => write!(f, "{p} = {owner} = realloc({owner}, {size})"),
             Self::Free(owner) => write!(f, "free({owner})"),

@@ -4,8 +4,7 @@ mod guides;
 mod heaps;
 pub mod races;
 
-use capsweep_check::Fuzzer;
-use capsweep_revoke::Invariant::{self, *};
+use capsweep_revoke::Invariant::*;
 use capsweep_revoke::parts::{Collector, HeapPolicy, Quarantine};
 use capsweep_revoke::strategies::Reloaded;
 use capsweep_revoke::{Profile, Strategy};
@@ -13,8 +12,7 @@ use capsweep_revoke::{Profile, Strategy};
 use self::guides::BrokenGuide;
 use self::heaps::{BrokenQuarantine, VersionsForEightHarts};
 use self::races::{BrokenCornucopia, FaultsTrustTheSweep, FiltersAfterResuming, ScansBeforeItFlips};
-
-const MOST_CASES: u64 = 10_000;
+use crate::catching::caught;
 
 /// A strategy of a heap policy and a collector.
 #[derive(Clone)]
@@ -45,52 +43,22 @@ pub fn with_collector(collector: impl Collector + Clone + 'static) -> impl Strat
     Assembled { heap: Quarantine, collector }
 }
 
-fn assert_caught(strategy: &dyn Strategy, expected: &[Invariant]) {
-    let summary = Fuzzer::new(strategy).seed(0).cases(MOST_CASES).shrinking(false).run().unwrap();
-    let failure = summary.failure.unwrap_or_else(|| panic!("not caught in {MOST_CASES} scenarios"));
-    println!("caught by scenario {}", summary.passed + 1);
-    assert!(expected.contains(&failure.violation.invariant), "caught for another reason:\n{failure}");
-}
-
-macro_rules! caught {
-    ($($(#[$attribute:meta])* $name:ident: $strategy:expr => $($invariant:ident)|+;)*) => {
-        $(#[test]
-        $(#[$attribute])*
-        fn $name() {
-            assert_caught(&$strategy, &[$($invariant),+]);
-        })*
-    };
-}
-
 caught! {
-    #[ignore = "not caught yet"]
     paints_at_most_64_kib: with_heap(BrokenQuarantine::PaintsAtMost64Kib) => NoStaleAtReuse | LoadBarrier;
-    #[ignore = "not caught yet"]
     large_blocks_not_cleared: with_heap(BrokenQuarantine::LeavesLargeBlocksUncleared) => FreshMemory;
     unpaints_whole_words: with_heap(BrokenQuarantine::UnpaintsWholeWords) => NoStaleAtReuse | LoadBarrier;
-    #[ignore = "not caught yet"]
     paints_one_bitmap_page: with_heap(BrokenQuarantine::PaintsOneBitmapPage) => NoStaleAtReuse | LoadBarrier;
-    #[ignore = "not caught yet"]
     tests_only_the_first_4_gib: with_heap(BrokenQuarantine::TestsOnlyTheFirst4Gib) => NoStaleAtReuse | LoadBarrier;
-    #[ignore = "not caught yet"]
     epochs_compared_as_bytes: with_heap(BrokenQuarantine::ComparesEpochsAsBytes) => EpochOrder;
-    #[ignore = "not caught yet"]
     own_allocators_ignored: with_heap(BrokenQuarantine::TestsOnlyTheHeap) => NoStaleAtReuse | LoadBarrier;
-    #[ignore = "caught, but only by scenario 7,943"]
     last_granule_unpainted: with_heap(BrokenQuarantine::LeavesTheLastGranuleUnpainted) => NoStaleAtReuse | LoadBarrier;
     versions_for_eight_harts: with_heap(VersionsForEightHarts::default()) => NoUseAfterFree;
 
-    #[ignore = "not caught yet"]
     last_entry_of_each_table_skipped: with_collector(BrokenGuide::SkipsTheLastEntryOfEachTable) => NoStaleAtReuse;
-    #[ignore = "not caught yet"]
     summaries_of_32_capabilities: with_collector(BrokenGuide::SummarisesAtMost32Capabilities) => NoStaleAtReuse;
-    #[ignore = "not caught yet"]
     at_most_8_unmapped_ranges: with_collector(BrokenGuide::TestsAtMost8UnmappedRanges) => NoStaleAtReuse;
-    #[ignore = "not caught yet"]
     pages_stamped_with_a_byte: with_collector(BrokenGuide::StampsPagesWithAByte) => NoStaleAtReuse;
-    #[ignore = "not caught yet"]
     strips_outside_the_heap: with_collector(BrokenGuide::StripsOutsideTheHeap) => NoFalseRevocation;
-    #[ignore = "not caught yet"]
     strips_by_both_ends: with_collector(BrokenGuide::StripsByBothEnds) => NoFalseRevocation;
 
     scans_before_it_flips: with_collector(ScansBeforeItFlips::default()) => LoadBarrier | NoStaleAtReuse;

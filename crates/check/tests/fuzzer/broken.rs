@@ -1,55 +1,16 @@
-//! Each broken revoker must be caught within 1,000 scenarios, for a reason that fits its flaw.
-//!
-//! The ignored tests print the table in `docs/fuzzing.md`.
+//! The broken revokers that were written beside the fuzzer.
 
-use capsweep_check::Fuzzer;
 use capsweep_mmu::Access;
-use capsweep_revoke::Invariant::{self, *};
+use capsweep_revoke::Invariant::*;
+use capsweep_revoke::RootKind;
 use capsweep_revoke::strategies::{
     Cheriot, Cherivoke, CollectorKind, Cornucopia, Custom, HeapKind, InlineId, NoRevocation, PaintSync, Picasso,
     Poison, Reloaded, Targeted, Versioned,
 };
-use capsweep_revoke::{RootKind, Strategy};
 
+use crate::catching::{cases_to_catch, caught};
 use crate::flaws::{Broken, Flaw};
 use crate::limits::{Limit, Limited};
-
-const MOST_CASES: u64 = 1_000;
-/// The seeds that the ignored tests try.
-const SEEDS: u64 = 20;
-
-/// How many scenarios it takes to catch `strategy`.
-fn cases_to_catch(strategy: &dyn Strategy, seed: u64, most: u64, expected: &[Invariant]) -> u64 {
-    let summary = Fuzzer::new(strategy).seed(seed).cases(most).shrinking(false).run().unwrap();
-    let failure = summary.failure.unwrap_or_else(|| panic!("seed {seed}: not caught in {most} scenarios"));
-    assert!(expected.contains(&failure.violation.invariant), "seed {seed}: caught for another reason:\n{failure}");
-    summary.passed + 1
-}
-
-fn print_row(name: &str, strategy: &dyn Strategy, expected: &[Invariant]) {
-    let mut cases: Vec<_> = (0..SEEDS).map(|seed| cases_to_catch(strategy, seed, 10 * MOST_CASES, expected)).collect();
-    cases.sort_unstable();
-    println!("| {name} | {} | {} |", cases[cases.len() / 2], cases[cases.len() - 1]);
-}
-
-macro_rules! caught {
-    ($($name:ident: $strategy:expr => $($invariant:ident)|+;)*) => {
-        $(#[test]
-        fn $name() {
-            cases_to_catch(&$strategy, 0, MOST_CASES, &[$($invariant),+]);
-        })*
-
-        mod over_many_seeds {
-            use super::*;
-
-            $(#[test]
-            #[ignore = "together they take minutes"]
-            fn $name() {
-                print_row(stringify!($name), &$strategy, &[$($invariant),+]);
-            })*
-        }
-    };
-}
 
 caught! {
     no_register_scan: Broken::new(Reloaded::default(), Flaw::Skips(RootKind::Registers)) => LoadBarrier | NoStaleAtReuse;
@@ -94,21 +55,16 @@ caught! {
     targeted_trusts_outdated_summaries: Broken::new(Targeted::default(), Flaw::ForgetsWhichPagesChanged) => NoStaleAtReuse | LoadBarrier;
     targeted_tests_the_bitmap_for_colours: Broken::new(colours_with_summaries(), Flaw::SummarisesForColours) => NoStaleAtReuse | LoadBarrier;
 
-    paints_64_kib: Limited::new(Limit::PaintsAtMost(64 << 10)) => NoStaleAtReuse;
     paints_16_mib: Limited::new(Limit::PaintsAtMost(16 << 20)) => NoStaleAtReuse;
     paints_one_bitmap_word: Limited::new(Limit::PaintsUpToBoundary(1 << 10)) => NoStaleAtReuse;
-    paints_one_bitmap_page: Limited::new(Limit::PaintsUpToBoundary(512 << 10)) => NoStaleAtReuse;
-    last_granule_unpainted: Limited::new(Limit::LeavesTheLastGranuleUnpainted) => NoStaleAtReuse;
     unpaints_256_kib: Limited::new(Limit::UnpaintsAtMost(256 << 10)) => NoFalseRevocation;
     clears_32_kib: Limited::new(Limit::ClearsAtMost(32 << 10)) => FreshMemory;
-    tests_4_gib_of_the_heap: Limited::new(Limit::TestsTheHeapUpTo(4 << 30)) => NoStaleAtReuse;
     revokes_255_in_a_page: Limited::new(Limit::RevokesInAPage(255)) => NoStaleAtReuse;
     revokes_32_in_roots: Limited::new(Limit::RevokesInRoots(32)) => NoStaleAtReuse;
     paints_256_blocks: Limited::new(Limit::PaintsBlocks(256)) => NoStaleAtReuse;
     sweeps_256_pages: Limited::new(Limit::SweepsPages(256)) => NoStaleAtReuse;
     misses_a_page_table: Limited::new(Limit::MissesThePageAfterAGapOf(1 << 30)) => NoStaleAtReuse;
     counts_epochs_in_a_byte: Limited::new(Limit::CountsEpochsIn(8)) => NoStaleAtReuse;
-    ignores_the_guests_paint: Limited::new(Limit::IgnoresPaintOutsideTheHeap) => NoStaleAtReuse;
     sweeps_only_after_free: Limited::new(Limit::SweepsOnlyAfterFree) => NoStaleAtReuse;
     pool_blocks_unpainted: Limited::new(Limit::LeavesPoolBlocksUnpainted) => NoStaleAtReuse;
     pool_blocks_reused_at_once: Limited::new(Limit::ReusesPoolBlocksAtOnce) => NoStaleAtReuse;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
-use capsweep_mmu::{Addr, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Page, Port, Pte};
+use capsweep_mmu::{Addr, MemoryFault, PAGE_SIZE, Page, Port, Pte};
 use capsweep_revoke::parts::{Collector, HeapPolicy, Part, Quarantine, Terms};
 use capsweep_revoke::strategies::Cherivoke;
 use capsweep_revoke::{
@@ -18,11 +18,8 @@ pub enum Limit {
     PaintsAtMost(u64),
     /// Stops painting at the first multiple of this.
     PaintsUpToBoundary(u64),
-    LeavesTheLastGranuleUnpainted,
     UnpaintsAtMost(u64),
     ClearsAtMost(u64),
-    /// Tests only the capabilities within so many bytes of the heap's start.
-    TestsTheHeapUpTo(u64),
     /// Revokes only so many capabilities in each page.
     RevokesInAPage(u32),
     RevokesInRoots(u32),
@@ -116,7 +113,6 @@ impl HeapPolicy for Limited {
         let size = match self.limit {
             Limit::PaintsAtMost(most) => block.size.min(most),
             Limit::PaintsUpToBoundary(unit) => block.size.min(unit - block.start.0 % unit),
-            Limit::LeavesTheLastGranuleUnpainted => (block.size - GRANULE_SIZE).max(GRANULE_SIZE),
             Limit::PaintsBlocks(most) if counts.freed > most => 0,
             Limit::LeavesPoolBlocksUnpainted if is_pooled(block) => 0,
             Limit::ReusesPoolBlocksAtOnce if is_pooled(block) => return Ok(Disposal::Reuse),
@@ -131,12 +127,8 @@ impl HeapPolicy for Limited {
     }
 
     fn is_dead(&self, capability: Capability, memory: &mut Port) -> bool {
-        let base = Addr(capability.base());
-        let is_ignored = match self.limit {
-            Limit::TestsTheHeapUpTo(distance) => (layout::HEAP.start + distance..layout::HEAP.end).contains(&base),
-            Limit::IgnoresPaintOutsideTheHeap => !layout::HEAP.contains(&base),
-            _ => false,
-        };
+        let is_ignored =
+            self.limit == Limit::IgnoresPaintOutsideTheHeap && !layout::HEAP.contains(&Addr(capability.base()));
         !is_ignored && Quarantine.is_dead(capability, memory)
     }
 

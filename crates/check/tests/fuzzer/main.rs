@@ -2,6 +2,7 @@
 
 mod blind;
 mod broken;
+mod catching;
 mod combinations;
 mod flaws;
 mod limits;

@@ -38,6 +38,8 @@ pub(super) enum Victim {
     Mapping(u16),
     /// One or more of a crowd of so many.
     Crowd(u16),
+    /// Every other one of so many mappings.
+    MappedCrowd(u16),
 }
 
 /// Where the pointer waits.
@@ -51,10 +53,10 @@ pub(super) enum Hideout {
     Threads(u16),
 }
 
-/// A story's steps, up to the one that frees its object.
+/// The steps that make a story's object, and those that free it.
 struct Life {
     birth: Vec<Step>,
-    death: Step,
+    death: Vec<Step>,
 }
 
 impl Generator {
@@ -80,6 +82,13 @@ impl Generator {
         let pointer = Pointer(self.random.below(self.pointers.min(TAIL.0.into())) as u8);
         let Life { birth, death } = self.life(pointer);
         let mut steps = birth.clone();
+        if self.random.one_in(2) {
+            steps.extend([
+                Step::Copy(TAIL, pointer),
+                Step::Slice(TAIL, u8::MAX),
+                Step::Store(Place::Through(TAIL, 0), TAIL),
+            ]);
+        }
         let position = if self.random.one_in(2) { 0 } else { steps.len() };
         let bystander = self.bystander();
         steps.splice(position..position, bystander);
@@ -95,7 +104,7 @@ impl Generator {
         if self.random.one_in(6) {
             steps.push(Step::Revoke(Pass::Open));
         }
-        steps.push(death);
+        steps.extend(death);
         if self.plan.reuses > 0 {
             steps.push(Step::Churn(self.plan.reuses, self.size()));
         }
@@ -115,24 +124,40 @@ impl Generator {
         match self.plan.victim {
             Victim::Block => {
                 let owner = self.owner();
-                Life { birth: vec![self.allocate_to(pointer, owner)], death: Step::Free(owner) }
+                Life { birth: vec![self.allocate_to(pointer, owner)], death: vec![Step::Free(owner)] }
             }
             Victim::Plot(arena) => {
                 let plot = self.plot();
-                Life { birth: vec![Step::HandOut(pointer, arena, plot)], death: Step::TakeBack(arena, plot) }
+                Life { birth: vec![Step::HandOut(pointer, arena, plot)], death: vec![Step::TakeBack(arena, plot)] }
             }
             Victim::Mapping(pages) => {
                 let map = Map(1);
-                Life { birth: vec![Step::MapPages(map, pages), Step::BorrowMap(pointer, map)], death: Step::Unmap(map) }
+                Life {
+                    birth: vec![Step::MapPages(map, pages), Step::BorrowMap(pointer, map)],
+                    death: vec![Step::Unmap(map)],
+                }
             }
             Victim::Crowd(count) => {
                 let member = self.one_of(count);
+                let mut birth =
+                    vec![Step::AllocateCrowd(count, self.size()), Step::Load(pointer, Place::Crowd(member))];
                 let death = match self.random.pick(&[0, 0, 1, 1, 2, 3]) {
-                    0 => Step::FreeCrowd(member, 1, 1),
-                    stride => Step::FreeCrowd(member % stride, count.div_ceil(stride), stride as u8),
+                    0 => vec![Step::FreeCrowd(member, 1, 1)],
+                    1 if self.random.below(3) > 0 => {
+                        // One stays alive among the dead, and holds a pointer.
+                        let survivor = 1 + self.random.below((count / 2).into()) as u16;
+                        birth.push(Step::Load(TAIL, Place::Crowd(survivor)));
+                        birth.push(Step::Store(Place::Through(TAIL, 0), TAIL));
+                        vec![Step::FreeCrowd(0, survivor, 1), Step::FreeCrowd(survivor + 1, count - survivor - 1, 1)]
+                    }
+                    stride => vec![Step::FreeCrowd(member % stride, count.div_ceil(stride), stride as u8)],
                 };
-                let birth = vec![Step::AllocateCrowd(count, self.size()), Step::Load(pointer, Place::Crowd(member))];
                 Life { birth, death }
+            }
+            Victim::MappedCrowd(count) => {
+                let member = self.one_of(count);
+                let birth = vec![Step::MapCrowd(count), Step::Load(pointer, Place::Crowd(member))];
+                Life { birth, death: vec![Step::UnmapCrowd(member % 2, count.div_ceil(2), 2)] }
             }
         }
     }
@@ -153,13 +178,10 @@ impl Generator {
     /// Leaves data in the object, and changes its pointer.
     fn disguise(&mut self, pointer: Pointer, steps: &mut Vec<Step>) {
         if self.random.one_in(2) {
-            steps.extend([Step::Copy(TAIL, pointer), Step::Slice(TAIL, u8::MAX)]);
-        }
-        if self.random.one_in(2) {
             steps.push(Step::Slice(pointer, self.part()));
         }
         if self.random.one_in(2) {
-            steps.push(Step::Store(Place::Through(pointer, 0), self.random.pick(&[pointer, BYSTANDER])));
+            steps.push(Step::Store(Place::Through(pointer, 0), self.random.pick(&[pointer, BYSTANDER, BYSTANDER])));
         }
         match self.random.below(12) {
             0 | 1 => steps.push(self.derive_from(pointer)),
@@ -182,8 +204,9 @@ impl Generator {
             Hideout::Threads(count) => {
                 let holder = Step::Spawn(vec![Step::Receive(BYSTANDER)]);
                 let position = if self.random.one_in(2) { 0 } else { steps.len() };
-                steps.insert(position, Step::Repeat(count, vec![holder.clone()]));
-                steps.push(holder);
+                steps.insert(position, Step::Repeat(count, vec![holder]));
+                // The last wakes when the scenario ends.
+                steps.push(Step::Spawn(vec![Step::Receive(BYSTANDER), Step::Use(pointer), Step::Load(pointer, place)]));
             }
             Hideout::Anywhere => match (self.random.below(12), place) {
                 (0, _) => steps.push(Step::Keep(self.random.pick(&HOARDS), pointer)),

@@ -1,25 +1,27 @@
 //! What a scenario is about. Most themes make one thing large and leave the rest small, which keeps them quick.
 
+use capsweep_mmu::PAGE_SIZE;
+
 use super::Generator;
 use super::story::{Hideout, Victim};
-use crate::scenario::{Arena, Map, Place, Plot, Step};
+use crate::scenario::{Arena, Map, Owner, Pass, Place, Plot, Pointer, Step};
 
 type Theme = fn(&mut Generator) -> Vec<Step>;
 
 /// With how many scenarios in a hundred have each.
 const THEMES: [(u64, Theme); 13] = [
-    (20, |g| g.script(40)),
+    (18, |g| g.script(40)),
     (16, Generator::races),
-    (13, Generator::stories),
-    (10, Generator::arenas),
+    (11, Generator::stories),
+    (12, Generator::arenas),
     (9, Generator::large_blocks),
     (5, Generator::far_blocks),
     (6, Generator::crowd),
     (6, Generator::full_pages),
     (3, Generator::many_pages),
     (3, Generator::far_places),
-    (3, Generator::mappings),
-    (2, Generator::many_threads),
+    (4, Generator::mappings),
+    (3, Generator::many_threads),
     (4, Generator::long_life),
 ];
 
@@ -122,12 +124,12 @@ impl Generator {
     }
 
     fn mappings(&mut self) -> Vec<Step> {
-        self.plan.victim = Victim::Mapping(self.random.pick(&[1, 2, 20, 600]));
-        // Each thread's stack keeps its neighbours from merging when they are unmapped.
-        let others = Step::Repeat(self.random.pick(&[0, 3, 10, 40]), vec![Step::Map(Map(2)), Step::Spawn(Vec::new())]);
-        let mut steps = self.story();
-        steps.insert(self.random.below(3) as usize, others);
-        steps
+        self.plan.victim = if self.random.one_in(3) {
+            Victim::Mapping(self.random.pick(&[1, 2, 20, 600]))
+        } else {
+            Victim::MappedCrowd(self.random.pick(&[20, 40, 70, 140]))
+        };
+        self.story()
     }
 
     fn many_threads(&mut self) -> Vec<Step> {
@@ -137,7 +139,7 @@ impl Generator {
 
     fn long_life(&mut self) -> Vec<Step> {
         self.bodies_left = 0;
-        match self.random.below(4) {
+        match self.random.below(3) {
             0 => {
                 self.plan.idle_epochs = self.random.pick(&[7, 8, 15, 16, 31, 63, 64, 127, 128, 254, 255, 256]);
                 self.story()
@@ -147,14 +149,28 @@ impl Generator {
                 self.plan.is_bulky = true;
                 self.story()
             }
-            _ => {
-                let pointer = self.pointer();
-                let owner = self.owner();
-                let store = Step::Store(self.place(), pointer);
-                let round = vec![Step::Allocate(pointer, owner, self.size()), store, Step::Free(owner), Step::Flush];
-                vec![Step::Repeat(self.random.pick(&[70, 140, 270, 270, 270, 530]), round)]
-            }
+            _ => self.every_epoch_alike(),
         }
+    }
+
+    /// Each epoch has a block that is freed before it and one during it, and meets an old page and a new one.
+    fn every_epoch_alike(&mut self) -> Vec<Step> {
+        let [early, late, cursor] = [0, 1, 2].map(Pointer);
+        let rounds = self.random.pick(&[70, 270, 270, 270, 270, 530]);
+        self.plan.is_bulky = true;
+        self.sizes = vec![self.random.pick(&[16, 48])];
+        let round = vec![
+            Step::Allocate(early, Owner(0), self.size()),
+            Step::Allocate(late, Owner(1), self.size()),
+            Step::Store(self.place(), early),
+            Step::Store(Place::Through(cursor, 0), early),
+            Step::Offset(cursor, PAGE_SIZE as i32),
+            Step::Free(Owner(0)),
+            Step::Revoke(Pass::Open),
+            Step::Free(Owner(1)),
+            Step::Revoke(Pass::Last),
+        ];
+        vec![Step::MapPages(Map(2), rounds), Step::BorrowMap(cursor, Map(2)), Step::Repeat(rounds, round)]
     }
 
     pub(super) fn plot(&mut self) -> Plot {

@@ -1,9 +1,10 @@
 //! The steps that loop.
 
+use capsweep_cap::Perms;
 use capsweep_emu::isa::{Opcode::*, Reg};
 use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 
-use super::Value::{Cap, Int};
+use super::Value::{Cap, Int, Length};
 use super::{CONTROL, Call, Compiler, LEFT, control};
 use crate::scenario::{Place, Step};
 
@@ -13,8 +14,25 @@ const ROUND_BITS: i32 = u16::BITS as i32;
 /// Points at a member's owner.
 const MEMBER: Reg = Reg::S11;
 const GRANULE: i64 = GRANULE_SIZE as i64;
-/// The crowd's mapping holds its owners, and from here a copy of each pointer, which stays when the member is freed.
-pub(super) const CROWD_COPIES: i64 = Place::CROWD_MEMBERS as i64 * GRANULE;
+const TABLE_SIZE: i64 = Place::CROWD_MEMBERS as i64 * GRANULE;
+/// One mapping holds a table of owners for each crowd, and from here a copy of each pointer, which outlives its member.
+pub(super) const CROWD_COPIES: i64 = 2 * TABLE_SIZE;
+
+#[derive(Clone, Copy)]
+pub(super) enum Crowd {
+    Blocks,
+    Pages,
+}
+
+impl Crowd {
+    fn owners(self) -> i64 {
+        self as i64 * TABLE_SIZE
+    }
+}
+
+fn is_about_crowd(step: &Step) -> bool {
+    matches!(step, Step::AllocateCrowd(..) | Step::FreeCrowd(..) | Step::MapCrowd(_) | Step::UnmapCrowd(..))
+}
 
 pub(super) fn member_offset(member: u16) -> i64 {
     i64::from(member % Place::CROWD_MEMBERS) * GRANULE
@@ -31,8 +49,8 @@ impl Compiler {
             self.map(i64::from(Place::FAR_PAGES) * PAGE_SIZE as i64);
             self.code.store(Sc, Reg::A0, CONTROL, control::FAR);
         }
-        if outline.iter().any(|(_, step)| matches!(step, Step::AllocateCrowd(..) | Step::FreeCrowd(..))) {
-            self.map(2 * CROWD_COPIES);
+        if outline.iter().any(|(_, step)| is_about_crowd(step)) {
+            self.map(CROWD_COPIES + TABLE_SIZE);
             self.code.store(Sc, Reg::A0, CONTROL, control::CROWD);
         }
     }
@@ -60,20 +78,36 @@ impl Compiler {
     }
 
     pub(super) fn allocate_crowd(&mut self, count: u16, size: u32) {
-        self.code.i(Lc, MEMBER, CONTROL, control::CROWD);
-        self.times(count.min(Place::CROWD_MEMBERS), |this| {
+        self.fill_crowd(Crowd::Blocks, count, |this| {
             this.call(Call::Malloc, &[Int(size.into())]);
             this.null_if_failed();
-            this.code.li(Reg::T2, CROWD_COPIES).r(CIncOffset, Reg::T1, MEMBER, Reg::T2).store(Sc, Reg::A0, Reg::T1, 0);
-            this.replace_member(Reg::A0, 1);
+            this.put(Reg::A1, Cap(Reg::A0));
         });
     }
 
-    pub(super) fn free_crowd(&mut self, first: u16, count: u16, stride: u8) {
-        self.code.i(Lc, MEMBER, CONTROL, control::CROWD);
-        self.derive(CIncOffset, MEMBER, member_offset(first));
+    pub(super) fn map_crowd(&mut self, count: u16) {
+        self.fill_crowd(Crowd::Pages, count, |this| {
+            this.map(PAGE_SIZE as i64);
+            this.put(Reg::A1, Cap(Reg::A0));
+            this.derive(CAndPerm, Reg::A1, !i64::from(Perms::VMEM.bits()));
+        });
+    }
+
+    /// `create` leaves a new member's pointer in `ca0`, and its copy in `ca1`.
+    fn fill_crowd(&mut self, crowd: Crowd, count: u16, create: impl FnOnce(&mut Self)) {
+        self.point_at_member(crowd, 0);
+        self.times(count.min(Place::CROWD_MEMBERS), |this| {
+            create(this);
+            this.code.li(Reg::T2, CROWD_COPIES - crowd.owners()).r(CIncOffset, Reg::T1, MEMBER, Reg::T2);
+            this.code.store(Sc, Reg::A1, Reg::T1, 0);
+            this.replace_member(crowd, Reg::A0, 1);
+        });
+    }
+
+    pub(super) fn release_crowd(&mut self, crowd: Crowd, first: u16, count: u16, stride: u8) {
+        self.point_at_member(crowd, first);
         let room = Place::CROWD_MEMBERS - first % Place::CROWD_MEMBERS;
-        self.times(fitting(count, stride.into(), room), |this| this.replace_member(Reg::ZERO, stride));
+        self.times(fitting(count, stride.into(), room), |this| this.replace_member(crowd, Reg::ZERO, stride));
     }
 
     pub(super) fn spread(&mut self, place: Place, pointer: Reg, count: u16, stride: u16) {
@@ -91,10 +125,18 @@ impl Compiler {
         self.times(count, |this| _ = this.code.store(Sc, pointer, Reg::T1, 0).r(CIncOffset, Reg::T1, Reg::T1, Reg::T2));
     }
 
-    /// Frees a member, puts `new` in its place, and moves on by `stride` members.
-    fn replace_member(&mut self, new: Reg, stride: u8) {
+    fn point_at_member(&mut self, crowd: Crowd, member: u16) {
+        self.code.i(Lc, MEMBER, CONTROL, control::CROWD);
+        self.derive(CIncOffset, MEMBER, crowd.owners() + member_offset(member));
+    }
+
+    /// Releases a member, puts `new` in its place, and moves on by `stride` members.
+    fn replace_member(&mut self, crowd: Crowd, new: Reg, stride: u8) {
         self.code.r(AmoswapC, Reg::A0, MEMBER, new);
-        self.call(Call::Free, &[Cap(Reg::A0)]);
+        match crowd {
+            Crowd::Blocks => self.call(Call::Free, &[]),
+            Crowd::Pages => self.call(Call::Munmap, &[Cap(Reg::A0), Length(Reg::A0)]),
+        }
         self.derive(CIncOffset, MEMBER, i64::from(stride) * GRANULE);
     }
 
