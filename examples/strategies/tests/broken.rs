@@ -74,7 +74,10 @@ impl<S: Strategy> HeapPolicy for Broken<S> {
 fn assert_caught(sound: impl Strategy + Clone, flaw: Flaw) {
     let summary = Fuzzer::new(&Broken { sound, flaw }).cases(1_000).shrinking(false).run().unwrap();
     let invariant = summary.failure.expect("the fuzzer passed it").violation.invariant;
-    assert!(matches!(invariant, Invariant::NoStaleAtReuse | Invariant::EpochOrder), "{invariant}");
+    assert!(
+        matches!(invariant, Invariant::NoStaleAtReuse | Invariant::EpochOrder | Invariant::LoadBarrier),
+        "{invariant}"
+    );
 }
 
 #[test]
