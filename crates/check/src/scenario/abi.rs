@@ -1,7 +1,10 @@
 //! The parts of CheriBSD's interface that scenarios use, as a guest sees them.
 
+use capsweep_host_calls as host;
+
 /// System calls and host calls, by number.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(super) enum Call {
     Exit = 1,
     Fork = 2,
@@ -27,16 +30,16 @@ pub(super) enum Call {
     Pipe = 542,
     Kevent = 560,
     SysctlByName = 570,
-    Malloc = 0x1_0000,
-    Free = 0x1_0001,
-    Realloc = 0x1_0003,
-    AlignedAlloc = 0x1_0004,
-    Flush = 0x1_0006,
-    PoolHandOut = 0x1_0007,
-    PoolTakeBack = 0x1_0008,
-    CompartmentCreate = 0x1_0200,
-    CompartmentEnter = 0x1_0202,
-    CompartmentLeave = 0x1_0203,
+    Malloc = host::MALLOC,
+    Free = host::FREE,
+    Realloc = host::REALLOC,
+    AlignedAlloc = host::ALIGNED_ALLOC,
+    Flush = host::FORCE_FLUSH,
+    PoolHandOut = host::POOL_HAND_OUT,
+    PoolTakeBack = host::POOL_TAKE_BACK,
+    CompartmentCreate = host::COMPARTMENT_CREATE,
+    CompartmentEnter = host::COMPARTMENT_CALL,
+    CompartmentLeave = host::COMPARTMENT_RETURN,
 }
 
 pub(super) const AT_PHDR: i64 = 3;
