@@ -35,6 +35,7 @@ impl Place for Pointer {
     }
 }
 
+#[doc(hidden)]
 impl Place for Capability {
     fn get(self, _: &Thread) -> Capability {
         self
@@ -96,6 +97,7 @@ pub trait Argument<P>: Sized {
 /// Implements [`Argument`] for every personality, from rows of `type: decode, show`.
 macro_rules! arguments {
     (|$raw:ident| $($type:ty: $decode:expr $(, $show:expr)?;)*) => {$(
+        #[doc(hidden)]
         impl<P> Argument<P> for $type {
             fn decode($raw: Raw<'_>) -> Result<Self, Errno> {
                 $decode

@@ -73,7 +73,7 @@ pub struct Call {
 
 /// A table for a personality, from rows of `number name(arguments) => function [allowances];`.
 ///
-/// The function takes the thread and then the arguments, whose types say how they are [decoded](Argument). A row may
+/// The function takes the thread and then the arguments, whose types say how they are decoded. A row may
 /// give it other values, as in `=> function(CWD, path)`.
 #[macro_export]
 macro_rules! calls {

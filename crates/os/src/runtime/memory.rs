@@ -16,7 +16,7 @@ impl Thread {
         self.hart().int(argument_register(index))
     }
 
-    /// The `index`th argument, as a pointer. See [`PointerModel::as_pointer`](crate::pointers::PointerModel::as_pointer).
+    /// The `index`th argument, with the authority that it has as a pointer.
     #[inline]
     pub fn pointer(&self, index: u32) -> Capability {
         self.pointers().as_pointer(self.hart().reg(argument_register(index)))

@@ -20,7 +20,7 @@ pub trait Services: Send + Sync {
 
     fn diagnosis(&self) -> Box<dyn Diagnosis>;
 
-    /// Adds [attachments](Attachment) to a process that has just been loaded.
+    /// Adds attachments to a process that has just been loaded.
     fn equip(&self, process: &Process);
 }
 

@@ -96,6 +96,7 @@ impl Signal {
     }
 
     /// Whether it stops a process that neither catches nor ignores it.
+    #[doc(hidden)]
     pub fn stops(self) -> bool {
         matches!(self, Self::STOP | Self::TSTP | Self::TTIN | Self::TTOU)
     }
