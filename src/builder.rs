@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use capsweep_check::schedule::Rig;
 use capsweep_check::{Checker, Coverage};
 use capsweep_engine::Engine;
 use capsweep_kernel::Kernel;
@@ -141,6 +142,11 @@ impl MachineBuilder {
 
     /// Loads the program into a new machine, which has not run yet.
     pub fn build(self) -> Result<Machine, Error> {
+        self.build_rigged(None)
+    }
+
+    /// `rig` is given the clock's frequency, and its schedule takes the place of the engine and the cost model.
+    pub(crate) fn build_rigged(self, rig: Option<&dyn Fn(u64) -> Rig>) -> Result<Machine, Error> {
         let Self { program, mut settings, registry, strategy, mut options, trace, stdout, stderr } = self;
         settings.validate()?;
         let (strategy, fields) = match strategy {
@@ -165,8 +171,7 @@ impl MachineBuilder {
             settings.revoke_on_free = true;
         }
 
-        let (engine, model) = make_engine(&settings)?;
-        options.observer = model.clone().map(|model| model as _);
+        let (engine, model) = make_engine(&settings, rig, &mut options)?;
         options.tracer = trace.map(|(filter, sink)| filter.resolve(&program, sink)).transpose()?;
         options.policy = settings.policy();
         options.memory_limit = settings.memory.0;
@@ -188,14 +193,23 @@ impl MachineBuilder {
     }
 }
 
-fn make_engine(settings: &Settings) -> Result<(Engine, Option<Arc<Model>>), SettingsError> {
+fn make_engine(
+    settings: &Settings,
+    rig: Option<&dyn Fn(u64) -> Rig>,
+    options: &mut Options,
+) -> Result<(Engine, Option<Arc<Model>>), SettingsError> {
     if settings.engine == EngineKind::Threads {
         return Ok((Engine::threads(), None));
     }
     let mut config = settings.sim.clone();
     config.seed = settings.seed;
+    if let Some(rig) = rig {
+        return Ok((rig(config.frequency).install(config, options), None));
+    }
     let engine = Engine::sim(config);
     let model =
         Model::new(&settings.model, engine.clone()).map_err(|error| SettingsError::bad_value("model", error))?;
-    Ok((engine, Some(Arc::new(model))))
+    let model = Arc::new(model);
+    options.observer = Some(model.clone());
+    Ok((engine, Some(model)))
 }

@@ -11,12 +11,24 @@
 //! # Ok::<(), capsweep::fuzz::FuzzError>(())
 //! ```
 
+mod program;
+
 use std::sync::{Arc, mpsc};
 
-pub use capsweep_check::{Activity, Failure, FuzzError, Fuzzer, Reach, Replay, Scenario, Summary, scenario};
+pub use capsweep_check::schedule::Decision;
+pub use capsweep_check::{
+    Activity, Failure, FuzzError, Fuzzer, Reach, Replay, Scenario, Summary, Verdict, Verifier, scenario,
+};
 
+pub use self::program::{ProgramFailure, ProgramFuzzer, ProgramSchedule, ProgramSummary};
 use crate::events::Relay;
 use crate::{Event, Registry, Settings, SettingsError, Violation};
+
+/// A verifier for the strategy and the quarantine policy that `settings` choose.
+pub fn verifier_from_settings(settings: &Settings, registry: &Registry) -> Result<Verifier, SettingsError> {
+    settings.validate()?;
+    Ok(Verifier::new(&*registry.configure(settings)?).policy(settings.policy()))
+}
 
 /// A fuzzer for the strategy, the quarantine policy and the seed that `settings` choose.
 pub fn from_settings(settings: &Settings, registry: &Registry) -> Result<Fuzzer, SettingsError> {

@@ -20,7 +20,10 @@
 mod checker;
 mod fuzz;
 pub mod scenario;
+pub mod schedule;
+mod verify;
 
 pub use checker::{Checker, Coverage, progress_violation};
 pub use fuzz::{Activity, Failure, FuzzError, Fuzzer, Reach, Replay, Summary};
 pub use scenario::Scenario;
+pub use verify::{Verdict, Verifier};

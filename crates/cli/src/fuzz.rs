@@ -1,80 +1,84 @@
 //! `capsweep fuzz`.
 
-use std::num::NonZeroUsize;
+mod program;
+
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use capsweep::fuzz::{self, Activity, Replay};
-use capsweep::{Registry, Settings, Stop};
-use capsweep_outputs::Files;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use capsweep::fuzz::{self, Activity, FuzzError, Replay, Scenario};
+use capsweep::{Registry, Settings};
+use indicatif::HumanCount;
 use serde_json::Value;
 
+use self::program::ProgramReplay;
 use crate::failure::Failure;
-use crate::interruption::Interruption;
-use crate::options::{assignment, settings_from};
-use crate::{print, say};
+use crate::options::assignment;
+use crate::print;
+use crate::search::{FOUND_A_FAILURE, SearchFlags, changed_settings};
+
+const DEFAULT_SCENARIOS: u64 = 10_000;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").args(["program", "replay"]))]
 pub(crate) struct Arguments {
-    /// The strategy to test; with --replay, another than the file names [default: reloaded]
+    /// An ELF file or a C file to run under hostile schedules, in the place of random scenarios
+    program: Option<PathBuf>,
+    /// The program's arguments; put -- before any that start with a hyphen
+    #[arg(value_name = "ARGS")]
+    arguments: Vec<String>,
+    /// The strategy; with --replay, another than the file names [default: reloaded, or for a program picasso]
     #[arg(long, value_name = "NAME")]
     strategy: Option<String>,
-    /// How many scenarios to run
-    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..))]
-    cases: u64,
-    /// Decides the scenarios and their schedules [default: 0]
+    /// How many scenarios, or runs of the program [default: 10000, or for a program 1000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    cases: Option<u64>,
+    /// Decides the scenarios and the schedules [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Run a saved failure again
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "seed", "output", "config"])]
     replay: Option<PathBuf>,
-    /// Where to save a failure [default: STRATEGY-SEED.replay.json]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// How many host threads to use, up to one for each core, which is the default
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Read the strategy's and the quarantine's settings from a TOML file
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Change one of them, such as reloaded.workers=2 or return_pages=true
-    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
-    set: Vec<(String, String)>,
-    /// Show no progress
-    #[arg(long, short)]
-    quiet: bool,
+    /// Let the program read this folder, besides the working directory; what it writes goes to a copy
+    #[arg(long = "dir", value_name = "PATH", requires = "subject")]
+    dirs: Vec<PathBuf>,
+    /// Set one of the program's environment variables
+    #[arg(long, value_name = "K=V", value_parser = assignment, requires = "subject")]
+    env: Vec<(String, String)>,
+    #[command(flatten)]
+    flags: SearchFlags,
 }
 
 impl Arguments {
-    fn apply_to(&self, mut settings: Settings) -> Result<Settings, Failure> {
-        self.set.iter().try_for_each(|(key, value)| settings.set(key, value))?;
+    fn settings_over(&self, defaults: Settings) -> Result<Settings, Failure> {
+        let mut settings = self.flags.settings_over(defaults)?;
         settings.strategy = self.strategy.clone().or(settings.strategy);
         settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.dirs.extend(self.dirs.iter().cloned());
+        settings.env.extend(self.env.iter().cloned());
         Ok(settings)
     }
 }
 
 pub(crate) fn run(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
-    match &arguments.replay {
-        Some(path) => replay(path, arguments, registry),
-        None => search(arguments, registry),
+    match (&arguments.replay, &arguments.program) {
+        (Some(path), _) => replay(path, arguments, registry),
+        (None, Some(path)) => program::search(path, arguments, registry),
+        (None, None) => search(arguments, registry),
     }
 }
 
 fn search(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
-    let settings = arguments.apply_to(settings_from(arguments.config.as_deref(), Settings::default())?)?;
-    let (name, seed) = (settings.strategy_name(), settings.seed);
-    let fuzzer = fuzz::from_settings(&settings, registry)?.cases(arguments.cases);
-    let mut files = Files::default();
-    arguments.config.iter().try_for_each(|path| files.input(path))?;
-    let named_output = arguments.output.as_ref().map(|path| files.output(path)).transpose()?;
-    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.unwrap_or(cores).min(cores).get()).build();
-    let pool = pool.map_err(|error| Failure::Usage(format!("cannot start the host threads: {error}")))?;
+    let flags = &arguments.flags;
+    let settings = arguments.settings_over(Settings::default())?;
+    let name = settings.strategy_name();
+    let seed = settings.seed;
+    let cases = arguments.cases.unwrap_or(DEFAULT_SCENARIOS);
+    let fuzzer = fuzz::from_settings(&settings, registry)?.cases(cases);
+    let saver = flags.saver([])?;
 
-    let (bar, start) = (progress_bar(arguments), Instant::now());
-    let summary = pool.install(|| fuzzer.run_with_progress(|passed| bar.set_position(passed)));
+    let bar = flags.progress_bar(cases, "scenarios, {eta} left");
+    let start = Instant::now();
+    let summary = flags.pool()?.install(|| fuzzer.run_with_progress(|passed| bar.set_position(passed)));
     bar.finish_and_clear();
     let summary = summary?;
 
@@ -90,49 +94,42 @@ fn search(arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
             summary.reach,
         ));
     };
-    let interruption = Interruption::watch(|| {});
-    print(format!("{name} failed scenario {} of seed {seed}\n\n{failure}\n", HumanCount(summary.passed + 1)))?;
-    let path = arguments.output.clone().unwrap_or_else(|| format!("{name}-{seed}.replay.json").into());
+    let report = format!("{name} failed scenario {} of seed {seed}\n\n{failure}\n", HumanCount(summary.passed + 1));
     let replay = Replay::new(name, changed_settings(&settings), &failure);
-    match named_output.map_or_else(|| files.output(&path), Ok).and_then(|output| output.write(replay.to_json())) {
-        Ok(()) => say(format_args!("to run it again: capsweep fuzz --replay {}", path.display())),
-        // The verdict stands, and the same seed finds the failure again.
-        Err(error) => say(format_args!("{error}")),
-    }
-    Ok(interruption.status().unwrap_or(Stop::Violated(failure.violation).exit_status()))
+    saver.report_and_save(&report, &replay.to_json(), &format!("{name}-{seed}"), "")
 }
 
 fn replay(path: &Path, arguments: &Arguments, registry: &Registry) -> Result<u8, Failure> {
     let unusable = |error: &dyn std::fmt::Display| Failure::Usage(format!("{}: {error}", path.display()));
+    let saved_settings = |strategy: &str, saved: &Value| {
+        let saved = Some(saved.clone()).filter(|saved| !saved.is_null());
+        let settings = saved.map_or(Ok(Settings::default()), serde_json::from_value);
+        let mut settings = settings.map_err(|error| unusable(&error))?;
+        settings.strategy = Some(strategy.into());
+        Ok::<_, Failure>(settings)
+    };
     let text = capsweep_outputs::read_text(path).map_err(|error| Failure::read(path, error))?;
-    let replay = Replay::from_json(&text).map_err(|error| unusable(&error))?;
-    let saved = Some(replay.settings).filter(|saved| !saved.is_null());
-    let mut saved = saved.map_or(Ok(Settings::default()), serde_json::from_value).map_err(|error| unusable(&error))?;
-    saved.strategy = Some(replay.strategy);
+    match Replay::from_json(&text) {
+        Ok(replay) => {
+            let settings = arguments.settings_over(saved_settings(&replay.strategy, &replay.settings)?)?;
+            replay_scenario(&replay.scenario, &settings, registry)
+        }
+        Err(FuzzError::ProgramReplay) => {
+            let replay = serde_json::from_str::<ProgramReplay>(&text);
+            let replay = replay.map_err(|error| unusable(&FuzzError::Malformed(error.to_string())))?;
+            program::replay(&replay, saved_settings(&replay.strategy, &replay.settings)?, arguments, registry)
+        }
+        Err(error) => Err(unusable(&error)),
+    }
+}
 
-    let settings = arguments.apply_to(saved)?;
+fn replay_scenario(scenario: &Scenario, settings: &Settings, registry: &Registry) -> Result<u8, Failure> {
     let name = settings.strategy_name();
-    match fuzz::from_settings(&settings, registry)?.check(&replay.scenario)? {
+    match fuzz::from_settings(settings, registry)?.check(scenario)? {
         None => print(format!("{name} passed the scenario\n")),
         Some(failure) => {
             print(format!("{name} failed the scenario\n\n{failure}\n"))?;
-            Ok(Stop::Violated(failure.violation).exit_status())
+            Ok(FOUND_A_FAILURE)
         }
     }
-}
-
-/// The top-level settings that differ from the defaults, which keeps a replay file short.
-fn changed_settings(settings: &Settings) -> Value {
-    let [mut own, defaults] = [settings, &Settings::default()].map(|all| serde_json::to_value(all).unwrap_or_default());
-    if let Some(own) = own.as_object_mut() {
-        own.retain(|key, value| key != "strategy" && defaults.get(key) != Some(value));
-    }
-    own
-}
-
-/// It draws nothing unless standard error is a terminal.
-fn progress_bar(arguments: &Arguments) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} scenarios, {eta} left");
-    let bar = if arguments.quiet { ProgressBar::hidden() } else { ProgressBar::new(arguments.cases) };
-    bar.with_style(style.expect("the template is valid"))
 }

@@ -14,9 +14,11 @@ mod inspect;
 mod interruption;
 mod options;
 mod run;
+mod search;
 mod strategies;
 mod summary;
 mod trace;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -49,8 +51,10 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<std::ffi::OsString>,
     },
-    /// Hold a strategy to its promises, in random multi-threaded scenarios
+    /// Hold a strategy to its promises, in random scenarios; or run a program under hostile schedules
     Fuzz(fuzz::Arguments),
+    /// Hold a strategy to its promises, under every schedule of some small scenarios
+    Verify(verify::Arguments),
     /// Run a program under each strategy, and show the overheads
     Compare(compare::Arguments),
     /// Join the shards of a comparison
@@ -94,6 +98,7 @@ fn dispatch(command: Command, registry: &Registry) -> Result<u8, Failure> {
             Ok(capsweep::cc::driver::run(&arguments).map(|()| 0).map_err(capsweep::Error::from)?)
         }
         Command::Fuzz(arguments) => fuzz::run(&arguments, registry),
+        Command::Verify(arguments) => verify::run(&arguments, registry),
         Command::Compare(arguments) => compare::compare(arguments, registry),
         Command::Merge(arguments) => compare::merge(&arguments),
         Command::Strategies => print(strategies::describe(registry)),

@@ -44,7 +44,8 @@ impl Stdin {
         Self { name, contents: Arc::new(LazyLock::new(Box::new(read))) }
     }
 
-    pub(crate) fn bytes(&self) -> Result<Arc<[u8]>, Error> {
+    /// All of it, which is read at the first call.
+    pub fn bytes(&self) -> Result<Arc<[u8]>, Error> {
         let copy = |error: &io::Error| Error::reading(&self.name)(io::Error::new(error.kind(), error.to_string()));
         LazyLock::force(&self.contents).as_ref().cloned().map_err(copy)
     }

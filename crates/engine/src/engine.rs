@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use crate::sim::Sim;
 use crate::threads::Threads;
 use crate::timers::TimerKey;
-use crate::{Deadlock, Role, SimConfig, Task};
+use crate::{Deadlock, Director, Role, SimConfig, Task};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -43,7 +43,12 @@ impl Engine {
 
     /// An engine that runs tasks on modelled cores, inside [`block_on`](Self::block_on). A tick is a cycle.
     pub fn sim(config: SimConfig) -> Self {
-        Self(Kind::Sim(Arc::new(Sim::new(config))))
+        Self(Kind::Sim(Arc::new(Sim::new(config, None))))
+    }
+
+    /// A `sim` engine whose schedule is `director`'s. Tasks take the same fine steps as under the adversarial one.
+    pub fn directed(config: SimConfig, director: Box<dyn Director>) -> Self {
+        Self(Kind::Sim(Arc::new(Sim::new(config, Some(director)))))
     }
 
     /// Starts a task. After [`shutdown`](Self::shutdown), the future is dropped instead.

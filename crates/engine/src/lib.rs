@@ -36,6 +36,6 @@ mod timers;
 
 pub use engine::Engine;
 pub use random::Random;
-pub use sim::{Priority, Schedule, SimConfig};
+pub use sim::{Adversary, Director, Point, Priority, Scene, Schedule, SimConfig, TaskId, TaskState, TurnEnd};
 pub use sync::{Condition, Lock, LockGuard};
 pub use task::{Deadlock, Role, StuckTask, Task};

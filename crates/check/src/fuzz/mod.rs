@@ -1,6 +1,7 @@
 //! Running many scenarios, and explaining the first that fails.
 
 mod corpus;
+pub(crate) mod directed;
 mod reach;
 mod replay;
 mod shrink;
@@ -126,8 +127,14 @@ pub enum FuzzError {
     #[error("not a replay file: {0}")]
     Malformed(String),
     /// The replay file has another version of the format.
-    #[error("the replay file has version {0}, but this capsweep reads version {ours}", ours = Replay::VERSION)]
+    #[error("the replay file has version {0}, but this capsweep reads versions 1 to {ours}", ours = Replay::VERSION)]
     Version(u64),
+    /// The replay file holds a program's schedule, which `capsweep fuzz --replay` runs.
+    #[error("the replay file is of a program, and not of a scenario")]
+    ProgramReplay,
+    /// A scenario that was given to a [`Verifier`](crate::Verifier) waits for time to pass.
+    #[error("the scenario sleeps or sets a timer, and an exhaustive search does not explore when that ends")]
+    Timer,
 }
 
 impl Fuzzer {
@@ -225,6 +232,7 @@ impl Fuzzer {
         let violation_in = |scenario: &Scenario| self.trial(scenario, |_| None).ok()?.violation;
         let fails_alike = |scenario: &_| violation_in(scenario).is_some_and(|new| new.invariant == violation.invariant);
         let smallest = if self.shrinks { shrink::shrink(scenario, fails_alike) } else { scenario };
+        let smallest = self.pin(smallest)?;
         let violation = violation_in(&smallest).unwrap_or(violation);
         self.explain(smallest, violation)
     }

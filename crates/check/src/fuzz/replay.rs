@@ -1,5 +1,6 @@
 //! The file in which a failure is saved.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -7,7 +8,7 @@ use crate::{FuzzError, Scenario};
 
 /// A scenario with what is needed to run it again.
 ///
-/// A schedule is a seed for the scheduler's choices, so a release with other yield points may interleave it otherwise.
+/// In version 1 of the format a schedule is only a seed. Version 2 adds its [decisions](Scenario::decisions).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -24,8 +25,8 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// The version of the format.
-    pub const VERSION: u64 = 1;
+    /// The version of the format that is written. Earlier ones are read too.
+    pub const VERSION: u64 = 2;
 
     /// A record of `failure`.
     pub fn new(strategy: impl Into<String>, settings: Value, failure: &super::Failure) -> Self {
@@ -41,16 +42,18 @@ impl Replay {
     /// Reads a file's text.
     ///
     /// # Errors
-    /// If it is not a replay file of this version.
+    /// If it is not the replay file of a scenario, or has a later version.
     pub fn from_json(text: &str) -> Result<Self, FuzzError> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct Header {
             version: u64,
+            program: Option<IgnoredAny>,
         }
         let malformed = |error: serde_json::Error| FuzzError::Malformed(error.to_string());
-        match serde_json::from_str::<Versioned>(text).map_err(malformed)?.version {
-            Self::VERSION => serde_json::from_str(text).map_err(malformed),
-            other => Err(FuzzError::Version(other)),
+        match serde_json::from_str(text).map_err(malformed)? {
+            Header { version: 1..=Self::VERSION, program: None } => serde_json::from_str(text).map_err(malformed),
+            Header { version: 1..=Self::VERSION, program: Some(_) } => Err(FuzzError::ProgramReplay),
+            Header { version, .. } => Err(FuzzError::Version(version)),
         }
     }
 }

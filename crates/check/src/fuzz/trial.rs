@@ -7,8 +7,10 @@ use capsweep_engine::{Engine, SimConfig};
 use capsweep_os::{End, Halt, Monitor, Options, StartError, System, Violation};
 use capsweep_revoke::Invariant;
 
+use super::directed::own_rig;
 use super::{Activity, FuzzError, Fuzzer};
 use crate::scenario::{Marks, Program};
+use crate::schedule::Rig;
 use crate::{Checker, Coverage, Scenario};
 
 /// A scenario that needs more scheduler turns or instructions than this for each step is taken to be stuck.
@@ -35,7 +37,17 @@ impl Fuzzer {
         scenario: &Scenario,
         watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
     ) -> Result<Outcome, FuzzError> {
-        let Machine(system) = &self.boot(scenario, watcher)?;
+        // Following decisions takes an observer, which a seed alone can do without.
+        self.rigged_trial(scenario, (!scenario.decisions.is_empty()).then(|| own_rig(scenario)), watcher)
+    }
+
+    pub(super) fn rigged_trial(
+        &self,
+        scenario: &Scenario,
+        rig: Option<Rig>,
+        watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
+    ) -> Result<Outcome, FuzzError> {
+        let Machine(system) = &self.boot(scenario, rig, watcher)?;
         system.resume(limit(scenario), None);
         let violation = match system.engine().block_on(system.halted()) {
             Ok(Halt::Violated(violation)) => Some(violation),
@@ -57,6 +69,7 @@ impl Fuzzer {
     fn boot(
         &self,
         scenario: &Scenario,
+        rig: Option<Rig>,
         watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
     ) -> Result<Machine, FuzzError> {
         self.strategy.check()?;
@@ -80,7 +93,11 @@ impl Fuzzer {
         let program = capsweep_link::Program::new(image, Vec::new()).map_err(StartError::from)?;
         let miniature = self.strategy.miniature().filter(|_| scenario.miniature);
         let strategy = miniature.unwrap_or_else(|| self.strategy.replicate());
-        Ok(Machine(System::new(program, Engine::sim(config), strategy, options, capsweep_kernel::Kernel::default())?))
+        let engine = match rig {
+            Some(rig) => rig.install(config, &mut options),
+            None => Engine::sim(config),
+        };
+        Ok(Machine(System::new(program, engine, strategy, options, capsweep_kernel::Kernel::default())?))
     }
 }
 

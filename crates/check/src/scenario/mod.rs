@@ -38,6 +38,9 @@ pub struct Scenario {
     pub miniature: bool,
     /// What the first thread does.
     pub steps: Vec<Step>,
+    /// The start of the schedule, written out. The seed decides what follows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<crate::schedule::Decision>,
 }
 
 impl Scenario {

@@ -41,7 +41,7 @@ fn the_result_does_not_depend_on_the_host_threads() {
 #[test]
 fn bad_input_is_explained() {
     let error = |text| Replay::from_json(text).unwrap_err().to_string();
-    assert_eq!(error(r#"{"version": 7}"#), "the replay file has version 7, but this capsweep reads version 1");
+    assert_eq!(error(r#"{"version": 7}"#), "the replay file has version 7, but this capsweep reads versions 1 to 2");
     assert!(error(r#"{"version": 1}"#).starts_with("not a replay file: missing field `strategy`"));
     assert!(error("[[").starts_with("not a replay file"));
 

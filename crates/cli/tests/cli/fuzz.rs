@@ -26,14 +26,14 @@ fn a_failure_is_saved_and_replays_under_any_strategy() {
 #[test]
 fn bad_input_is_named() {
     let project = Project::new("int main;");
-    project.write("new.json", r#"{"version": 2}"#);
+    project.write("new.json", r#"{"version": 3}"#);
     for (line, words) in [
         ("fuzz --strategy reloded", "reloaded"),
         ("fuzz --cases 0", "--cases"),
         ("fuzz --set reloaded.workers=0", "workers must be"),
         ("fuzz --replay absent.json", "cannot read absent.json"),
         ("fuzz --replay main.c", "main.c: not a replay file"),
-        ("fuzz --replay new.json", "has version 2"),
+        ("fuzz --replay new.json", "has version 3"),
     ] {
         let outcome = project.run(line);
         assert!(outcome.status == 125 && outcome.stderr.contains(words), "{line}: {}", outcome.stderr);

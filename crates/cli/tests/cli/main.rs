@@ -9,5 +9,6 @@ mod inspect;
 mod interruptions;
 mod project;
 mod run;
+mod schedules;
 mod stored;
 mod streams;

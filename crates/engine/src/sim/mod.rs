@@ -7,6 +7,7 @@
 mod adversary;
 mod config;
 mod cores;
+mod director;
 mod tasks;
 
 use std::pin::Pin;
@@ -17,10 +18,12 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use self::adversary::Adversary;
+pub use self::adversary::Adversary;
 pub use self::config::{Priority, Schedule, SimConfig};
 use self::cores::Cores;
-use self::tasks::{Body, SimTask, TaskId, Tasks};
+pub use self::director::{Director, Point, Scene, TaskState, TurnEnd};
+pub use self::tasks::TaskId;
+use self::tasks::{Body, SimTask, Tasks};
 use crate::task::BoxedFuture;
 use crate::timers::{TimerKey, Timers};
 use crate::{Deadlock, Random, Role, StuckTask, Task};
@@ -34,8 +37,6 @@ pub(crate) struct Sim {
     /// The running task yields once its clock reaches this.
     horizon: AtomicU64,
     clock_at_last_yield: AtomicU64,
-    /// Under the adversarial schedule, how many more yield points the running task passes.
-    burst: AtomicU64,
     core: AtomicUsize,
     state: Mutex<State>,
     woken: Condvar,
@@ -44,11 +45,11 @@ pub(crate) struct Sim {
 struct State {
     tasks: Tasks,
     cores: Cores,
-    adversary: Option<Adversary>,
+    /// Present under the adversarial schedule.
+    director: Option<Box<dyn Director>>,
     timers: Timers,
     /// The task that is being polled.
     turn: Option<Turn>,
-    previous: Option<TaskId>,
     cpu_time: [u64; Role::COUNT],
     /// Apart from the schedule's, so that the guest gets the same bytes however it is scheduled.
     guest_random: Random,
@@ -69,6 +70,28 @@ impl State {
         self.cores.retire(id, &mut task);
         Some(task)
     }
+
+    /// The director, if there is one, and what it sees at `now`.
+    fn direction(&mut self, now: u64) -> Option<(&mut dyn Director, Scene<'_>)> {
+        let director = self.director.as_deref_mut()?;
+        let next_timer = self.timers.next_deadline().map(|deadline| deadline.saturating_sub(now));
+        Some((director, Scene { tasks: &self.tasks, next_timer }))
+    }
+}
+
+/// The independent random numbers that one seed stands for.
+struct Streams {
+    guest: Random,
+    slices: Random,
+    adversary: Random,
+}
+
+impl Streams {
+    fn of(seed: u64) -> Self {
+        let mut seeds = Random::new(seed);
+        let mut stream = || Random::new(seeds.bits());
+        Self { guest: stream(), slices: stream(), adversary: stream() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +99,8 @@ struct Turn {
     task: TaskId,
     role: Role,
     started: u64,
+    /// Whether the director has asked for its end.
+    is_preempted: bool,
 }
 
 struct TaskWaker {
@@ -120,21 +145,25 @@ impl Drop for MainTask<'_> {
 
 /// Running tasks.
 impl Sim {
-    pub(crate) fn new(mut config: SimConfig) -> Self {
+    /// A `director` takes the place of the configured schedule.
+    pub(crate) fn new(mut config: SimConfig, director: Option<Box<dyn Director>>) -> Self {
+        if director.is_some() {
+            config.schedule = Schedule::Adversarial;
+        }
         config.cores = config.cores.max(1);
         config.frequency = config.frequency.max(1);
         config.slice = config.slice.max(1);
-        let mut seeds = Random::new(config.seed);
-        let mut stream = || Random::new(seeds.bits());
+        let streams = Streams::of(config.seed);
+        let adversary =
+            || (config.schedule == Schedule::Adversarial).then(|| Box::new(Adversary::new(config.seed)) as _);
         let state = State {
             tasks: Tasks::default(),
             cores: Cores::new(&config),
-            guest_random: stream(),
-            slice_random: stream(),
-            adversary: (config.schedule == Schedule::Adversarial).then(|| Adversary::new(stream())),
+            guest_random: streams.guest,
+            slice_random: streams.slices,
+            director: director.or_else(adversary),
             timers: Timers::default(),
             turn: None,
-            previous: None,
             cpu_time: [0; Role::COUNT],
             external_waits: 0,
             stopped: false,
@@ -144,7 +173,6 @@ impl Sim {
             clock: AtomicU64::new(0),
             horizon: AtomicU64::new(0),
             clock_at_last_yield: AtomicU64::new(0),
-            burst: AtomicU64::new(0),
             core: AtomicUsize::new(NO_CORE),
             state: Mutex::new(state),
             woken: Condvar::new(),
@@ -173,7 +201,7 @@ impl Sim {
                 Some(body) => self.poll_spawned(id, body),
                 None => {
                     let poll = future.as_mut().poll(&mut Context::from_waker(&waker));
-                    self.end_turn(&mut self.state.lock());
+                    self.end_turn(&mut self.state.lock(), poll.is_ready());
                     if let Poll::Ready(value) = poll {
                         return Ok(value);
                     }
@@ -230,7 +258,10 @@ impl Sim {
                 self.horizon.fetch_min(state.timers.next_deadline().unwrap_or(u64::MAX), Relaxed);
                 self.clock.store(now, Relaxed);
                 self.clock_at_last_yield.store(now, Relaxed);
-                state.turn = Some(Turn { task: id, role: state.tasks[id].role, started: now });
+                state.turn = Some(Turn { task: id, role: state.tasks[id].role, started: now, is_preempted: false });
+                if let Some(director) = &mut state.director {
+                    director.turn_begins(id);
+                }
                 let State { tasks, cores, .. } = &mut *state;
                 let task = &mut tasks[id];
                 cores.dequeue(id, task);
@@ -247,11 +278,10 @@ impl Sim {
 
     /// Picks the next task and sets how far it may run.
     fn choose(&self, state: &mut State) -> Option<TaskId> {
-        if let Some(adversary) = &mut state.adversary {
-            let (id, burst) = adversary.choose(&mut state.tasks, state.previous)?;
+        if let Some((director, scene)) = state.direction(self.now()) {
+            let id = director.choose(scene)?;
             // All tasks share one clock, so that the order of events is their order in time.
             state.tasks[id].clock = self.now();
-            self.burst.store(burst, Relaxed);
             Some(id)
         } else {
             let (id, horizon) = state.cores.choose(&mut state.tasks, &mut state.cpu_time)?;
@@ -273,20 +303,28 @@ impl Sim {
                 }
             });
             state.tasks[id].runnable = false;
-            self.end_turn(&mut state);
+            self.end_turn(&mut state, true);
             state.remove_task(id);
         } else {
             state.tasks[id].body = Some(body);
-            self.end_turn(&mut state);
+            self.end_turn(&mut state, false);
         }
     }
 
-    fn end_turn(&self, state: &mut State) {
+    fn end_turn(&self, state: &mut State, is_finished: bool) {
         let Some(turn) = state.turn.take() else { return };
         let task = &mut state.tasks[turn.task];
         task.clock = self.now();
         state.cpu_time[turn.role as usize] += task.clock - turn.started;
-        state.previous = task.runnable.then_some(turn.task);
+        if let Some(director) = &mut state.director {
+            let how = match task.runnable {
+                _ if is_finished => TurnEnd::Finished,
+                true if turn.is_preempted => TurnEnd::Preempted,
+                true => TurnEnd::Yielded,
+                false => TurnEnd::Blocked(task.waiting_for),
+            };
+            director.turn_ends(turn.task, how);
+        }
         if task.runnable {
             state.cores.enqueue(turn.task, task);
         } else {
@@ -335,16 +373,23 @@ impl Sim {
     pub(crate) fn should_yield(&self) -> bool {
         self.tick_if_uncharged();
         if self.is_adversarial() {
-            let left = self.burst.load(Relaxed);
-            self.burst.store(left.saturating_sub(1), Relaxed);
-            left == 0
+            self.director_switches_at(Point::Yield)
         } else {
             self.now() >= self.horizon.load(Relaxed)
         }
     }
 
     pub(crate) fn should_yield_in_race(&self) -> bool {
-        self.is_adversarial() && self.state.lock().adversary.as_mut().is_some_and(Adversary::switches_in_race)
+        self.is_adversarial() && self.director_switches_at(Point::Race)
+    }
+
+    fn director_switches_at(&self, point: Point) -> bool {
+        let mut state = self.state.lock();
+        let switches = state.direction(self.now()).is_some_and(|(director, scene)| director.switches_at(point, scene));
+        if let Some(turn) = &mut state.turn {
+            turn.is_preempted = switches;
+        }
+        switches
     }
 
     pub(crate) fn end_quantum(&self) {
@@ -356,8 +401,8 @@ impl Sim {
 
     pub(crate) fn slice(&self) -> u64 {
         let mut state = self.state.lock();
-        match &mut state.adversary {
-            Some(adversary) => adversary.slice(),
+        match &mut state.director {
+            Some(director) => director.slice(),
             None => self.config.slice - state.slice_random.below(self.config.slice / 2),
         }
     }

@@ -7,9 +7,9 @@ use std::task::Waker;
 use crate::task::BoxedFuture;
 use crate::{Role, Task};
 
-/// Never reused, so a late wake cannot reach the wrong task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TaskId(u64);
+/// A task of a simulation. Ids are never reused, so a late wake cannot reach the wrong task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId(u64);
 
 /// What a spawned task polls. The future of `block_on` stays with its caller.
 pub(super) struct Body {
@@ -30,10 +30,6 @@ pub(super) struct SimTask {
     pub core: Option<usize>,
     /// The core that it last occupied, whose caches are warm.
     pub home: Option<usize>,
-    /// Its weight in the adversary's choice; 0 until drawn.
-    pub speed: u64,
-    /// The turns for which the adversary passes it over, if anything else can run.
-    pub held_for: u64,
 }
 
 #[derive(Default)]
@@ -46,18 +42,7 @@ impl Tasks {
     pub(super) fn add(&mut self, name: String, role: Role, clock: u64) -> TaskId {
         self.spawned += 1;
         let id = TaskId(self.spawned);
-        let task = SimTask {
-            name,
-            role,
-            body: None,
-            clock,
-            runnable: true,
-            waiting_for: None,
-            core: None,
-            home: None,
-            speed: 0,
-            held_for: 0,
-        };
+        let task = SimTask { name, role, body: None, clock, runnable: true, waiting_for: None, core: None, home: None };
         self.live.insert(id, task);
         id
     }
@@ -72,10 +57,6 @@ impl Tasks {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (TaskId, &SimTask)> + Clone {
         self.live.iter().map(|(&id, task)| (id, task))
-    }
-
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (TaskId, &mut SimTask)> {
-        self.live.iter_mut().map(|(&id, task)| (id, task))
     }
 }
 
