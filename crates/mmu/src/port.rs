@@ -30,7 +30,8 @@ pub struct Port {
 }
 
 impl Port {
-    /// A port into `space`.
+    /// A port into `space`. Only the machine has one of those, so a strategy's docs leave this out.
+    #[doc(hidden)]
     pub fn new(space: Arc<AddressSpace>) -> Self {
         let ram = space.memory().ram.clone();
         let observed = space.memory().observer().is_some();
@@ -46,6 +47,7 @@ impl Port {
     }
 
     /// A port for a task that runs in parallel with the harts, and is not one of them.
+    #[doc(hidden)]
     pub fn beside_harts(space: Arc<AddressSpace>) -> Self {
         Self { is_beside_harts: true, ..Self::new(space) }
     }

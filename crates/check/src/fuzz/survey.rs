@@ -88,7 +88,7 @@ impl Guard for Surveyor {
         self.count(|reach| {
             reach.racing_steps += u64::from(self.phase.load(Relaxed) != Phase::Idle as u8);
             reach.hoarding_steps += u64::from(matches!(step, Step::Keep(..)));
-            reach.most_threads = reach.most_threads.max(u64::from(attempt.hart.0) + 1);
+            reach.most_threads = reach.most_threads.max(attempt.hart.0 + 1);
         });
         true
     }
