@@ -11,7 +11,7 @@ mod themes;
 use capsweep_engine::Random;
 
 use self::story::Plan;
-use super::{Callee, Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
+use super::{Callee, GRANULES_IN_PAGE, Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
 
 const SIZES: [u32; 13] = [1, 16, 16, 24, 32, 32, 48, 64, 256, 1024, 1500, 4096, 9000];
 /// Parts of a block, in 255ths. Its end matters most.

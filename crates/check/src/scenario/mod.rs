@@ -20,6 +20,8 @@ pub(crate) use self::program::{Marks, Program};
 pub use self::property::{Scenarios, Shrinking, scenarios};
 pub use self::step::{Arena, Callee, Hoard, Map, Owner, Pass, Place, Plot, Pointer, Rights, Step};
 
+const GRANULES_IN_PAGE: u16 = (capsweep_mmu::PAGE_SIZE / capsweep_mmu::GRANULE_SIZE) as u16;
+
 /// A program, a quarantine policy and a schedule. Under one strategy, it always runs the same way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,13 +1,12 @@
 //! The life of a dangling pointer: it is made, changed and hidden, its object is freed, and it is used.
 
-use super::{Generator, HOARDS};
+use super::{GRANULES_IN_PAGE, Generator, HOARDS};
 use crate::scenario::{Arena, Callee, Map, Owner, Pass, Place, Pointer, Rights, Step};
 
 /// It and its owner have a live object beside the victim, which must keep its pointers.
 const BYSTANDER: Pointer = Pointer(Pointer::COUNT - 1);
 /// It points at the last granule of the victim.
 const TAIL: Pointer = Pointer(Pointer::COUNT - 2);
-const GRANULES_IN_PAGE: u32 = 256;
 
 /// What a theme asks of the stories in its scenario.
 #[derive(Clone, Copy, Default)]
@@ -141,9 +140,9 @@ impl Generator {
                 let member = self.one_of(count);
                 let mut birth =
                     vec![Step::AllocateCrowd(count, self.size()), Step::Load(pointer, Place::Crowd(member))];
-                let death = match self.random.pick(&[0, 0, 1, 1, 2, 3]) {
+                let death = match self.random.pick(&[0, 0, 1, 1, 1, 1, 2, 3]) {
                     0 => vec![Step::FreeCrowd(member, 1, 1)],
-                    1 if self.random.below(3) > 0 => {
+                    1 if !self.random.one_in(4) => {
                         // One stays alive among the dead, and holds a pointer.
                         let survivor = 1 + self.random.below((count / 2).into()) as u16;
                         birth.push(Step::Load(TAIL, Place::Crowd(survivor)));
@@ -197,7 +196,7 @@ impl Generator {
             Hideout::AmongMany { count, stride } => {
                 let filler = self.random.pick(&[pointer, BYSTANDER]);
                 let granule = u32::from(self.one_of(count)) * u32::from(stride);
-                let place = Place::Far(granule / GRANULES_IN_PAGE, (granule % GRANULES_IN_PAGE) as u8);
+                let place = Place::Far(granule / u32::from(GRANULES_IN_PAGE), granule as u8);
                 steps.extend([Step::Spread(Place::Far(0, 0), filler, count, stride), Step::Store(place, pointer)]);
                 return place;
             }

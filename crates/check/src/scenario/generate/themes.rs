@@ -2,17 +2,18 @@
 
 use capsweep_mmu::PAGE_SIZE;
 
-use super::Generator;
 use super::story::{Hideout, Victim};
+use super::{GRANULES_IN_PAGE, Generator};
 use crate::scenario::{Arena, Map, Owner, Pass, Place, Plot, Pointer, Step};
 
 type Theme = fn(&mut Generator) -> Vec<Step>;
 
 /// With how many scenarios in a hundred have each.
-const THEMES: [(u64, Theme); 13] = [
-    (18, |g| g.script(40)),
+const THEMES: [(u64, Theme); 14] = [
+    (15, |g| g.script(40)),
     (16, Generator::races),
-    (11, Generator::stories),
+    (6, Generator::stores_during_sweeps),
+    (8, Generator::stories),
     (12, Generator::arenas),
     (9, Generator::large_blocks),
     (5, Generator::far_blocks),
@@ -62,6 +63,16 @@ impl Generator {
         vec![Step::Spawn(rival), rounds]
     }
 
+    /// A dead pointer is stored once to each of several pages, while an epoch goes over them.
+    fn stores_during_sweeps(&mut self) -> Vec<Step> {
+        let pointer = self.pointer();
+        let owner = self.owner();
+        let stores = Step::Spread(Place::Far(0, 0), pointer, self.random.pick(&[4, 8, 16]), GRANULES_IN_PAGE);
+        let allocate = Step::Allocate(pointer, owner, self.size());
+        let round = vec![allocate, stores.clone(), Step::Free(owner), Step::Spawn(vec![Step::Flush]), stores];
+        vec![Step::Repeat(self.random.pick(&[3, 6]), round)]
+    }
+
     fn arenas(&mut self) -> Vec<Step> {
         let arena = self.random.pick(&[Arena::Painted, Arena::Painted, Arena::Pool, Arena::Pool, Arena::Nested]);
         self.plan.victim = Victim::Plot(arena);
@@ -82,7 +93,7 @@ impl Generator {
 
     fn far_blocks(&mut self) -> Vec<Step> {
         self.alignments =
-            self.random.pick(&[&[19][..], &[21], &[24], &[28], &[30], &[32], &[32], &[19, 26, 31], &[33]]);
+            self.random.pick(&[&[19][..], &[21], &[28], &[32], &[32], &[32], &[32], &[19, 26, 31], &[33]]);
         self.stories()
     }
 
@@ -113,7 +124,7 @@ impl Generator {
 
     fn many_pages(&mut self) -> Vec<Step> {
         let (count, pages) = self.random.pick(&[(20, 1), (70, 1), (70, 1), (140, 1), (280, 1), (530, 1), (20, 255)]);
-        self.plan.hideout = Hideout::AmongMany { count, stride: pages * 256 };
+        self.plan.hideout = Hideout::AmongMany { count, stride: pages * GRANULES_IN_PAGE };
         self.story()
     }
 

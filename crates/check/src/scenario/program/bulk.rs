@@ -6,7 +6,7 @@ use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 
 use super::Value::{Cap, Int, Length};
 use super::{CONTROL, Call, Compiler, LEFT, control};
-use crate::scenario::{Place, Step};
+use crate::scenario::{GRANULES_IN_PAGE, Place, Step};
 
 /// The rounds that are left of each enclosing `Repeat`, with the innermost's in the low bits.
 const ROUNDS: Reg = Reg::S10;
@@ -111,7 +111,6 @@ impl Compiler {
     }
 
     pub(super) fn spread(&mut self, place: Place, pointer: Reg, count: u16, stride: u16) {
-        const GRANULES_IN_PAGE: u16 = (PAGE_SIZE / GRANULE_SIZE) as u16;
         // Elsewhere a store beyond the end faults, but here it would hit the scenario's own state.
         let count = match place {
             Place::Global(page, granule) => {
