@@ -149,8 +149,14 @@ pub struct Revocation {
 pub struct Pauses {
     /// How many there were.
     pub count: u64,
+    /// The shortest. The first release's reports have neither this nor the quartiles.
+    pub min: Option<u64>,
+    /// The lower quartile.
+    pub p25: Option<u64>,
     /// The median.
     pub p50: Option<u64>,
+    /// The upper quartile.
+    pub p75: Option<u64>,
     /// The 99th percentile.
     pub p99: Option<u64>,
     /// The longest.
@@ -163,8 +169,9 @@ impl Pauses {
     pub(crate) fn of(mut lengths: Vec<u64>) -> Self {
         lengths.sort_unstable();
         let percentile = |percent: usize| lengths.get((lengths.len() * percent).div_ceil(100).checked_sub(1)?).copied();
-        let (count, total) = (lengths.len() as u64, lengths.iter().sum());
-        Self { count, p50: percentile(50), p99: percentile(99), max: percentile(100), total }
+        let [p25, p50, p75, p99, max] = [25, 50, 75, 99, 100].map(percentile);
+        let min = lengths.first().copied();
+        Self { count: lengths.len() as u64, min, p25, p50, p75, p99, max, total: lengths.iter().sum() }
     }
 }
 
@@ -190,6 +197,8 @@ pub struct Epoch {
     pub stopped: u64,
     /// How long it ran beside the program.
     pub concurrent: u64,
+    /// How long it took, after it closed, to release quarantine. The first release's reports do not say.
+    pub release: Option<u64>,
     /// How long guest threads spent in load faults.
     pub fault_time: u64,
     /// Pages whose contents were read.

@@ -43,6 +43,11 @@ impl Timeline {
             Slice { name: format!("epoch {number}"), start: epoch.start, end: epoch.end, details }
         });
         timeline.add_track(report, "epochs", epochs.collect());
+        let releases = report.epochs.iter().filter_map(|epoch| {
+            let end = epoch.end + epoch.release?;
+            Some(Slice { name: "release".into(), start: epoch.end, end, details: json!({}) })
+        });
+        timeline.add_track(report, "releases of quarantine", releases.collect());
         for (kind, track, name) in TRACKS {
             let slice = |span: &Span| Slice { name: name.into(), start: span.start, end: span.end, details: json!({}) };
             timeline.add_track(report, track, spans.iter().filter(|span| span.kind == kind).map(slice).collect());
@@ -61,7 +66,8 @@ impl Timeline {
         for Slice { name, start, end, details } in slices {
             let lane = free_from.iter().position(|free| *free <= start).unwrap_or(free_from.len());
             free_from.resize(free_from.len().max(lane + 1), 0);
-            free_from[lane] = end;
+            // Perfetto would nest two slices of no length that begin together.
+            free_from[lane] = end.max(start + 1);
             let [ts, dur] = [start, end.saturating_sub(start)].map(|ticks| report.seconds(ticks) * 1e6);
             let tid = self.tracks + lane + 1;
             self.trace_events

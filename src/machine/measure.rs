@@ -104,6 +104,6 @@ fn region(usage: Usage) -> Region {
 }
 
 fn epoch(record: &EpochRecord) -> Epoch {
-    let EpochRecord { start, end, stopped, concurrent, fault_time, pages_swept, bytes_released, .. } = *record;
-    Epoch { start, end, stopped, concurrent, fault_time, pages_swept, bytes_released }
+    let EpochRecord { start, end, stopped, concurrent, release, fault_time, pages_swept, bytes_released, .. } = *record;
+    Epoch { start, end, stopped, concurrent, release: Some(release), fault_time, pages_swept, bytes_released }
 }

@@ -358,6 +358,7 @@ impl Revoker {
         record.bytes_released = world.end_epoch(epoch, memory).await;
         self.strategy.after_epoch(memory);
         memory.flush();
+        record.release = self.engine.now().saturating_sub(record.end);
         self.statistics.lock().record_epoch(record);
         self.completed.store(epoch.0, SeqCst);
         self.changed.notify_all();

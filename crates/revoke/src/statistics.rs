@@ -43,6 +43,8 @@ pub struct EpochRecord {
     pub stopped: u64,
     /// How long its steps ran beside the program.
     pub concurrent: u64,
+    /// How long it took, after it closed, to release quarantine.
+    pub release: u64,
     /// How long guest threads spent in load faults.
     pub fault_time: u64,
     /// Pages whose contents were read.

@@ -127,6 +127,7 @@ fn the_timeline_has_every_pause_and_fault_and_no_overlap_on_a_track() {
     let count = |name| events.iter().filter(|event| event["name"] == name).count() as u64;
     assert!(report.revocation.load_faults > 0 && count("heap") > 100);
     assert_eq!([count("pause"), count("load fault")], [report.pauses.count, report.revocation.load_faults]);
+    assert_eq!(count("release"), report.revocation.epochs);
 
     let mut busy_until = std::collections::HashMap::new();
     for slice in events.iter().filter(|event| event["ph"] == "X") {
