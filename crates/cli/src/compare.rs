@@ -4,13 +4,15 @@ mod outputs;
 
 use std::ffi::OsString;
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use capsweep::{Program, Registry};
-use capsweep_compare::{Axis, Error, Plan, Results, Runner, Shard, Stdin, Store, Suite, Variant, Workload};
+use capsweep_compare::{
+    ArrayTask, Assignment, Axis, BASELINE, Error, Plan, Results, Runner, Shard, Stdin, Store, Suite, Variant, Workload,
+};
 use capsweep_outputs::Files;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -20,8 +22,8 @@ use crate::interruption::Interruption;
 use crate::options::SettingFlags;
 use crate::say;
 
-/// The strategies of the Reloaded paper.
-const DEFAULT_STRATEGIES: [&str; 4] = ["paint-sync", "cherivoke", "cornucopia", "reloaded"];
+/// The strategies of the Reloaded paper, with its baseline.
+const DEFAULT_STRATEGIES: [&str; 5] = [BASELINE, "paint-sync", "cherivoke", "cornucopia", "reloaded"];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -30,16 +32,19 @@ pub(crate) struct Arguments {
     /// The guest's arguments; put -- before any that start with a hyphen
     #[arg(value_name = "ARGS")]
     arguments: Vec<OsString>,
-    /// What to set against none, or all [default: paint-sync,cherivoke,cornucopia,reloaded]
+    /// What to set against the baseline, or all [default: none,paint-sync,cherivoke,cornucopia,reloaded]
     #[arg(long, alias = "strategy", value_name = "A,B,...", value_delimiter = ',')]
     strategies: Vec<String>,
+    /// The strategy, or the suite's variant, that the others are set against
+    #[arg(long, value_name = "NAME", default_value = BASELINE)]
+    baseline: String,
     /// Run each of these values of a setting; several make a grid
     #[arg(long, value_name = "KEY=A,B,C")]
     vary: Vec<Axis>,
     /// Repeat with this many seeds, counting up from --seed, and show intervals
     #[arg(long, value_name = "N", default_value = "1")]
     seeds: NonZero<u32>,
-    /// Do not require each run to print what it prints under none
+    /// Do not require each run to print what it prints under the baseline
     #[arg(long)]
     no_check_output: bool,
     /// Run only the Kth of N parts, for `capsweep merge` [default: from a Slurm job array]
@@ -65,6 +70,9 @@ pub(crate) struct MergeArguments {
     /// What each shard wrote with --json
     #[arg(required = true, value_name = "FILES")]
     files: Vec<PathBuf>,
+    /// The strategy or variant that the others are set against [default: the one that compare had]
+    #[arg(long, value_name = "NAME")]
+    baseline: Option<String>,
     #[command(flatten)]
     outputs: OutputFlags,
 }
@@ -75,6 +83,7 @@ impl Arguments {
         let mut plan = Plan::default();
         plan.settings = self.flags.settings_over(plan.settings)?;
         (plan.axes, plan.seeds, plan.check_output) = (self.vary.clone(), self.seeds.get(), !self.no_check_output);
+        plan.baseline = self.baseline.trim().into();
         for name in self.strategies.iter().map(|name| name.trim()) {
             let all = registry.profiles().map(|profile| profile.name).filter(|_| name == "all");
             for variant in all.chain((name != "all").then_some(name)).map(Variant::of) {
@@ -108,9 +117,17 @@ impl Arguments {
         Ok(plan)
     }
 
-    fn shard(&self) -> Result<Shard, Failure> {
-        let from_slurm = || Shard::from_slurm(|name| std::env::var(name).ok());
-        let shard = self.shard.map_or_else(from_slurm, |shard| Ok(Some(shard)))?.unwrap_or(Shard::ALL);
+    /// What this task of a Slurm job array has to run, unless `--shard` says.
+    fn assignment(&self, runner: &Runner, plan: &Plan) -> Result<Option<Assignment>, Error> {
+        if self.shard.is_some() {
+            return Ok(None);
+        }
+        let task = ArrayTask::from_environment(|name| std::env::var(name).ok())?;
+        task.map(|task| task.assign(&runner.identify(plan)?, Path::new("."))).transpose()
+    }
+
+    fn shard(&self, assignment: Option<&Assignment>) -> Result<Shard, Failure> {
+        let shard = self.shard.or(assignment.map(Assignment::shard)).unwrap_or(Shard::ALL);
         if shard != Shard::ALL && !self.outputs.suit_a_shard() {
             let reason = "needs --json and can write nothing else; `capsweep merge` makes the tables and charts";
             return Err(Failure::Usage(format!("shard {shard} {reason}")));
@@ -130,12 +147,26 @@ impl Arguments {
     }
 }
 
+/// Says if a task repeats one of an earlier array, and lets later ones repeat it.
+fn take_up(assignment: &Assignment) {
+    if let Some(record) = assignment.repeats().map(Path::display) {
+        say(format_args!("running shard {} of an earlier array; delete {record} to split afresh", assignment.shard()));
+    }
+    if let Err(error) = assignment.record() {
+        say(format_args!("tasks that are submitted again will need --shard: {error}"));
+    }
+}
+
 pub(crate) fn compare(arguments: Arguments, registry: &Registry) -> Result<u8, Failure> {
     let mut runner = Runner::default();
-    (runner.registry, runner.shard, runner.jobs) = (registry.clone(), arguments.shard()?, arguments.jobs);
+    runner.registry = registry.clone();
+    runner.jobs = arguments.jobs;
     let mut files = Files::default();
     let plan = arguments.plan(registry, &mut files)?;
+    let assignment = arguments.assignment(&runner, &plan)?;
+    runner.shard = arguments.shard(assignment.as_ref())?;
     let outputs = arguments.outputs.claim(files)?;
+    assignment.iter().for_each(take_up);
     runner.store = arguments.store()?;
     runner.working_directory = Some(std::env::current_dir().map_err(|e| Failure::read("the working directory", e))?);
 
@@ -179,7 +210,10 @@ fn progress_bar(is_quiet: bool) -> ProgressBar {
 
 pub(crate) fn merge(arguments: &MergeArguments) -> Result<u8, Failure> {
     let shards = arguments.files.iter().map(|path| Results::read(path)).collect::<Result<Vec<_>, _>>()?;
-    let results = Results::merge(shards)?;
+    let mut results = Results::merge(shards)?;
+    if let Some(baseline) = &arguments.baseline {
+        results = results.against(baseline.trim())?;
+    }
     let mut files = Files::default();
     arguments.files.iter().try_for_each(|path| files.input(path))?;
     let interruption = Interruption::watch(|| {});

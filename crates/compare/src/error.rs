@@ -24,8 +24,10 @@ pub enum Error {
     Empty(&'static str),
     #[error("two {kind} are called `{name}`")]
     Duplicate { kind: &'static str, name: String },
-    #[error("`{0}` is the baseline's name; give the variant another")]
+    #[error("`{0}` is the default baseline's name; give the variant another")]
     BaselineName(String),
+    #[error("`{name}` cannot be the baseline, because it did not run; these did: {}", known.join(", "))]
+    UnknownBaseline { name: String, known: Vec<String> },
     #[error("expected KEY=A,B,C, not `{0}`")]
     Axis(String),
     #[error("`{key}` cannot be varied; use {instead}")]
@@ -34,8 +36,13 @@ pub enum Error {
     TooManyRuns(usize),
     #[error("expected K/N with K from 1 to N, not `{0}`")]
     Shard(String),
-    #[error("the tasks of this Slurm job array are not evenly spaced; give --shard K/N")]
+    #[error(
+        "cannot tell which shard this Slurm task is: its array does not count up from 0 or 1, and is not part of one \
+         that ran the same comparison in this folder; give --shard K/N"
+    )]
     Slurm,
+    #[error("{} is not the record of a Slurm job array: {cause}; delete it, or give --shard K/N", path.display())]
+    ArrayRecord { path: PathBuf, cause: String },
     #[error("the files come from different comparisons: the build of capsweep, a program or a setting differs")]
     ForeignShard,
     #[error("{missing} of {planned} runs are missing; are all the shards there?")]

@@ -21,13 +21,19 @@
 //! ```
 
 mod chart;
+mod csv;
 mod error;
+mod group;
 mod html;
 mod metric;
+mod notes;
+mod phase;
 mod plan;
 mod results;
+mod row;
 mod runner;
 mod shard;
+mod slurm;
 mod statistics;
 mod stdin;
 mod store;
@@ -35,16 +41,22 @@ mod suite;
 mod summary;
 mod table;
 pub mod units;
+mod work;
 
 pub use chart::{Chart, ChartKind};
 pub use error::Error;
+pub use group::Group;
 pub use metric::Metric;
+pub use phase::Phase;
 pub use plan::{Axis, BASELINE, Plan, Variant, Workload};
 pub use results::{Ending, Position, Results, Run};
+pub use row::{Problem, Row};
 pub use runner::{Interrupter, Progress, Runner};
 pub use shard::Shard;
+pub use slurm::{ArrayTask, Assignment};
 pub use statistics::{Estimate, geometric_mean, quantile};
 pub use stdin::Stdin;
 pub use store::Store;
 pub use suite::Suite;
-pub use summary::{GEOMETRIC_MEAN, Group, Phase, Problem, Row, Summary};
+pub use summary::{GEOMETRIC_MEAN, Summary};
+pub use work::Work;

@@ -2,6 +2,8 @@
 
 use capsweep::Report;
 
+use crate::units;
+
 /// A figure that is taken from each run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,6 +30,8 @@ pub enum Metric {
     LatencyP99,
     /// Its 99.9th percentile.
     LatencyP999,
+    /// Instructions that the guest ran.
+    Instructions,
 }
 
 impl Metric {
@@ -35,7 +39,7 @@ impl Metric {
     pub const OVERHEADS: [Self; 4] = [Self::Elapsed, Self::Cpu, Self::Bus, Self::Memory];
 
     /// All of them.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Elapsed,
         Self::Cpu,
         Self::Bus,
@@ -47,9 +51,11 @@ impl Metric {
         Self::LatencyMedian,
         Self::LatencyP99,
         Self::LatencyP999,
+        Self::Instructions,
     ];
 
-    /// Its value in one run, if it was measured. Time and traffic are those of the region of interest, if any.
+    /// Its value in one run, if it was measured. Time, traffic and instructions are those of the region
+    /// of interest, if there is one.
     pub fn of(self, run: &Report) -> Option<f64> {
         let time = |ticks| Some(run.seconds(ticks));
         let whole = (run.elapsed, run.cpu, run.bus_transactions);
@@ -67,6 +73,32 @@ impl Metric {
             Self::LatencyMedian => time(run.requests.as_ref()?.p50),
             Self::LatencyP99 => time(run.requests.as_ref()?.p99),
             Self::LatencyP999 => time(run.requests.as_ref()?.p999),
+            Self::Instructions => Some(run.region.map_or(run.instructions, |region| region.instructions) as f64),
+        }
+    }
+
+    /// Whether twice the work costs twice as much of it.
+    pub(crate) fn grows_with_work(self) -> bool {
+        matches!(self, Self::Elapsed | Self::Cpu | Self::Bus)
+    }
+
+    /// One of its values, with a unit.
+    pub(crate) fn show(self, value: f64) -> String {
+        match self {
+            Self::Bus | Self::Epochs | Self::Instructions => units::count(value),
+            Self::Memory => units::size(value),
+            _ => units::duration(value),
+        }
+    }
+
+    /// What a sentence calls it.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Elapsed => "elapsed time",
+            Self::Cpu => "CPU time",
+            Self::Bus => "bus traffic",
+            Self::Memory => "peak memory",
+            _ => self.names().2,
         }
     }
 
@@ -84,6 +116,7 @@ impl Metric {
             Self::LatencyMedian => ("latency_p50", "_seconds", "latency p50"),
             Self::LatencyP99 => ("latency_p99", "_seconds", "latency p99"),
             Self::LatencyP999 => ("latency_p999", "_seconds", "latency p99.9"),
+            Self::Instructions => ("instructions", "", "instructions"),
         }
     }
 }

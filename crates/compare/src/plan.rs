@@ -8,7 +8,7 @@ use capsweep::{EngineKind, Program, Settings};
 
 use crate::{Error, Stdin};
 
-/// The strategy that all others are set against. Every plan runs it.
+/// The strategy that all others are set against, unless a plan names another.
 pub const BASELINE: &str = "none";
 
 const MOST_RUNS: usize = 1_000_000;
@@ -112,7 +112,9 @@ impl FromStr for Axis {
 pub struct Plan {
     /// The programs.
     pub workloads: Vec<Workload>,
-    /// What to set against the [`BASELINE`].
+    /// The name of what the others are set against: one of the variants, or else a strategy, which then runs too.
+    pub baseline: String,
+    /// What to set against the baseline.
     pub variants: Vec<Variant>,
     /// The grid.
     pub axes: Vec<Axis>,
@@ -128,7 +130,15 @@ impl Default for Plan {
     fn default() -> Self {
         let mut settings = Settings::default();
         settings.engine = EngineKind::Sim;
-        Self { workloads: Vec::new(), variants: Vec::new(), axes: Vec::new(), settings, seeds: 1, check_output: true }
+        Self {
+            workloads: Vec::new(),
+            baseline: BASELINE.into(),
+            variants: Vec::new(),
+            axes: Vec::new(),
+            settings,
+            seeds: 1,
+            check_output: true,
+        }
     }
 }
 
@@ -151,11 +161,12 @@ fn distinct(kind: &'static str, names: impl IntoIterator<Item = impl AsRef<str>>
 impl Plan {
     /// The baseline, and then the other variants.
     fn all_variants(&self) -> Result<Vec<Variant>, Error> {
-        let baseline = Variant::of(BASELINE);
-        let others = self.variants.iter().filter(|variant| **variant != baseline);
-        if others.clone().any(|variant| variant.name == BASELINE) {
+        if self.variants.iter().any(|variant| variant.name == BASELINE && *variant != Variant::of(BASELINE)) {
             return Err(Error::BaselineName(BASELINE.into()));
         }
+        let listed = self.variants.iter().find(|variant| variant.name == self.baseline);
+        let baseline = listed.cloned().unwrap_or_else(|| Variant::of(&self.baseline));
+        let others = self.variants.iter().filter(|variant| **variant != baseline);
         Ok([&baseline].into_iter().chain(others).cloned().collect())
     }
 

@@ -1,6 +1,6 @@
 //! Finished runs, as `--json` stores them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
@@ -8,7 +8,8 @@ use std::path::Path;
 use capsweep::Report;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::units::printable;
+use crate::{BASELINE, Error, Plan};
 
 const SCHEMA: u32 = 1;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -68,12 +69,35 @@ pub struct Results {
     planned: usize,
     /// Whether each run's output has to be the baseline's.
     check_output: bool,
+    /// The variant that the others are set against.
+    #[serde(default = "default_baseline")]
+    baseline: String,
     runs: Vec<Run>,
 }
 
+fn default_baseline() -> String {
+    BASELINE.into()
+}
+
 impl Results {
-    pub(crate) fn new(plan: String, planned: usize, check_output: bool, runs: Vec<Run>) -> Self {
-        Self { schema: SCHEMA, plan, planned, check_output, runs }
+    pub(crate) fn new(plan: &Plan, identity: String, planned: usize, runs: Vec<Run>) -> Self {
+        let baseline = plan.baseline.clone();
+        Self { schema: SCHEMA, plan: identity, planned, check_output: plan.check_output, baseline, runs }
+    }
+
+    /// The variant that the others are set against.
+    pub fn baseline(&self) -> &str {
+        &self.baseline
+    }
+
+    /// The same runs, set against another of their variants.
+    pub fn against(self, baseline: &str) -> Result<Self, Error> {
+        let variants: BTreeSet<_> = self.runs.iter().map(|run| run.position.variant.as_str()).collect();
+        if !variants.contains(baseline) {
+            let known = variants.into_iter().map(printable).collect();
+            return Err(Error::UnknownBaseline { name: baseline.into(), known });
+        }
+        Ok(Self { baseline: baseline.into(), ..self })
     }
 
     /// The runs, in the order of the plan.
@@ -121,7 +145,8 @@ impl Results {
     pub fn merge(shards: impl IntoIterator<Item = Self>) -> Result<Self, Error> {
         let mut shards = shards.into_iter().peekable();
         let first = shards.peek().ok_or(Error::Empty("results files"))?;
-        let mut merged = Self::new(first.plan.clone(), first.planned, first.check_output, Vec::new());
+        let mut merged =
+            Self { plan: first.plan.clone(), baseline: first.baseline.clone(), runs: Vec::new(), ..*first };
         let mut runs = BTreeMap::new();
         for shard in shards {
             if (&shard.plan, shard.planned) != (&merged.plan, merged.planned) {

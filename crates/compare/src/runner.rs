@@ -132,8 +132,12 @@ impl Runner {
             let Finished { ending, report } = finished[&self.store_key(job)].clone();
             Run { position: job.position(), ending, report }
         };
-        let identity = hash(all.iter().map(|job| format!("{} {:?}", job.key, job.position())));
-        Ok(Results::new(identity, all.len(), plan.check_output, jobs.iter().map(run).collect()))
+        Ok(Results::new(plan, identity(&all), all.len(), jobs.iter().map(run).collect()))
+    }
+
+    /// A hash of all that decides the runs of `plan`. It is the same for all its shards, on any machine.
+    pub fn identify(&self, plan: &Plan) -> Result<String, Error> {
+        Ok(identity(&self.jobs(&plan.cells()?, plan.seeds)?))
     }
 
     /// Lists every run. Each machine is built once here, so that a bad setting is found before anything runs.
@@ -207,6 +211,10 @@ impl Runner {
         }
         Ok(finished)
     }
+}
+
+fn identity(jobs: &[Job<'_>]) -> String {
+    hash(jobs.iter().map(|job| format!("{} {:?}", job.key, job.position())))
 }
 
 impl Job<'_> {

@@ -34,13 +34,31 @@ pub fn count(count: f64) -> String {
     scaled(count, 1000.0, &["", "k", "M", "G"])
 }
 
+/// Puts commas between the thousands of a decimal number.
+pub(crate) fn with_commas(number: &str) -> String {
+    let first_digit = usize::from(number.starts_with('-'));
+    let point = number.find('.').unwrap_or(number.len());
+    let mut text = number.to_owned();
+    for place in (first_digit + 1..point).rev().skip(2).step_by(3) {
+        text.insert(place, ',');
+    }
+    text
+}
+
+/// Three significant digits without a prefix, such as `0.0614` or `12,300`.
+pub(crate) fn plain(value: f64) -> String {
+    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    let decimals = if rounded == 0.0 { 0.0 } else { 2.0 - rounded.abs().log10().floor() };
+    with_commas(&format!("{rounded:.0$}", decimals.max(0.0) as usize))
+}
+
 /// From this ratio up, a percentage would have four digits.
-const LARGE_RATIO: f64 = 10.995;
+pub(crate) const LARGE_RATIO: f64 = 10.995;
 
 /// A ratio as the overhead that it stands for, such as `+5.2%`. A large one stays a multiple, such as `26.6×`.
 pub fn overhead(ratio: f64) -> String {
     if ratio >= LARGE_RATIO {
-        return count(ratio) + "×";
+        return plain(ratio) + "×";
     }
     let percent = (ratio - 1.0) * 100.0;
     match percent.abs() {
@@ -52,7 +70,7 @@ pub fn overhead(ratio: f64) -> String {
 
 /// An overhead with the half-width of its interval, in the same unit.
 pub(crate) fn overhead_with_margin(ratio: f64, margin: f64) -> String {
-    let margin = if ratio >= LARGE_RATIO { count(margin) } else { format!("{:.1}", margin * 100.0) };
+    let margin = if ratio >= LARGE_RATIO { plain(margin) } else { format!("{:.1}", margin * 100.0) };
     format!("{} ±{margin}", overhead(ratio))
 }
 
@@ -77,7 +95,11 @@ mod tests {
         assert_eq!([512.0, 1572864.0].map(size), ["512 B", "1.50 MiB"]);
         assert_eq!([7.0, 7.5, 4.2e6].map(count), ["7", "7.50", "4.20 M"]);
         assert_eq!([0.99999, 0.95, 1.052, 3.5].map(overhead), ["0.0%", "-5.0%", "+5.2%", "+250%"]);
-        assert_eq!([10.99, 26.61, 2.916e6].map(overhead), ["+999%", "26.6×", "2.92 M×"]);
-        assert_eq!([1.25, 26.61].map(|ratio| overhead_with_margin(ratio, 0.25)), ["+25.0% ±25.0", "26.6× ±0.25"]);
+        assert_eq!([10.99, 26.61, 2.916e6].map(overhead), ["+999%", "26.6×", "2,920,000×"]);
+        assert_eq!([1.25, 26.61].map(|ratio| overhead_with_margin(ratio, 0.25)), ["+25.0% ±25.0", "26.6× ±0.250"]);
+        assert_eq!(
+            [0.0, 0.0614, 999.7, 12_345.0, -123_456.0].map(plain),
+            ["0", "0.0614", "1,000", "12,300", "-123,000"]
+        );
     }
 }

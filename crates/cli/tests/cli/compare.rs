@@ -1,5 +1,8 @@
 //! `capsweep compare` and `capsweep merge`.
 
+mod charts;
+mod work;
+
 use std::fs;
 use std::process::Stdio;
 
@@ -38,6 +41,16 @@ fn runs(project: &Project, file: &str) -> Vec<Value> {
 fn column(csv: &str, column: &str) -> Vec<String> {
     let index = csv.lines().next().unwrap().split(',').position(|name| name == column).unwrap();
     csv.lines().skip(1).map(|line| line.split(',').nth(index).unwrap().into()).collect()
+}
+
+fn numbers(csv: &str, name: &str) -> Vec<f64> {
+    column(csv, name).iter().map(|field| field.parse().unwrap()).collect()
+}
+
+/// The cells of the first line of a terminal's table that is about `variant`.
+fn cells<'a>(table: &'a str, variant: &str) -> Vec<&'a str> {
+    let split = |line: &'a str| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect::<Vec<_>>();
+    table.lines().map(split).find(|cells| cells.first() == Some(&variant)).unwrap()
 }
 
 #[test]
@@ -172,6 +185,51 @@ fn merged_shards_equal_one_run() {
 }
 
 #[test]
+fn tasks_of_a_job_array_that_are_submitted_again_redo_their_shards() {
+    let project = Project::new("int main(void) {}");
+    let task = |id: usize, [first, last, count]: [usize; 3]| {
+        let variables = [("ID", id), ("MIN", first), ("MAX", last), ("COUNT", count)];
+        let variables = variables.map(|(name, value)| (format!("SLURM_ARRAY_TASK_{name}"), value.to_string()));
+        let mut command = project.command(&["compare", "main.c", "--no-cache", "--json", &format!("{id}.json")]);
+        String::from_utf8(command.envs(variables).output().unwrap().stderr).unwrap()
+    };
+    assert!(task(2, [2, 4, 2]).contains("give --shard K/N"), "no array has run yet");
+    assert_eq!([1, 3].map(|id| task(id, [1, 4, 4])), ["", ""]);
+    for id in [2, 4] {
+        assert!(task(id, [2, 4, 2]).contains(&format!("shard {id}/4 of an earlier array")));
+        assert_eq!(runs(&project, &format!("{id}.json")).len(), 1);
+    }
+    project.succeed("merge 1.json 2.json 3.json 4.json");
+}
+
+#[test]
+fn another_baseline_can_be_chosen_before_the_runs_or_after() {
+    let project = Project::new(CHURN);
+    project.succeed(&format!("{COMPARE} main.c --strategies cherivoke,reloaded --json all.json --csv all.csv"));
+    let line = format!("{COMPARE} main.c --strategies cherivoke --baseline reloaded --json two.json --csv two.csv");
+    let table = project.succeed(&line).stdout;
+    assert!(table.contains("against `reloaded`"), "{table}");
+    assert_eq!(project.succeed("merge two.json").stdout, table);
+
+    let seconds = numbers(&project.read("all.csv"), "elapsed_seconds");
+    assert_eq!(column(&project.read("two.csv"), "variant"), ["reloaded", "cherivoke"]);
+    assert_eq!(numbers(&project.read("two.csv"), "elapsed_ratio"), [1.0, seconds[1] / seconds[2]]);
+    project.succeed("merge all.json --baseline reloaded --csv again.csv");
+    assert_eq!(numbers(&project.read("again.csv"), "elapsed_ratio"), [2, 0, 1].map(|row| seconds[row] / seconds[2]));
+    assert!(project.run("merge two.json --baseline none").stderr.contains("these did: cherivoke, reloaded"));
+}
+
+#[test]
+fn a_strategys_own_counters_reach_the_csv_and_the_page() {
+    let project = Project::new(CHURN);
+    project.succeed(&format!("{COMPARE} main.c --strategies picasso --json out.json --csv out.csv --html out.html"));
+    let used = runs(&project, "out.json")[1]["counters"]["colours_used"].to_string();
+    assert_eq!(column(&project.read("out.csv"), "counter_colours_used"), ["", &used]);
+    let page = project.read("out.html");
+    assert!(page.split_once(">colours_used</th>").unwrap().1.contains(&format!("<td>{used}</td>")));
+}
+
+#[test]
 fn names_and_arguments_stay_text() {
     let project = Project::new(CHURN);
     project.write("=<b>.c", CHURN);
@@ -206,6 +264,7 @@ fn a_bad_request_is_refused_in_one_line_before_anything_runs() {
     project.write("future.toml", "version = 2");
     for (line, cause) in [
         ("compare main.c --strategies reloded", "reloaded"),
+        ("compare main.c --baseline reloded", "reloaded"),
         ("compare main.c --vary sim.core=1,2", "sim.cores"),
         ("compare main.c --vary reloaded.workers=1,0", "workers"),
         ("compare main.c --vary seed=1,2", "--seeds"),

@@ -1,9 +1,10 @@
 //! The cumulative distribution of request latency, stretched so that the tail shows.
 
-use super::canvas::{Canvas, WIDTH};
+use super::Painter;
+use super::canvas::{AXIS, Canvas, beside};
 use super::scale::Scale;
-use super::{colour, round_number, time_tick};
-use crate::{Group, Row};
+use super::unit::Unit;
+use crate::{Group, Row, geometric_mean};
 
 const HEIGHT: f64 = 240.0;
 
@@ -24,29 +25,33 @@ fn tail(row: &Row) -> Option<(Vec<(f64, f64)>, f64)> {
     (total > 0.0).then_some((buckets, total))
 }
 
-pub(super) fn draw(group: &Group) -> Option<String> {
-    let curves: Vec<_> = group.rows.iter().filter_map(|row| Some((row.variant.as_str(), tail(row)?))).collect();
+pub(super) fn draw(painter: &Painter<'_>, group: &Group) -> Option<String> {
+    let curves: Vec<_> = group.rows.iter().filter_map(|row| Some((row, tail(row)?))).collect();
     // The axis counts nines, and goes as far as there were requests to tell.
     let nines = curves.iter().map(|(_, (_, total))| total.log10().floor().clamp(1.0, 6.0)).reduce(f64::max)?;
 
-    let mut canvas = Canvas::new(&format!("Request latency: {}", group.title()));
-    let top = canvas.legend(curves.iter().map(|(variant, _)| (*variant, colour(group, variant))));
-    let (across, bottom) = (72.0..WIDTH - 30.0, top + HEIGHT);
-    let x = Scale::logarithmic(curves.iter().flat_map(|(_, (points, _))| points).map(|point| point.0), across.clone());
+    let mut canvas = Canvas::new("Request latency", &group.title());
+    canvas.legend(painter.legend(curves.iter().map(|(row, _)| *row)));
+    let top = canvas.top();
+    let bottom = top + HEIGHT;
     let y = |slower_share: f64| bottom - HEIGHT * (-slower_share.log10() / nines).min(1.0);
-    canvas.x_axis(&x, top..bottom, time_tick);
-    for share in [1.0, 0.5].into_iter().chain((1..=nines as i32).map(|nines| 10f64.powi(-nines))) {
-        canvas.y_tick(across.clone(), y(share), &format!("{}%", round_number((1.0 - share) * 100.0)));
-    }
-    for (variant, (points, total)) in &curves {
+    let shares = [1.0, 0.5].into_iter().chain((1..=nines as i32).map(|nines| 10f64.powi(-nines)));
+    let ticks: Vec<_> = shares.map(|share| (y(share), Unit::Percent.tick((1.0 - share) * 100.0))).collect();
+    let latencies = || curves.iter().flat_map(|(_, (points, _))| points).map(|point| point.0);
+    let unit = Unit::of_times(geometric_mean(&latencies().filter(|seconds| *seconds > 0.0).collect::<Vec<_>>()));
+    let scale = Scale::logarithmic(latencies().map(|seconds| unit.convert(seconds)), beside(&ticks));
+    canvas.x_axis(&unit.ticks(&scale), top..bottom);
+    canvas.y_axis(&ticks, beside(&ticks));
+    for (row, (points, total)) in &curves {
         let mut steps = Vec::new();
         let mut height = bottom;
         for (seconds, slower) in points {
+            let x = scale.position(unit.convert(*seconds));
             let next = y(slower / total);
-            steps.extend([(x.position(*seconds), height), (x.position(*seconds), next)]);
+            steps.extend([(x, height), (x, next)]);
             height = next;
         }
-        canvas.curve(&steps, colour(group, variant));
+        canvas.curve(&steps, painter.colour(row));
     }
-    Some(canvas.finish(bottom + 26.0))
+    Some(canvas.finish(bottom + AXIS))
 }

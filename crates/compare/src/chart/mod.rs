@@ -1,26 +1,34 @@
 //! Charts, as SVG.
 
 mod canvas;
+mod frontier;
+mod grid;
 mod heap;
 mod latency;
 mod overhead;
+mod palette;
 mod phases;
 mod scale;
+mod text;
+mod trend;
+mod unit;
 
-use crate::{Group, Metric, Summary, units};
+use std::collections::HashSet;
 
-/// Okabe and Ito's colours, which stay apart for colour-blind readers. The baseline is grey.
-const PALETTE: [&str; 12] = [
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b8a900", "#332288", "#882255", "#117733",
-    "#44aa99", "#7f4f24",
-];
-const BASELINE_COLOUR: &str = "#8c959f";
+use self::grid::Slice;
+use self::palette::Palette;
+use self::unit::Reading;
+use crate::summary::partition;
+use crate::{Group, Metric, Row, Summary, Work};
+
+/// File systems allow about twice as much.
+const LONGEST_FILE_NAME: usize = 120;
 
 /// What a chart shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ChartKind {
-    /// Bars of one metric's overhead, for every workload and variant.
+    /// Bars of one metric's overhead for every workload and variant, or of the metric itself.
     Overhead,
     /// The distribution of the time of each phase of an epoch.
     Phases,
@@ -28,6 +36,10 @@ pub enum ChartKind {
     Latency,
     /// The heap and the quarantine over time.
     Heap,
+    /// Lines of one metric's overhead along a varied setting.
+    Trend,
+    /// Elapsed time against peak memory over the grid, with the points that no other beats.
+    Frontier,
 }
 
 /// One chart.
@@ -45,50 +57,99 @@ pub struct Chart {
 impl Summary {
     /// Every chart for which there is data.
     pub fn charts(&self) -> Vec<Chart> {
-        let mut charts: Vec<Chart> = Vec::new();
-        let mut add = |kind, name: String, svg: Option<String>| {
-            let Some(svg) = svg else { return };
-            let stem = file_name(&name);
-            let mut name = stem.clone();
-            for copy in 2.. {
-                if charts.iter().all(|chart| chart.name != name) {
-                    break;
-                }
-                name = format!("{stem}-{copy}");
-            }
-            charts.push(Chart { kind, name, svg });
+        let painter = Painter::new(self);
+        let mut charts = Vec::new();
+        let mut names = HashSet::new();
+        let mut add = |kind, title: String, svg: Option<String>| {
+            charts.extend(svg.map(|svg| Chart { kind, name: unused_name(&title, &mut names), svg }));
         };
         for metric in Metric::OVERHEADS {
-            add(ChartKind::Overhead, format!("overhead-{}", metric.names().0), overhead::draw(self, metric));
+            let name = format!("overhead-{}", metric.names().0);
+            let [ratios, figures] =
+                [false, true].map(|is_absolute| overhead::draw(&painter, Reading { metric, is_absolute }));
+            let suffix = if ratios.is_some() { "-absolute" } else { "" };
+            add(ChartKind::Overhead, name.clone(), ratios);
+            add(ChartKind::Overhead, name + suffix, figures);
         }
         for group in &self.groups {
-            add(ChartKind::Phases, format!("phases-{}", group.title()), phases::draw(group));
-            add(ChartKind::Latency, format!("latency-{}", group.title()), latency::draw(group));
-            add(ChartKind::Heap, format!("heap-{}", group.title()), heap::draw(group));
+            add(ChartKind::Phases, format!("phases-{}", group.title()), phases::draw(&painter, group));
+            add(ChartKind::Latency, format!("latency-{}", group.title()), latency::draw(&painter, group));
+            add(ChartKind::Heap, format!("heap-{}", group.title()), heap::draw(&painter, group));
+        }
+        let slices = Slice::all(self);
+        for (slice, metric) in slices.iter().flat_map(|slice| Metric::OVERHEADS.map(|metric| (slice, metric))) {
+            let name = format!("vary-{}-{}", metric.names().0, slice.title());
+            add(ChartKind::Trend, name, trend::draw(&painter, slice, metric));
+        }
+        for slices in partition(&slices, |slice| (slice.groups[0].is_mean(), &slice.groups[0].workload)) {
+            let name = format!("frontier-{}", slices[0].groups[0].workload);
+            add(ChartKind::Frontier, name, frontier::draw(&painter, &slices));
         }
         charts
     }
 }
 
-fn file_name(title: &str) -> String {
+fn unused_name(title: &str, used: &mut HashSet<String>) -> String {
     let words: Vec<_> = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.join("-").to_ascii_lowercase().chars().take(120).collect()
+    let stem: String = words.join("-").to_ascii_lowercase().chars().take(LONGEST_FILE_NAME).collect();
+    let mut name = stem.clone();
+    for copy in 2.. {
+        if used.insert(name.clone()) {
+            break;
+        }
+        name = format!("{stem}-{copy}");
+    }
+    name
 }
 
-/// A variant's colour, which is the same in every chart.
-fn colour(group: &Group, variant: &str) -> &'static str {
-    let place = group.rows.iter().filter(|row| !row.is_baseline()).position(|row| row.variant == variant);
-    place.map_or(BASELINE_COLOUR, |place| PALETTE[place % PALETTE.len()])
+/// What all the charts of a summary have in common.
+struct Painter<'a> {
+    summary: &'a Summary,
+    palette: Palette<'a>,
+    workloads: usize,
 }
 
-/// A round number, without the zeros that end its fraction.
-fn round_number(value: f64) -> String {
-    format!("{value:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
-}
+impl<'a> Painter<'a> {
+    fn new(summary: &'a Summary) -> Self {
+        let workloads = partition(&summary.groups, |group| &group.workload).len();
+        Self { summary, palette: Palette::of(summary), workloads }
+    }
 
-fn time_tick(seconds: f64) -> String {
-    match units::duration(seconds).split_once(' ') {
-        Some((number, unit)) if seconds > 0.0 => format!("{} {unit}", round_number(number.parse().unwrap_or(0.0))),
-        _ => "0".to_owned(),
+    fn colour(&self, row: &Row) -> &str {
+        self.palette.colour(&row.variant)
+    }
+
+    fn legend<'r>(&'r self, rows: impl Iterator<Item = &'r Row>) -> impl Iterator<Item = (&'r str, &'r str)> {
+        rows.map(|row| (row.variant.as_str(), self.colour(row)))
+    }
+
+    /// What the figures are set against.
+    fn reference(&self, reading: Reading) -> String {
+        let baseline = &self.summary.baseline;
+        if reading.is_absolute {
+            "absolute, since the baseline is near zero".into()
+        } else {
+            format!("against {baseline}")
+        }
+    }
+
+    /// Whether `group` is a mean that has had to leave every workload out.
+    fn is_empty_mean(&self, group: &Group, metric: Metric) -> bool {
+        group.is_mean() && self.summary.left_out(metric).len() == self.workloads
+    }
+
+    /// What sets the figures of `groups` apart, for a reader who has the chart without the table's notes.
+    fn caveat(&self, groups: &[&Group], reading: Reading) -> Option<String> {
+        let left_out = self.summary.left_out(reading.metric).len();
+        if left_out > 0 && groups.iter().all(|group| group.is_mean()) {
+            return Some(format!("{} of {} workloads", self.workloads - left_out, self.workloads));
+        }
+        let has = |work: Work| groups.iter().any(|group| group.work == work);
+        let work = match (has(Work::Unequal), has(Work::Scaled)) {
+            (false, false) => Work::Equal,
+            (false, true) if reading.metric.grows_with_work() && !reading.is_absolute => Work::Scaled,
+            _ => Work::Unequal,
+        };
+        work.caveat().map(str::to_owned)
     }
 }

@@ -1,85 +1,71 @@
-//! Bars of one metric's overhead.
+//! Bars of one metric, for every workload and variant.
 
-use super::canvas::{Anchor, CHARACTER, Canvas, FAINT, INK, WIDTH, shorten};
-use super::scale::Scale;
-use super::{colour, round_number};
-use crate::{Estimate, Group, Metric, Row, Summary, units};
+use super::Painter;
+use super::canvas::{AXIS, Anchor, Canvas, FAINT, INK, LINE, MARGIN, WIDTH};
+use super::text::{shorten, widest};
+use super::unit::{Reading, interval};
+use crate::Group;
 
-const BAR: f64 = 14.0;
+const BAR: f64 = 12.0;
 const GAP: f64 = 10.0;
-const LONGEST_LABEL: usize = 26;
+const LONGEST_LABEL: f64 = 190.0;
+const LONGEST_REMARK: f64 = 200.0;
 
-fn variants(group: &Group) -> impl Iterator<Item = &Row> {
-    group.rows.iter().filter(|row| !row.is_baseline())
-}
-
-/// The low end of the interval, the mean and the high end, in percent.
-fn percents(ratio: Estimate) -> [f64; 3] {
-    [-1.0, 0.0, 1.0].map(|side| (ratio.mean + side * ratio.margin.unwrap_or(0.0) - 1.0) * 100.0)
-}
-
-/// The workload, and then each setting of the point.
-fn label(group: &Group) -> Vec<String> {
+/// The workload, each setting of the point, and what sets the figures apart.
+fn label(painter: &Painter<'_>, group: &Group, reading: Reading) -> Vec<String> {
     let settings = group.point.iter().map(|(key, value)| format!("{key}={value}"));
-    std::iter::once(group.workload.clone()).chain(settings).map(|line| shorten(&line, LONGEST_LABEL)).collect()
+    let lines = std::iter::once(group.workload.clone()).chain(settings).chain(painter.caveat(&[group], reading));
+    lines.map(|line| shorten(&line, LONGEST_LABEL)).collect()
 }
 
-pub(super) fn draw(summary: &Summary, metric: Metric) -> Option<String> {
-    let ratios = summary.all_groups().flat_map(variants).filter_map(|row| row.ratio(metric));
-    let values: Vec<f64> = ratios.flat_map(percents).collect();
-    let first = summary.groups.first().filter(|_| !values.is_empty())?;
+/// Draws the groups that are read in this way. A chart has one unit, so ratios and figures never share one.
+pub(super) fn draw(painter: &Painter<'_>, reading: Reading) -> Option<String> {
+    let is_shown = |group: &&Group| {
+        group.is_absolute(reading.metric) == reading.is_absolute && !painter.is_empty_mean(group, reading.metric)
+    };
+    let groups: Vec<_> = painter.summary.all_groups().filter(is_shown).collect();
+    let (unit, values) = reading.range(&groups)?;
 
-    let mut canvas = Canvas::new(match metric {
-        Metric::Cpu => "CPU time overhead, with the revoker's",
-        Metric::Bus => "Bus traffic overhead",
-        Metric::Memory => "Peak memory overhead",
-        _ => "Elapsed time overhead",
-    });
-    let top = canvas.legend(variants(first).map(|row| (row.variant.as_str(), colour(first, &row.variant))));
-    let longest = summary.all_groups().flat_map(label).map(|line| line.chars().count()).max().unwrap_or(0);
-    let left = 16.0 + CHARACTER * longest as f64;
-    let scale = Scale::linear(values, 5, left..WIDTH - 64.0);
-    let height = |group: &Group| BAR * variants(group).count().max(label(group).len()) as f64 + GAP;
-    let bottom = top + summary.all_groups().map(height).sum::<f64>();
-    canvas.x_axis(&scale, top..bottom, |percent| format!("{}%", round_number(percent)));
+    let mut canvas = Canvas::new(&reading.title(unit), &painter.reference(reading));
+    canvas.legend(painter.legend(reading.rows(groups[0])));
+    let labels: Vec<_> = groups.iter().map(|group| label(painter, group, reading)).collect();
+    let left = 2.0 * MARGIN + widest(labels.iter().flatten());
+    let right = WIDTH - MARGIN - widest(values.iter().map(|value| unit.figure(*value)));
+    let scale = unit.scale(values, 5, left..right);
+    let at = |value| scale.position(unit.convert(value));
+    let height =
+        |(group, lines): (&&Group, &Vec<String>)| LINE * reading.rows(group).count().max(lines.len()) as f64 + GAP;
+    let heights: Vec<_> = groups.iter().zip(&labels).map(height).collect();
+    let top = canvas.top() - MARGIN;
+    let bottom = top + heights.iter().sum::<f64>();
+    canvas.x_axis(&unit.ticks(&scale), top..bottom);
 
-    let zero = scale.position(0.0);
-    let mut y = top + GAP / 2.0;
-    for group in summary.all_groups() {
-        let centred = |lines: usize, line: usize| {
-            y + (height(group) - GAP - BAR * lines as f64) / 2.0 + BAR * (line as f64 + 0.5)
-        };
-        let lines = label(group);
+    let origin = at(unit.origin());
+    let mut y = top;
+    for ((group, lines), height) in groups.iter().zip(&labels).zip(heights) {
+        let centred = |count: usize, index: usize| y + height / 2.0 + LINE * (index as f64 - (count - 1) as f64 / 2.0);
         for (index, line) in lines.iter().enumerate() {
-            canvas.text(
-                (left - 8.0, centred(lines.len(), index)),
-                Anchor::End,
-                if index == 0 { INK } else { FAINT },
-                line,
-            );
+            let colour = if index == 0 { INK } else { FAINT };
+            canvas.text((scale.start() - MARGIN, centred(lines.len(), index)), Anchor::End, colour, line);
         }
-        for (index, row) in variants(group).enumerate() {
-            let middle = centred(variants(group).count(), index);
-            let Some(ratio) = row.ratio(metric) else {
-                canvas.text(
-                    (zero + 4.0, middle),
-                    Anchor::Start,
-                    FAINT,
-                    &format!("{}: no result", shorten(&row.variant, 20)),
-                );
+        for (index, row) in reading.rows(group).enumerate() {
+            let middle = centred(reading.rows(group).count(), index);
+            let Some(estimate) = reading.of(row) else {
+                let remark = shorten(&format!("{}: no result", row.variant), LONGEST_REMARK);
+                canvas.text((WIDTH - MARGIN, middle), Anchor::End, FAINT, &remark);
                 continue;
             };
-            let [low, mean, high] = percents(ratio).map(|percent| scale.position(percent));
-            let text = units::overhead(ratio.mean);
+            let [low, mean, high] = interval(estimate).map(at);
+            let text = unit.figure(estimate.mean);
             let tooltip = format!("{}, {}: {text}", group.title(), row.variant);
-            canvas.bar((zero, mean), middle - 6.0..middle + 6.0, colour(group, &row.variant), &tooltip);
-            if ratio.margin.is_some() {
+            canvas.bar((origin, mean), middle - BAR / 2.0..middle + BAR / 2.0, painter.colour(row), &tooltip);
+            if estimate.margin.is_some() {
                 canvas.line((low, middle), (high, middle), INK);
             }
-            canvas.text((high.max(zero) + 4.0, middle), Anchor::Start, FAINT, &text);
+            canvas.text((high.max(origin) + MARGIN / 2.0, middle), Anchor::Start, FAINT, &text);
         }
-        y += height(group);
+        y += height;
     }
-    canvas.line((zero, top), (zero, bottom), INK);
-    Some(canvas.finish(bottom + 26.0))
+    canvas.line((origin, top), (origin, bottom), INK);
+    Some(canvas.finish(bottom + AXIS))
 }

@@ -1,49 +1,66 @@
 //! Box plots of the time that each phase of an epoch takes.
 
-use super::canvas::{Anchor, CHARACTER, Canvas, FAINT, INK, WIDTH, shorten};
+use super::Painter;
+use super::canvas::{AXIS, Anchor, Canvas, FAINT, INK, MARGIN, WIDTH};
 use super::scale::Scale;
-use super::{colour, time_tick};
-use crate::{Group, Phase, Row, quantile, units};
+use super::text::{shorten, widest};
+use super::unit::Unit;
+use crate::{Group, Phase, Row};
 
 const ROW: f64 = 22.0;
-/// A phase that never takes this many seconds is only the bookkeeping of a strategy that does not have it.
-const NEGLIGIBLE: f64 = 1e-6;
+const BOX: f64 = 14.0;
+/// A box reaches at least this far to each side of its median, so that its colour shows.
+const LEAST_REACH: f64 = 2.5;
+const LONGEST_NAME: f64 = 160.0;
 
-/// The minimum, the quartiles and the maximum of a phase.
-fn five_numbers(row: &Row, phase: Phase) -> Option<[f64; 5]> {
-    let times = row.phase_times(phase);
-    let numbers = [0.0, 0.25, 0.5, 0.75, 1.0].map(|fraction| quantile(&times, fraction).unwrap_or(0.0));
-    (numbers[4] >= NEGLIGIBLE).then_some(numbers)
+struct Plot<'a> {
+    row: &'a Row,
+    label: String,
+    /// The minimum, the quartiles and the maximum, in seconds.
+    spread: [f64; 5],
+    median: f64,
 }
 
-pub(super) fn draw(group: &Group) -> Option<String> {
-    let phases = [(Phase::Stopped, "stopped"), (Phase::Concurrent, "concurrent"), (Phase::Faults, "load faults")];
-    let mut boxes = Vec::new();
-    for row in &group.rows {
-        let name = shorten(&row.variant, 22);
-        boxes.extend(phases.iter().filter_map(|(phase, phase_name)| {
-            Some((format!("{name} {phase_name}"), colour(group, &row.variant), five_numbers(row, *phase)?))
-        }));
-    }
-    let left = 24.0 + CHARACTER * boxes.iter().map(|(label, ..)| label.chars().count()).max()? as f64;
-    let scale = Scale::logarithmic(boxes.iter().flat_map(|(.., numbers)| *numbers), left..WIDTH - 76.0);
-    let bottom = Canvas::TOP + ROW * boxes.len() as f64;
+fn plots(row: &Row) -> impl Iterator<Item = Plot<'_>> {
+    Phase::OF_REVOKER.into_iter().chain([Phase::Faults]).filter_map(move |phase| {
+        let spread @ [_, _, median, upper, most] = row.phase_spread(phase)?;
+        let label = format!("{} {}", shorten(&row.variant, LONGEST_NAME), phase.name());
+        // A strategy without a concurrent phase still has a moment of it, when its first epoch touches a new page.
+        let is_real = if phase == Phase::Concurrent { upper > 0.0 } else { most > 0.0 };
+        is_real.then_some(Plot { row, label, spread, median })
+    })
+}
 
-    let mut canvas = Canvas::new(&format!("Time in each phase: {}", group.title()));
-    canvas.x_axis(&scale, Canvas::TOP..bottom, time_tick);
-    canvas.text((WIDTH - 4.0, Canvas::TOP - 6.0), Anchor::End, FAINT, "median");
-    for (index, (label, colour, numbers)) in boxes.iter().enumerate() {
-        let y = Canvas::TOP + ROW * (index as f64 + 0.5);
-        let [least, lower, median, upper, most] = numbers.map(|seconds| scale.position(seconds));
-        canvas.text((left - 8.0, y), Anchor::End, INK, label);
+pub(super) fn draw(painter: &Painter<'_>, group: &Group) -> Option<String> {
+    let plots: Vec<_> = group.rows.iter().flat_map(plots).collect();
+    if plots.is_empty() {
+        return None;
+    }
+    let unit = Unit::of_times(plots.iter().map(|plot| plot.median));
+    let left = 3.0 * MARGIN + widest(plots.iter().map(|plot| &plot.label));
+    let right = WIDTH - 3.0 * MARGIN - widest(plots.iter().map(|plot| unit.figure(plot.median)));
+    let times = plots.iter().flat_map(|plot| plot.spread);
+    let scale = Scale::logarithmic(times.map(|seconds| unit.convert(seconds)), left..right);
+
+    let mut canvas = Canvas::new("Time in each phase", &group.title());
+    let top = canvas.top();
+    let bottom = top + ROW * plots.len() as f64;
+    canvas.x_axis(&unit.ticks(&scale), top..bottom);
+    canvas.text((WIDTH - MARGIN, top - MARGIN), Anchor::End, FAINT, "median");
+    for (index, plot) in plots.iter().enumerate() {
+        let y = top + ROW * (index as f64 + 0.5);
+        let colour = painter.colour(plot.row);
+        let [least, lower, median, upper, most] = plot.spread.map(|seconds| scale.position(unit.convert(seconds)));
+        canvas.text((left - MARGIN, y), Anchor::End, INK, &plot.label);
         canvas.line((least, y), (most, y), colour);
         for end in [least, most] {
-            canvas.line((end, y - 4.0), (end, y + 4.0), colour);
+            canvas.line((end, y - BOX / 4.0), (end, y + BOX / 4.0), colour);
         }
-        let tooltip = format!("{label}: {}", numbers.map(units::duration).join(", "));
-        canvas.bar((lower.min(median - 2.5), upper.max(median + 2.5)), y - 7.0..y + 7.0, colour, &tooltip);
-        canvas.line((median, y - 7.0), (median, y + 7.0), INK);
-        canvas.text((WIDTH - 4.0, y), Anchor::End, FAINT, &units::duration(numbers[2]));
+        let tooltip = format!("{}: {}", plot.label, plot.spread.map(|seconds| unit.figure(seconds)).join(", "));
+        let sides = (lower.min(median - LEAST_REACH), upper.max(median + LEAST_REACH));
+        canvas.bar(sides, y - BOX / 2.0..y + BOX / 2.0, colour, &tooltip);
+        canvas.line((median, y - BOX / 2.0), (median, y + BOX / 2.0), INK);
+        canvas.text((WIDTH - MARGIN, y), Anchor::End, FAINT, &unit.figure(plot.median));
     }
-    Some(canvas.finish(bottom + 26.0))
+    Some(canvas.finish(bottom + AXIS))
 }

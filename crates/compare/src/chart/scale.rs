@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
-/// An axis whose ends are round numbers.
+/// Values that are closer than this share of their size count as one, since ticks could not tell them apart.
+const SMALLEST_SPAN: f64 = 1e-4;
+
+/// An axis whose ticks are round numbers.
 #[derive(Clone, Debug)]
 pub(super) struct Scale {
     logarithmic: bool,
-    /// Rising, with the ends of the axis first and last.
+    /// Rising. The last is the end of the axis.
     ticks: Vec<f64>,
+    /// The value at which the axis begins.
+    low: f64,
     pixels: Range<f64>,
 }
 
-fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+pub(super) fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
     let points = values.into_iter().filter(|value| value.is_finite()).map(|value| (value, value));
     points.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
@@ -19,14 +24,25 @@ fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
 impl Scale {
     /// An axis that spans zero and `values` in at most about `steps` steps.
     pub fn linear(values: impl IntoIterator<Item = f64>, steps: u32, pixels: Range<f64>) -> Self {
-        let (low, high) =
-            extent(values.into_iter().chain([0.0])).filter(|(low, high)| low < high).unwrap_or((0.0, 1.0));
+        Self::close(values.into_iter().chain([0.0]), steps, pixels)
+    }
+
+    /// The same, but it reaches zero only if the values come near it.
+    pub fn close(values: impl IntoIterator<Item = f64>, steps: u32, pixels: Range<f64>) -> Self {
+        let (low, high) = match extent(values).unwrap_or_default() {
+            (low, high) if high - low > high.abs() * SMALLEST_SPAN => (low, high),
+            (0.0, _) => (0.0, 1.0),
+            (low, high) => (low.min(0.0), high.max(0.0)),
+        };
         let rough = (high - low) / f64::from(steps);
         let power = 10f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|step| *step >= rough);
         let step = step.unwrap_or(10.0 * power);
-        let ticks = ((low / step).floor() as i64..=(high / step).ceil() as i64).map(|n| n as f64 * step).collect();
-        Self { logarithmic: false, ticks, pixels }
+        // A slight dip below zero is not worth a whole step of the axis.
+        let is_slight_dip = (-step / 2.0..0.0).contains(&low);
+        let first = if is_slight_dip { 0 } else { (low / step).floor() as i64 };
+        let ticks: Vec<_> = (first..=(high / step).ceil() as i64).map(|n| n as f64 * step).collect();
+        Self { logarithmic: false, low: low.min(ticks[0]), ticks, pixels }
     }
 
     /// A logarithmic axis that spans the positive ones of `values`.
@@ -38,16 +54,21 @@ impl Scale {
             decades.flat_map(|decade| digits.iter().map(move |digit| digit * 10f64.powi(decade))).collect();
         let first = all.partition_point(|tick| *tick <= low) - 1;
         let last = all.partition_point(|tick| *tick < high).max(first + 1);
-        Self { logarithmic: true, ticks: all[first..=last].to_vec(), pixels }
+        Self { logarithmic: true, ticks: all[first..=last].to_vec(), low: all[first], pixels }
     }
 
     pub fn ticks(&self) -> impl Iterator<Item = (f64, f64)> {
         self.ticks.iter().map(|tick| (*tick, self.position(*tick)))
     }
 
+    /// Where the axis begins.
+    pub fn start(&self) -> f64 {
+        self.pixels.start
+    }
+
     /// Where `value` lies. What is beyond an end lies at that end.
     pub fn position(&self, value: f64) -> f64 {
-        let (low, high) = (self.ticks[0], self.ticks[self.ticks.len() - 1]);
+        let (low, high) = (self.low, self.ticks[self.ticks.len() - 1]);
         let value = value.clamp(low, high);
         let share =
             if self.logarithmic { (value / low).ln() / (high / low).ln() } else { (value - low) / (high - low) };
@@ -74,7 +95,11 @@ mod tests {
     fn degenerate_data_still_gets_an_axis() {
         for data in [&[][..], &[0.0], &[10.0], &[f64::NAN, f64::INFINITY]] {
             let data = data.iter().copied();
-            for scale in [Scale::linear(data.clone(), 5, 0.0..1.0), Scale::logarithmic(data, 0.0..1.0)] {
+            for scale in [
+                Scale::linear(data.clone(), 5, 0.0..1.0),
+                Scale::close(data.clone(), 5, 0.0..1.0),
+                Scale::logarithmic(data, 0.0..1.0),
+            ] {
                 assert!((0.0..=1.0).contains(&scale.position(0.0)), "{scale:?}");
             }
         }
