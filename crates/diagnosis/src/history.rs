@@ -49,6 +49,7 @@ struct Object {
 impl Object {
     const LABEL_SHIFT: u32 = 40;
 
+    #[inline]
     fn of(pointer: Capability, format: Format) -> Self {
         let place = (pointer.base() / GRANULE_SIZE) | u64::from(format.label(pointer)) << Self::LABEL_SHIFT;
         Self { place, size: u32::try_from(pointer.length()).unwrap_or(u32::MAX) }
@@ -72,14 +73,17 @@ pub(crate) struct Life {
 }
 
 impl History {
+    #[inline]
     pub(crate) fn record_allocation(&mut self, pointer: Capability, format: Format, site: &[u64]) {
         self.record(Object::of(pointer, format), site, Event::ALLOCATION);
     }
 
+    #[inline]
     pub(crate) fn record_free(&mut self, pointer: Capability, format: Format, site: &[u64], epochs_begun: u64) {
         self.record(Object::of(pointer, format), site, epochs_begun.min((Event::ALLOCATION - 1).into()) as u32);
     }
 
+    #[inline]
     fn record(&mut self, object: Object, site: &[u64], epochs: u32) {
         let site = self.sites.get(site).copied().unwrap_or_else(|| self.add_site(site));
         self.filling.push(Event { object, site, epochs });

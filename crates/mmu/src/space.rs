@@ -258,7 +258,7 @@ impl AddressSpace {
     }
 
     pub(crate) fn leaf_table(&self, page: Page) -> Option<Frame> {
-        self.table.leaf_table(&self.memory, page).ok()
+        self.table.leaf_table(&self.memory, page)
     }
 
     /// The entries of the pages in `range` that have frames, in address order.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::{ADDRESS_LIMIT, Addr, Frame, Memory, PAGE_SIZE, Page, PhysAddr, PinnedFrame, Pte};
 
@@ -84,6 +84,28 @@ impl<'a> PageEntry<'a> {
     }
 }
 
+/// One table on the way to a page.
+#[derive(Clone, Copy)]
+struct Level {
+    table: Frame,
+    /// The number of pages behind each of its entries.
+    span: u64,
+}
+
+impl Level {
+    /// The first page behind the next entry that is in use after `page`'s, or the first page past the table.
+    fn next_used(self, memory: &Memory, page: u64) -> u64 {
+        /// Most tables are nearly empty, so entries are tested a cache line at a time.
+        const GROUP: usize = 8;
+        let following = page / self.span + 1;
+        let rest = &memory.ram.words(self.table)[(page / self.span % ENTRIES) as usize + 1..];
+        let is_empty = |group: &&[AtomicU64; GROUP]| group.iter().fold(0, |any, word| any | word.load(Relaxed)) == 0;
+        let in_groups = rest.as_chunks().0.iter().take_while(is_empty).count() * GROUP;
+        let singly = rest[in_groups..].iter().take_while(|word| word.load(Relaxed) == 0).count();
+        (following + (in_groups + singly) as u64) * self.span
+    }
+}
+
 pub(crate) struct PageTable {
     root: Frame,
 }
@@ -99,19 +121,22 @@ impl PageTable {
         (pte != 0).then(|| Pte::new(pte, memory.target()).frame())
     }
 
-    /// The leaf table for `page`, or the number of pages that the missing table would span.
     #[inline]
-    pub fn leaf_table(&self, memory: &Memory, page: Page) -> Result<Frame, u64> {
-        if page.0 >= PAGES {
-            return Err(PAGES);
-        }
-        let middle = Self::child(memory, self.root, page.0 / (ENTRIES * ENTRIES)).ok_or(ENTRIES * ENTRIES)?;
-        Self::child(memory, middle, page.0 / ENTRIES).ok_or(ENTRIES)
+    pub fn leaf_table(&self, memory: &Memory, page: Page) -> Option<Frame> {
+        if page.0 < PAGES { self.walk(memory, page).ok() } else { None }
+    }
+
+    /// The leaf table for `page`, or the level at which the way to it ends.
+    #[inline]
+    fn walk(&self, memory: &Memory, page: Page) -> Result<Frame, Level> {
+        let descend = |level: Level| Self::child(memory, level.table, page.0 / level.span).ok_or(level);
+        let middle = descend(Level { table: self.root, span: ENTRIES * ENTRIES })?;
+        descend(Level { table: middle, span: ENTRIES })
     }
 
     #[inline]
     pub fn entry<'a>(&self, memory: &'a Memory, page: Page) -> Option<PageEntry<'a>> {
-        let leaf = self.leaf_table(memory, page).ok()?;
+        let leaf = self.leaf_table(memory, page)?;
         Some(PageEntry { memory, page, slot: leaf.at(page.0 % ENTRIES * 8) })
     }
 
@@ -140,17 +165,18 @@ impl PageTable {
             loop {
                 while next < leaf_end {
                     let entry = PageEntry { memory, page: Page(next), slot: leaf.at(next % ENTRIES * 8) };
-                    next += 1;
                     if entry.get().is_present() {
+                        next += 1;
                         return Some(entry);
                     }
+                    next = Level { table: leaf, span: 1 }.next_used(memory, next);
                 }
                 if next >= end {
                     return None;
                 }
-                match self.leaf_table(memory, Page(next)) {
+                match self.walk(memory, Page(next)) {
                     Ok(table) => (leaf, leaf_end) = (table, end.min((next / ENTRIES + 1) * ENTRIES)),
-                    Err(span) => next = (next / span + 1) * span,
+                    Err(level) => next = level.next_used(memory, next),
                 }
             }
         })
@@ -158,7 +184,11 @@ impl PageTable {
 
     /// Gives back the tables' own frames.
     pub fn release(&self, memory: &Memory) {
-        let children = |table| (0..ENTRIES).filter_map(move |index| Self::child(memory, table, index));
+        let children = |table| {
+            let next = move |&index: &u64| Some(Level { table, span: 1 }.next_used(memory, index));
+            let used = std::iter::successors(Some(0), next).take_while(|&index| index < ENTRIES);
+            used.filter_map(move |index| Self::child(memory, table, index))
+        };
         for middle in children(self.root) {
             children(middle).for_each(|leaf| memory.release(leaf));
             memory.release(middle);
