@@ -62,12 +62,13 @@ impl Timeline {
     /// Slices on one track may not overlap, so those of several threads spill onto further tracks of the same name.
     fn add_track(&mut self, report: &Report, name: &str, mut slices: Vec<Slice>) {
         slices.sort_by_key(|slice| slice.start);
+        let nanosecond = report.ticks_per_second.div_ceil(1_000_000_000);
         let mut free_from = Vec::new();
         for Slice { name, start, end, details } in slices {
             let lane = free_from.iter().position(|free| *free <= start).unwrap_or(free_from.len());
             free_from.resize(free_from.len().max(lane + 1), 0);
-            // Perfetto would nest two slices of no length that begin together.
-            free_from[lane] = end.max(start + 1);
+            // Perfetto would nest two slices of no length that begin in the same nanosecond.
+            free_from[lane] = end.max(start + nanosecond);
             let [ts, dur] = [start, end.saturating_sub(start)].map(|ticks| report.seconds(ticks) * 1e6);
             let tid = self.tracks + lane + 1;
             self.trace_events

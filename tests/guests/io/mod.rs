@@ -129,9 +129,11 @@ fn the_timeline_has_every_pause_and_fault_and_no_overlap_on_a_track() {
     assert_eq!([count("pause"), count("load fault")], [report.pauses.count, report.revocation.load_faults]);
     assert_eq!(count("release"), report.revocation.epochs);
 
+    let mut starts = std::collections::HashSet::new();
     let mut busy_until = std::collections::HashMap::new();
     for slice in events.iter().filter(|event| event["ph"] == "X") {
         let [start, length] = ["ts", "dur"].map(|field| slice[field].as_f64().unwrap());
         assert!(busy_until.insert(slice["tid"].as_u64(), start + length).is_none_or(|end| end <= start + 1e-6));
+        assert!(starts.insert((slice["tid"].as_u64(), (start * 1e3).round() as u64)), "Perfetto would nest {slice}");
     }
 }
