@@ -121,7 +121,7 @@ fn harts(criterion: &mut Criterion) {
 
 fn encodings(criterion: &mut Criterion) {
     let words: Vec<_> =
-        Opcode::ALL.iter().map(|&opcode| Instruction::new(opcode).encode(Target::IsaV9).unwrap()).collect();
+        Opcode::ALL.iter().filter_map(|&opcode| Instruction::new(opcode).encode(Target::IsaV9).ok()).collect();
     let caps: Vec<_> =
         (0..64).map(|i| Capability::ROOT.with_address(i * 0x1234_5670).with_bounds(17 << (i % 24))).collect();
     let mut group = criterion.benchmark_group("encodings");

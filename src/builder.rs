@@ -156,7 +156,13 @@ impl MachineBuilder {
         let profile = strategy.profile();
         strategy.check().map_err(|error| SettingsError::bad_value(profile.name, error))?;
 
+        if let Some(wanted) = settings.target.filter(|&wanted| wanted != program.target()) {
+            let reason = format!("{} was built for {}, and not for {wanted}", program.name(), program.target());
+            return Err(SettingsError::bad_value("target", reason).into());
+        }
+
         // From here the settings say what really runs, for the report.
+        settings.target = Some(program.target());
         settings.strategy = Some(profile.name.into());
         let own_settings = [strategy.settings(), fields]
             .into_iter()

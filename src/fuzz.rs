@@ -24,16 +24,21 @@ pub use self::program::{ProgramFailure, ProgramFuzzer, ProgramSchedule, ProgramS
 use crate::events::Relay;
 use crate::{Event, Registry, Settings, SettingsError, Violation};
 
-/// A verifier for the strategy and the quarantine policy that `settings` choose.
+/// A verifier for the strategy, the target and the quarantine policy that `settings` choose.
 pub fn verifier_from_settings(settings: &Settings, registry: &Registry) -> Result<Verifier, SettingsError> {
     settings.validate()?;
-    Ok(Verifier::new(&*registry.configure(settings)?).policy(settings.policy()))
+    Ok(Verifier::new(&*registry.configure(settings)?)
+        .policy(settings.policy())
+        .target(settings.target.unwrap_or_default()))
 }
 
-/// A fuzzer for the strategy, the quarantine policy and the seed that `settings` choose.
+/// A fuzzer for the strategy, the target, the quarantine policy and the seed that `settings` choose.
 pub fn from_settings(settings: &Settings, registry: &Registry) -> Result<Fuzzer, SettingsError> {
     settings.validate()?;
-    Ok(Fuzzer::new(&*registry.configure(settings)?).policy(settings.policy()).seed(settings.seed))
+    Ok(Fuzzer::new(&*registry.configure(settings)?)
+        .policy(settings.policy())
+        .target(settings.target.unwrap_or_default())
+        .seed(settings.seed))
 }
 
 /// What happened in one scenario.

@@ -40,13 +40,13 @@ mod timeline;
 
 pub use builder::MachineBuilder;
 pub use capsweep_alloc_shim::BadFree;
-pub use capsweep_cap::{Bounds, Capability, ObjectType, Perms, Target};
+pub use capsweep_cap::{Bounds, Capability, ObjectType, Perms, Target, UnknownTarget};
 #[doc(inline)]
 pub use capsweep_cc as cc;
 pub use capsweep_compartments::CompartmentSettings;
 pub use capsweep_elf::SourceLine;
 pub use capsweep_emu::isa::Mode as EncodingMode;
-pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Reg, Registers, Trap};
+pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Purpose, Reg, Registers, Trap};
 pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
 pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Signal, Violation};

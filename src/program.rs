@@ -8,7 +8,7 @@ use std::sync::Arc;
 use capsweep_elf::{HEADER_SIZE, Image, Kind};
 
 use crate::cc::{self, CompileOptions, Compiler, LinkOptions, Object};
-use crate::{Error, Signal};
+use crate::{Error, Signal, Target};
 
 const MOST_ELF_BYTES: u64 = 2 << 30;
 
@@ -24,10 +24,15 @@ pub struct Program {
 impl Program {
     /// Reads an ELF file, or compiles a file whose name ends in `.c`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_for(path, Target::default())
+    }
+
+    /// The same, but C is compiled for `target`. An ELF file names its own.
+    pub fn open_for(path: impl AsRef<Path>, target: Target) -> Result<Self, Error> {
         let path = path.as_ref();
         let name = path.to_string_lossy();
         let program = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("c")) {
-            Self::build(&name, |compiler| compiler.compile_file(path, &CompileOptions::default()))?
+            Self::build(&name, |compiler| compiler.compile_file(path, &options_for(target)))?
         } else {
             Self::load(&name, read_elf(path)?.into())?
         };
@@ -37,7 +42,12 @@ impl Program {
 
     /// Compiles C source, which fault reports call `main.c`. For several files or for options, see [`crate::cc`].
     pub fn from_c(source: &str) -> Result<Self, Error> {
-        Self::build("main.c", |compiler| compiler.compile_source("main.c", source, &CompileOptions::default()))
+        Self::from_c_for(source, Target::default())
+    }
+
+    /// The same, for any target.
+    pub fn from_c_for(source: &str, target: Target) -> Result<Self, Error> {
+        Self::build("main.c", |compiler| compiler.compile_source("main.c", source, &options_for(target)))
     }
 
     fn build(name: &str, compile: impl FnOnce(&Compiler) -> Result<Object, cc::Error>) -> Result<Self, Error> {
@@ -62,7 +72,7 @@ impl Program {
         let has_imports = image.kind() == Kind::CheriBsd && image.dynamic().is_some();
         let mut libraries = Vec::new();
         if has_imports {
-            let image = parse(Compiler::new()?.library_image()?.into())?;
+            let image = parse(Compiler::new()?.library_image_for(image.target())?.into())?;
             libraries.push(capsweep_link::Library { name: "libc".into(), image });
         }
         let loaded = capsweep_link::Program::new(image, libraries).map_err(unloadable)?;
@@ -90,6 +100,11 @@ impl Program {
         &self.name
     }
 
+    /// The version of CHERI that it runs on.
+    pub fn target(&self) -> Target {
+        self.loaded.target()
+    }
+
     /// The ELF file.
     pub fn bytes(&self) -> &[u8] {
         self.loaded.executable().image().bytes()
@@ -114,6 +129,12 @@ impl Program {
     pub fn uses_shim(&self) -> bool {
         self.is_pure_capability() && !self.loaded.has_own_allocator()
     }
+}
+
+fn options_for(target: Target) -> CompileOptions {
+    let mut options = CompileOptions::default();
+    options.target = target;
+    options
 }
 
 /// Reads on only if the header is that of a program.

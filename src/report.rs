@@ -141,6 +141,15 @@ pub struct Revocation {
     pub capabilities_revoked: u64,
     /// Capability loads that met the load barrier.
     pub load_faults: u64,
+    /// Faults on the first capability store to a clean page, which only Zcheripte has. Older reports lack these three.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_faults: Option<u64>,
+    /// Changes to the capability bits of page-table entries, by the revoker, the OS and the harts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry_updates: Option<u64>,
+    /// Shootdowns, for revocation or for any other reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shootdowns: Option<u64>,
 }
 
 /// The lengths of the pauses. Percentiles are by nearest rank.

@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::error::SettingsError;
 pub(crate) use self::error::nearest;
 pub use self::size::Size;
-use crate::Registry;
+use crate::{Registry, Target};
 
 const VERSION: u32 = 1;
 
@@ -36,6 +36,9 @@ pub struct Settings {
     version: u32,
     /// The strategy's name. The default is `reloaded`, or with `find_bugs`, `picasso`.
     pub strategy: Option<String>,
+    /// The version of CHERI that C source and scenarios are compiled for, by default ISAv9. A program runs on the target
+    /// that it was built for, and is refused if this names another.
+    pub target: Option<Target>,
     /// What runs the harts and keeps the time.
     pub engine: EngineKind,
     /// Decides the `sim` engine's schedule and the guest's random bytes.
@@ -124,6 +127,7 @@ impl Default for Settings {
         Self {
             version: VERSION,
             strategy: None,
+            target: None,
             engine: EngineKind::default(),
             seed: 0,
             min_quarantine: Size(policy.min_quarantine),

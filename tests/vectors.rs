@@ -1,4 +1,8 @@
-//! Replays the recorded answers of the reference implementations. `CAPSWEEP_VECTORS` names another folder of them.
+//! Replays the recorded answers of the reference implementations. `CAPSWEEP_VECTORS` names another folder of those
+//! for ISAv9, and `CAPSWEEP_RVY_VECTORS` of those for the standard extension.
+
+#[path = "vectors/standard.rs"]
+mod standard;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -50,10 +54,17 @@ fn same<T: PartialEq + Debug>(actual: T, expected: T) -> Result<(), String> {
     if actual == expected { Ok(()) } else { Err(format!("got {actual:x?}, expected {expected:x?}")) }
 }
 
+fn bundled() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/vectors")
+}
+
+fn replay(file: &str, check: impl FnMut(&Row) -> Result<(), String>) {
+    replay_in(env::var_os("CAPSWEEP_VECTORS").map_or_else(bundled, PathBuf::from), file, check);
+}
+
 /// Checks every row of a file, and reports the first few that fail.
-fn replay(file: &str, mut check: impl FnMut(&Row) -> Result<(), String>) {
-    let bundled = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/vectors");
-    let path = env::var_os("CAPSWEEP_VECTORS").map_or_else(bundled, PathBuf::from).join(file);
+fn replay_in(folder: PathBuf, file: &str, mut check: impl FnMut(&Row) -> Result<(), String>) {
+    let path = folder.join(file);
     let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
     assert!(lines.len() > 1, "{} has no rows", path.display());

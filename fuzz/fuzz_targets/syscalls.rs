@@ -92,7 +92,7 @@ impl Value {
 static PROGRAMS: LazyLock<[Program; 2]> = LazyLock::new(|| {
     let mut code = Assembler::new();
     let spin = code.ecall().here();
-    let cheribsd = executable::link(&code.jal(Reg::ZERO, spin).finish(Target::IsaV9).unwrap(), 4096);
+    let cheribsd = executable::link(&code.jal(Reg::ZERO, spin).finish(Target::IsaV9).unwrap(), 4096, Target::IsaV9);
     let mut linux = cheribsd.clone();
     // The OS ABI, and the capability bits of the flags.
     (linux[7], linux[50]) = (0, 0);

@@ -1,6 +1,9 @@
 //! Gathering a machine's report.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use capsweep_engine::Role;
+use capsweep_mmu::PagingCounts;
 use capsweep_os::Usage;
 use capsweep_revoke::{EpochRecord, Statistics};
 
@@ -34,7 +37,7 @@ impl Machine {
             bus_transactions: model.as_ref().map(|counters| counters.bus_transactions()),
             peak_rss_bytes: self.system.memory().peak_resident_bytes(),
             heap: self.heap(),
-            revocation: revocation(&statistics),
+            revocation: revocation(&statistics, self.system.memory().counts()),
             stalls: Stalls { count: statistics.stalls, total: statistics.stall_time },
             epochs: statistics.epochs.iter().map(epoch).collect(),
             pauses: Pauses::of(statistics.pauses),
@@ -86,7 +89,7 @@ fn violation(stop: &Stop) -> Option<Violation> {
     Some(Violation { invariant: violation.invariant, detail: violation.detail.clone() })
 }
 
-fn revocation(statistics: &Statistics) -> Revocation {
+fn revocation(statistics: &Statistics, paging: &PagingCounts) -> Revocation {
     let tally = statistics.tally;
     Revocation {
         epochs: statistics.completed,
@@ -95,6 +98,9 @@ fn revocation(statistics: &Statistics) -> Revocation {
         capabilities_tested: tally.capabilities_tested,
         capabilities_revoked: tally.capabilities_revoked,
         load_faults: tally.load_faults,
+        store_faults: Some(paging.store_faults.load(Relaxed)),
+        entry_updates: Some(tally.entry_updates + paging.entry_updates.load(Relaxed)),
+        shootdowns: Some(paging.shootdowns.load(Relaxed)),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the tests of whole programs share.
 
-use capsweep::{Check, EngineKind, Machine, Program, Settings, Stop};
+use capsweep::{Check, EngineKind, Machine, Program, Settings, Stop, Target};
 pub use capsweep_oracles::skip_without;
 
 pub const ENGINES: [EngineKind; 2] = [EngineKind::Threads, EngineKind::Sim];
@@ -22,6 +22,15 @@ pub const SWEEPING_STRATEGIES: [&str; 4] = ["cherivoke", "cornucopia", "reloaded
 /// The strategies that promise `no-stale-at-reuse`.
 pub const SAFE_STRATEGIES: [&str; 9] =
     ["cherivoke", "cornucopia", "reloaded", "cheriot", "picasso", "versioned", "poison", "inline-id", "targeted"];
+
+pub const STANDARD_TARGETS: [Target; 2] = [Target::Zcheri093, Target::Rvy];
+
+/// The strategies that run on a draft of the standard extension.
+pub fn strategies_on(target: Target) -> Vec<&'static str> {
+    let everywhere = ["none", "paint-sync", "cherivoke", "reloaded", "cheriot", "poison"];
+    let with_dirty_bit = ["cornucopia", "targeted"].into_iter().filter(|_| target == Target::Rvy);
+    everywhere.into_iter().chain(with_dirty_bit).collect()
+}
 
 /// Settings that check the promised invariants, with a limit that turns a hang into a failure.
 pub fn checked(strategy: &str, engine: EngineKind) -> Settings {

@@ -10,4 +10,5 @@ mod parts;
 mod process;
 mod revocation;
 mod settings;
+mod targets;
 mod workloads;

@@ -64,7 +64,7 @@ impl Shim {
     pub fn new(policy: Policy, revoker: Arc<Revoker>) -> Self {
         let heap = Heap::new(policy.heap_limit, revoker.space().clone());
         let books = Books { heap, quarantine: Quarantine::default(), statistics: HeapStatistics::default() };
-        let root = Capability::root(revoker.space().target()).and_perms(Perms::DATA);
+        let root = Capability::root(revoker.space().target()).and_perms(Perms::DATA | Perms::TRANSITIVE);
         let pools = Pools::new(revoker.clone(), policy);
         Self { books: Mutex::new(books), policy, root, format: revoker.profile().format(), pools, revoker }
     }

@@ -13,11 +13,13 @@ use crate::{Bounds, Format, ObjectType, Perms};
 pub struct Capability {
     address: u64,
     metadata: u64,
-    /// 0 or 1. A `bool` would be written as a byte and copied as a word, which stalls the host's store buffer.
-    tag: u64,
-    /// How to read `metadata`. Null and plain integers read alike on every target.
-    target: Target,
+    /// The tag, and above it the target, which says how to read `metadata`. Null and plain integers read alike on every
+    /// target. Narrower fields would be written as bytes and copied as a word, which stalls the host's store buffer.
+    state: u64,
 }
+
+const TAG: u64 = 1;
+const TARGET_SHIFT: u32 = 1;
 
 impl Capability {
     /// The null capability, which is all zeros in memory.
@@ -36,20 +38,24 @@ impl Capability {
     /// From a tag and the two words as they lie in memory. It is ISAv9's, unless [`in_target`](Self::in_target) follows.
     #[inline]
     pub const fn from_parts(tag: bool, metadata: u64, address: u64) -> Self {
-        Self { address, metadata, tag: tag as u64, target: Target::IsaV9 }
+        Self { address, metadata, state: tag as u64 }
     }
 
     /// The same bits, read as a capability of `target`.
     #[inline(always)]
     #[must_use]
     pub const fn in_target(self, target: Target) -> Self {
-        Self { target, ..self }
+        Self { state: self.state & TAG | (target as u64) << TARGET_SHIFT, ..self }
     }
 
     /// The target whose layout it has.
     #[inline(always)]
     pub const fn target(self) -> Target {
-        self.target
+        match self.state >> TARGET_SHIFT {
+            number if number == Target::IsaV9 as u64 => Target::IsaV9,
+            number if number == Target::Zcheri093 as u64 => Target::Zcheri093,
+            _ => Target::Rvy,
+        }
     }
 
     /// A plain integer: null with this address.
@@ -61,7 +67,7 @@ impl Capability {
     /// Whether it is valid.
     #[inline]
     pub const fn is_tagged(self) -> bool {
-        self.tag != 0
+        self.state & TAG != 0
     }
 
     /// The upper word, as it lies in memory.
@@ -79,26 +85,26 @@ impl Capability {
     /// The base and the top together.
     #[inline(always)]
     pub const fn bounds(self) -> Bounds {
-        by_target!(self.target, bounds(self.metadata, self.address))
+        by_target!(self.target(), bounds(self.metadata, self.address))
     }
 
     /// The base and the top of a tagged capability, with the top cut to 64 bits by saturation.
     #[inline(always)]
     pub const fn saturated_bounds(self) -> (u64, u64) {
-        by_target!(self.target, saturated_bounds(self.metadata, self.address))
+        by_target!(self.target(), saturated_bounds(self.metadata, self.address))
     }
 
     /// The base and the length, if it is unsealed, has no label, and is under 4 KiB long. Most capabilities are, and
     /// for them this takes a third of the work of [`bounds`](Self::bounds) and [`is_sealed`](Self::is_sealed).
     #[inline(always)]
     pub const fn plain_small_bounds(self) -> Option<(u64, u64)> {
-        by_target!(self.target, plain_small_bounds(self.metadata, self.address))
+        by_target!(self.target(), plain_small_bounds(self.metadata, self.address))
     }
 
     /// The lowest address within bounds.
     #[inline]
     pub const fn base(self) -> u64 {
-        by_target!(self.target, base(self.metadata, self.address))
+        by_target!(self.target(), base(self.metadata, self.address))
     }
 
     /// One past the highest address within bounds.
@@ -129,7 +135,13 @@ impl Capability {
     /// The permissions.
     #[inline(always)]
     pub const fn perms(self) -> Perms {
-        by_target!(self.target, perms(self.metadata))
+        by_target!(self.target(), perms(self.metadata))
+    }
+
+    /// The permissions, less those of the hardware if no instruction could have produced their combination.
+    #[inline]
+    pub const fn legal_perms(self) -> Perms {
+        by_target!(self.target(), legal_perms(self.metadata))
     }
 
     /// Whether it has every one of `perms`.
@@ -147,7 +159,7 @@ impl Capability {
     /// Whether code that runs under it uses the capability encoding mode.
     #[inline]
     pub const fn is_capability_mode(self) -> bool {
-        by_target!(self.target, is_capability_mode(self.metadata))
+        by_target!(self.target(), is_capability_mode(self.metadata))
     }
 
     /// The encoding mode of code that runs under it.
@@ -159,7 +171,7 @@ impl Capability {
     /// Whether it carries a colour or a version. See [`Format`].
     #[inline]
     pub const fn is_labelled(self) -> bool {
-        self.metadata & by_target!(self.target, RESERVED) != 0
+        self.metadata & by_target!(self.target(), LABEL_MARKS) != 0
     }
 
     /// `CClearTag`.
@@ -173,14 +185,14 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn tagged_if(self, condition: bool) -> Self {
-        Self { tag: self.tag & condition as u64, ..self }
+        Self { state: self.state & (!TAG | condition as u64), ..self }
     }
 
     /// `CSetAddr`, with the precise representability check.
     #[inline]
     #[must_use]
     pub const fn with_address(self, address: u64) -> Self {
-        let representable = by_target!(self.target, may_move_to(self.metadata, self.address, address));
+        let representable = by_target!(self.target(), may_move_to(self.metadata, self.address, address));
         Self { address, ..self }.tagged_if(representable && !self.is_sealed())
     }
 
@@ -188,7 +200,7 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn offset_by(self, increment: i64) -> Self {
-        let representable = by_target!(self.target, may_move_by(self.metadata, self.address, increment));
+        let representable = by_target!(self.target(), may_move_by(self.metadata, self.address, increment));
         Self { address: self.address.wrapping_add_signed(increment), ..self }
             .tagged_if(representable && !self.is_sealed())
     }
@@ -217,7 +229,7 @@ impl Capability {
 
     #[inline(always)]
     const fn narrowed(self, length: u64) -> (Self, bool) {
-        let (metadata, exact) = by_target!(self.target, with_bounds(self.metadata, self.address, length as u128));
+        let (metadata, exact) = by_target!(self.target(), with_bounds(self.metadata, self.address, length as u128));
         (self.changed_to(metadata).tagged_if(self.covers(self.address, length)), exact)
     }
 
@@ -228,26 +240,53 @@ impl Capability {
         if length >= SMALL_LENGTH {
             return None;
         }
-        Some(by_target!(self.target, with_bounds(self.metadata, self.address, length as u128)).0)
+        Some(by_target!(self.target(), with_bounds(self.metadata, self.address, length as u128)).0)
     }
 
-    /// `CAndPerm`: keeps only these permissions.
+    /// `CAndPerm`: keeps only these permissions, and of those only the ones that make sense together on its target.
     #[inline]
     #[must_use]
     pub const fn and_perms(self, perms: Perms) -> Self {
-        self.changed_to(by_target!(self.target, and_perms(self.metadata, perms)))
+        let metadata = by_target!(self.target(), and_perms(self.metadata, perms));
+        let breaks_seal = self.is_sealed() && !by_target!(self.target(), seal_allows(self.metadata, metadata));
+        self.with_metadata(metadata).tagged_if(!breaks_seal)
     }
 
     /// `CSetFlags`: chooses the encoding mode of code that runs under it.
     #[inline]
     #[must_use]
     pub const fn with_capability_mode(self, enabled: bool) -> Self {
-        self.changed_to(by_target!(self.target, with_capability_mode(self.metadata, enabled)))
+        self.changed_to(by_target!(self.target(), with_capability_mode(self.metadata, enabled)))
     }
 
     /// `CTestSubset`: whether the tags are equal and `other` has no bounds or permissions beyond these.
     pub const fn is_superset_of(self, other: Self) -> bool {
-        self.tag == other.tag && self.bounds().contains(other.bounds()) && self.perms().contains(other.perms())
+        self.is_tagged() == other.is_tagged() && self.spans(other)
+    }
+
+    /// Whether `other` has no bounds or permissions beyond these, whatever the tags.
+    pub(crate) const fn spans(self, other: Self) -> bool {
+        self.has_integrity()
+            && other.has_integrity()
+            && self.bounds().contains(other.bounds())
+            && self.perms().contains(other.perms())
+    }
+
+    /// Whether it passes the standard extension's checks of its bounds, permissions and reserved bits, as every tagged
+    /// capability does. ISAv9 has no such checks.
+    #[inline]
+    pub const fn has_integrity(self) -> bool {
+        by_target!(self.target(), has_integrity(self.metadata))
+    }
+
+    /// What arrives in a register when it is loaded through `authority`.
+    #[inline]
+    #[must_use]
+    pub const fn loaded_through(self, authority: Self) -> Self {
+        if !self.is_tagged() || !authority.permits(Perms::LOAD_CAP) {
+            return self.without_tag();
+        }
+        self.with_metadata(by_target!(authority.target(), as_loaded(self.metadata, authority.metadata)))
     }
 
     /// Takes the bits that mark a label from `other`, and loses the tag if that changes them.
@@ -257,7 +296,7 @@ impl Capability {
     #[inline]
     #[must_use]
     pub const fn with_reserved_bits_of(self, other: Self) -> Self {
-        let difference = (self.metadata ^ other.metadata) & by_target!(self.target, RESERVED);
+        let difference = (self.metadata ^ other.metadata) & by_target!(self.target(), LABEL_MARKS);
         Self { metadata: self.metadata ^ difference, ..self }.tagged_if(difference == 0)
     }
 
@@ -274,7 +313,7 @@ impl Capability {
 
     #[inline(always)]
     const fn bits(self) -> (u64, u64, u64) {
-        (self.address, self.metadata, self.tag)
+        (self.address, self.metadata, self.state & TAG)
     }
 }
 
@@ -322,10 +361,10 @@ impl fmt::Display for Capability {
 
 impl fmt::Debug for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{:016x}:{self}", self.tag, self.metadata)?;
+        write!(f, "{}:{:016x}:{self}", self.state & TAG, self.metadata)?;
         match self.object_type() {
             ObjectType::UNSEALED | ObjectType::SENTRY => Ok(()),
-            other => write!(f, " type {}", other.as_register(self.target).cast_signed()),
+            other => write!(f, " type {}", other.as_register(self.target()).cast_signed()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Capability formats: a target's own, and two extensions of it that carry a label.
 
-use capsweep_isa::by_target;
+use capsweep_isa::{Target, by_target};
 
 use crate::{Capability, Perms};
 
@@ -11,7 +11,7 @@ use crate::{Capability, Perms};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// No labels: the target as published.
+    /// No labels: the target as published, whichever that is.
     #[default]
     IsaV9,
     /// PICASSO's: a 21-bit colour in the type field, one reserved bit and two software permissions.
@@ -35,6 +35,12 @@ impl Format {
         }
     }
 
+    /// Whether `target` has this format.
+    #[inline]
+    pub const fn fits(self, target: Target) -> bool {
+        self.label_bits() == 0 || by_target!(target, LABEL_MARKS) != 0
+    }
+
     /// The label of `cap`, or 0.
     #[inline]
     pub const fn label(self, cap: Capability) -> u32 {
@@ -47,7 +53,7 @@ impl Format {
     #[inline]
     #[must_use]
     pub const fn with_label(self, cap: Capability, label: u32) -> Capability {
-        if cap.is_sealed() || label >> self.label_bits() != 0 {
+        if cap.is_sealed() || label >> self.label_bits() != 0 || !self.fits(cap.target()) {
             return cap.without_tag();
         }
         cap.with_metadata(by_target!(cap.target(), with_label(cap.metadata(), self, label)))

@@ -23,11 +23,14 @@ mod perms;
 mod seal;
 mod targets {
     pub(crate) mod isav9;
+    pub(crate) mod rvy;
+    mod standard;
+    pub(crate) mod zcheri;
 }
 
 pub use bounds::{Bounds, REPRESENTABLE_MARGIN, alignment_mask, representable_length};
 pub use capability::Capability;
-pub use capsweep_isa::Target;
+pub use capsweep_isa::{Target, UnknownTarget};
 pub use format::Format;
 pub use perms::Perms;
 pub use seal::ObjectType;

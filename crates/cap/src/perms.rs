@@ -5,7 +5,11 @@ use std::fmt;
 use capsweep_isa::{Target, by_target};
 
 bitflags::bitflags! {
-    /// A set of permissions. Each has the same meaning on every target, and the number that ISAv9's `CGetPerm` gives it.
+    /// A set of permissions. Each has the same meaning on every target that has it, and those of ISAv9 have the numbers
+    /// that its `CGetPerm` gives them.
+    ///
+    /// The standard extension has nothing for sealing, invoking or the compartment identifier. It has one bit for both
+    /// `LOAD_CAP` and `STORE_CAP`, so a capability that may both load and store loses them together.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Perms: u32 {
         /// May be stored through a capability that lacks `STORE_LOCAL`.
@@ -32,6 +36,10 @@ bitflags::bitflags! {
         const SYSTEM_REGS = 1 << 10;
         /// Set the compartment identifier.
         const SET_CID = 1 << 11;
+        /// Load capabilities without taking away their `STORE` and this. ISAv9 has no such permission, and needs none.
+        const LOAD_MUTABLE = 1 << 12;
+        /// Load capabilities without taking away their `GLOBAL` and this. ISAv9 has no such permission, and needs none.
+        const LOAD_GLOBAL = 1 << 13;
         /// CheriBSD: make system calls, when in PCC.
         const SYSCALL = 1 << 15;
         /// CheriBSD: change the mappings that the bounds cover. Holders are exempt from revocation.
@@ -54,6 +62,9 @@ impl Perms {
         .union(Self::SOFTWARE_3);
     const STORES: Self = Self::STORE.union(Self::STORE_CAP).union(Self::STORE_LOCAL);
 
+    /// What a pointer needs on the standard extension, besides [`CODE`](Self::CODE) or [`DATA`](Self::DATA), for the
+    /// capabilities that are loaded through it to arrive unchanged.
+    pub const TRANSITIVE: Self = Self::LOAD_MUTABLE.union(Self::LOAD_GLOBAL);
     /// What CheriBSD gives to code pointers.
     pub const CODE: Self = Self::ANY_POINTER.union(Self::EXECUTE);
     /// What CheriBSD gives to data pointers.

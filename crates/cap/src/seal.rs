@@ -93,24 +93,25 @@ impl Capability {
         self.unsealed().and_perms(kept).tagged_if(allowed)
     }
 
+    /// `YSUNSEAL`: unseals it, if `authority` could have been narrowed to it.
+    #[must_use]
+    pub const fn unsealed_by_superset(self, authority: Self) -> Self {
+        let allowed = self.is_sealed() && authority.is_tagged() && !authority.is_sealed() && authority.spans(self);
+        self.unsealed().tagged_if(allowed)
+    }
+
     /// `CBuildCap`: gives `bits` a tag if this capability could have been narrowed to it. Only a sentry stays sealed.
     ///
     /// The labels must be equal, so that a label can be neither forged nor dropped.
     #[must_use]
     pub const fn rebuild(self, bits: Self) -> Self {
-        let wanted = bits.bounds();
+        let bits = bits.in_target(self.target());
         let label = by_target!(self.target(), label_field(self.metadata() | bits.metadata()));
-        let canonical = wanted.base as u128 <= wanted.top && {
-            let length = wanted.top - wanted.base as u128;
-            let (encoded, _) = by_target!(self.target(), with_bounds(bits.metadata(), wanted.base, length));
-            encoded == bits.metadata()
-        };
         let allowed = self.is_tagged()
             && !self.is_sealed()
-            && self.bounds().contains(wanted)
-            && self.perms().contains(bits.perms())
+            && self.spans(bits)
             && (self.metadata() ^ bits.metadata()) & label == 0
-            && canonical;
+            && by_target!(self.target(), may_be_built(bits.metadata(), bits.address()));
         let built = Self::from_parts(allowed, bits.metadata(), bits.address()).in_target(self.target());
         if bits.is_sentry() { built } else { built.unsealed() }
     }

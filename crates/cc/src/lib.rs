@@ -42,7 +42,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use capsweep_isa::Target;
+pub use capsweep_isa::Target;
 
 pub use crate::error::Error;
 use crate::library::Sysroot;
@@ -68,7 +68,8 @@ pub struct CompileOptions {
     pub inline: bool,
     /// Whether floating point runs exactly where it is written, as `-frounding-math` asks. Off by default.
     pub accesses_fenv: bool,
-    pub(crate) target: Target,
+    /// The version of CHERI to compile for. The default is ISAv9. The linker takes it from the objects.
+    pub target: Target,
 }
 
 impl Default for CompileOptions {
@@ -124,18 +125,19 @@ pub fn compile_preprocessed(name: &str, text: &[u8], options: &CompileOptions) -
 #[derive(Debug)]
 pub struct Compiler {
     sysroot: Sysroot,
-    library: OnceLock<Vec<Object>>,
+    /// The C library for each target.
+    libraries: [OnceLock<Vec<Object>>; Target::ALL.len()],
 }
 
 impl Compiler {
     /// Makes a compiler whose cache is in `$CAPSWEEP_CACHE_DIR`, or else in `capsweep` under the user's cache folder.
     pub fn new() -> Result<Compiler, Error> {
-        Ok(Compiler { sysroot: Sysroot::open(library::default_cache_dir().as_deref())?, library: OnceLock::new() })
+        Ok(Compiler { sysroot: Sysroot::open(library::default_cache_dir().as_deref())?, libraries: Default::default() })
     }
 
     /// Makes a compiler with the given cache. If that cannot be written, a temporary folder stands in for it.
     pub fn with_cache_dir(cache: impl AsRef<Path>) -> Result<Compiler, Error> {
-        Ok(Compiler { sysroot: Sysroot::open(Some(cache.as_ref()))?, library: OnceLock::new() })
+        Ok(Compiler { sysroot: Sysroot::open(Some(cache.as_ref()))?, libraries: Default::default() })
     }
 
     /// Compiles a C file.
@@ -159,7 +161,7 @@ impl Compiler {
 
     /// Links objects into a static executable, and gives its ELF file.
     pub fn link(&self, objects: &[Object], options: &LinkOptions) -> Result<Vec<u8>, Error> {
-        self.link_with_archives(objects, &[], options)
+        self.link_with_archives(objects, &[], None, options)
     }
 
     /// Compiles C files and links them with the C library.
@@ -174,8 +176,13 @@ impl Compiler {
 
     /// The whole C library, linked alone at 0x2000_0000, to supply the imports of dynamic executables.
     pub fn library_image(&self) -> Result<Vec<u8>, Error> {
+        self.library_image_for(Target::default())
+    }
+
+    /// The same, for any target.
+    pub fn library_image_for(&self, target: Target) -> Result<Vec<u8>, Error> {
         let options = LinkOptions { base: LIBRARY_BASE, ..LinkOptions::default() };
-        link::link(&link::Inputs { objects: &[], members: &[], library: self.library()? }, &options, true)
+        link::link(&link::Inputs { target, objects: &[], members: &[], library: self.library(target)? }, &options, true)
     }
 
     fn preprocess(&self, source: &Source, options: &CompileOptions) -> Result<Preprocessed, Error> {
@@ -197,17 +204,20 @@ impl Compiler {
         &self,
         objects: &[Object],
         members: &[Object],
+        wanted: Option<Target>,
         options: &LinkOptions,
     ) -> Result<Vec<u8>, Error> {
-        let library = if options.library { self.library()? } else { &[] };
-        link::link(&link::Inputs { objects, members, library }, options, false)
+        let target = link::common_target(objects.iter().chain(members), wanted)?;
+        let library = if options.library { self.library(target)? } else { &[] };
+        link::link(&link::Inputs { target, objects, members, library }, options, false)
     }
 
-    fn library(&self) -> Result<&[Object], Error> {
-        if let Some(library) = self.library.get() {
+    fn library(&self, target: Target) -> Result<&[Object], Error> {
+        let known = &self.libraries[target as usize];
+        if let Some(library) = known.get() {
             return Ok(library);
         }
-        let objects = self.sysroot.objects()?;
-        Ok(self.library.get_or_init(|| objects))
+        let objects = self.sysroot.objects(target)?;
+        Ok(known.get_or_init(|| objects))
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::preprocess::{self, Source};
-use crate::{CompileOptions, Error, Object, codegen, pipeline};
+use crate::{CompileOptions, Error, Object, Target, codegen, pipeline};
 
 /// The path and contents of each file under `libc/`.
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/library_files.rs"));
@@ -48,8 +48,9 @@ impl Sysroot {
     }
 
     /// The compiled library, from the cache if it is there and intact.
-    pub fn objects(&self) -> Result<Vec<Object>, Error> {
-        let path = self.path.join("libc.bin");
+    pub fn objects(&self, target: Target) -> Result<Vec<Object>, Error> {
+        let path =
+            self.path.join(if target == Target::default() { "libc.bin".into() } else { format!("libc-{target}.bin") });
         if let Some(objects) = read_cached(&path) {
             return Ok(objects);
         }
@@ -58,14 +59,14 @@ impl Sysroot {
         if let Some(objects) = read_cached(&path) {
             return Ok(objects);
         }
-        let objects = self.compile()?;
+        let objects = self.compile(target)?;
         // Nor does a full disk: the next run compiles the library again.
         let _ = write_cached(&path, &objects);
         Ok(objects)
     }
 
-    fn compile(&self) -> Result<Vec<Object>, Error> {
-        let options = CompileOptions { inline: true, ..CompileOptions::default() };
+    fn compile(&self, target: Target) -> Result<Vec<Object>, Error> {
+        let options = CompileOptions { inline: true, target, ..CompileOptions::default() };
         let sources: Vec<&str> = FILES.iter().map(|file| file.0).filter(|name| name.ends_with(".c")).collect();
         let mut objects = pipeline::in_parallel(&sources, |name| {
             // Relative names keep the cache's location out of fault reports.

@@ -16,7 +16,7 @@ pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Re
         let (mut files, mut warnings) = (vec![name.to_owned()], Vec::new());
         let unit = lexer::tokenise(&source.text, &mut files).and_then(|mut tokens| {
             tokens.accesses_fenv |= options.accesses_fenv;
-            parse::parse(&tokens, &mut warnings)
+            parse::parse(&tokens, options.target, &mut warnings)
         });
         let object = unit.and_then(|mut unit| {
             opt::optimise(&mut unit, options);

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::{CompileOptions, Error};
+use crate::{CompileOptions, Error, Target};
 
 /// Variables through which the host's headers or build system would leak in.
 const HOST_VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
@@ -39,6 +39,7 @@ pub fn command(root: &Path, options: &CompileOptions) -> Command {
     command.args(["-E", "-undef", "-nostdinc", "-std=gnu11", "-funsigned-char", "-x", "c"]);
     // Found among the system's headers, and not by its path, so that `-MM` leaves it out as it does them.
     command.args(["-include", "__capsweep_predefined.h"]);
+    command.args(target_macros(options.target));
     for directory in &options.include_dirs {
         command.arg("-I").arg(directory);
     }
@@ -46,6 +47,17 @@ pub fn command(root: &Path, options: &CompileOptions) -> Command {
     command.arg("-isystem").arg(root.join("libc/include")).env("LC_ALL", "C");
     HOST_VARIABLES.iter().for_each(|variable| _ = command.env_remove(variable));
     command
+}
+
+/// The macros by which headers and programs tell the targets apart.
+fn target_macros(target: Target) -> &'static [&'static str] {
+    match target {
+        Target::IsaV9 => &["-D__riscv_xcheri=0"],
+        Target::Zcheri093 => {
+            &["-D__riscv_zcheripurecap=9000", "-D__riscv_zcherihybrid=9000", "-D__riscv_zcherilevels=9000"]
+        }
+        Target::Rvy => &["-D__riscv_y=99000"],
+    }
 }
 
 /// Refuses a source that would fill memory, since the preprocessor reads all of it before it looks at any.

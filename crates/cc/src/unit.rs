@@ -1,5 +1,6 @@
 //! A translation unit between the front end and code generation: its symbols, and what defines each.
 
+use capsweep_isa::Target;
 use rustc_hash::FxHashMap;
 
 use crate::ir;
@@ -41,12 +42,17 @@ pub struct Symbol {
 
 #[derive(Default)]
 pub struct Unit {
+    pub target: Target,
     pub symbols: Vec<Symbol>,
     pub hooks: Vec<Hook>,
     named: FxHashMap<String, SymbolId>,
 }
 
 impl Unit {
+    pub fn new(target: Target) -> Self {
+        Self { target, ..Self::default() }
+    }
+
     /// Adds a symbol that only this unit can refer to.
     pub fn add_local(&mut self, name: &str) -> SymbolId {
         let symbol = Symbol {

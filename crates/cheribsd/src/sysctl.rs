@@ -57,8 +57,11 @@ fn revokes(process: &Process) -> u8 {
     process.revoker().profile().runs_epochs.into()
 }
 
-/// The lower half of the object types is the program's.
+/// The lower half of the object types is the program's. It is null on a target that has none.
 fn sealing_root(process: &Process) -> Capability {
+    if !process.space().target().has_object_types() {
+        return Capability::NULL;
+    }
     capability(
         process.space().target(),
         &(0..u64::from(ObjectType::MAX.field().next_power_of_two() / 2)),

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use capsweep::revoke::Profile;
 use capsweep::{Program, Registry};
 use capsweep_compare::{
     ArrayTask, Assignment, Axis, BASELINE, Error, Plan, Results, Runner, Shard, Stdin, Store, Suite, Variant, Workload,
@@ -84,30 +85,38 @@ impl Arguments {
         plan.settings = self.flags.settings_over(plan.settings)?;
         (plan.axes, plan.seeds, plan.check_output) = (self.vary.clone(), self.seeds.get(), !self.no_check_output);
         plan.baseline = self.baseline.trim().into();
+        let target = plan.settings.target.unwrap_or_default();
+        let mut suite_variants = Vec::new();
+        if self.program.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            if !self.arguments.is_empty() {
+                return Err(Failure::Usage("a suite takes no arguments; give each program its own `args`".into()));
+            }
+            let suite = Suite::open_for(&self.program, &Stdin::inherited(), target)?;
+            suite.inputs.iter().try_for_each(|path| files.input(path))?;
+            plan.workloads = suite.workloads;
+            suite_variants = suite.variants;
+        } else {
+            let name = self.program.file_name().unwrap_or_default().to_string_lossy();
+            let mut workload = Workload::new(name, Program::open_for(&self.program, target)?).args(&self.arguments);
+            workload.stdin = Stdin::inherited();
+            plan.workloads.push(workload);
+        }
+        // A strategy that was not asked for by name is left out where it cannot run.
+        let runs_all =
+            |profile: &&Profile| plan.workloads.iter().all(|one| profile.lacks_on(one.program.target()).is_none());
+        let supported: Vec<_> = registry.profiles().filter(runs_all).map(|profile| profile.name).collect();
         for name in self.strategies.iter().map(|name| name.trim()) {
-            let all = registry.profiles().map(|profile| profile.name).filter(|_| name == "all");
+            let all = supported.iter().copied().filter(|_| name == "all");
             for variant in all.chain((name != "all").then_some(name)).map(Variant::of) {
                 if !plan.variants.contains(&variant) {
                     plan.variants.push(variant);
                 }
             }
         }
-        if self.program.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-            if !self.arguments.is_empty() {
-                return Err(Failure::Usage("a suite takes no arguments; give each program its own `args`".into()));
-            }
-            let suite = Suite::open(&self.program, &Stdin::inherited())?;
-            suite.inputs.iter().try_for_each(|path| files.input(path))?;
-            plan.workloads = suite.workloads;
-            plan.variants.extend(suite.variants);
-        } else {
-            let name = self.program.file_name().unwrap_or_default().to_string_lossy();
-            let mut workload = Workload::new(name, Program::open(&self.program)?).args(&self.arguments);
-            workload.stdin = Stdin::inherited();
-            plan.workloads.push(workload);
-        }
+        plan.variants.extend(suite_variants);
         if plan.variants.is_empty() {
-            plan.variants = DEFAULT_STRATEGIES.map(Variant::of).into();
+            plan.variants =
+                DEFAULT_STRATEGIES.into_iter().filter(|name| supported.contains(name)).map(Variant::of).collect();
         }
         self.flags.config.iter().chain([&self.program]).try_for_each(|path| files.input(path))?;
         for workload in &plan.workloads {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use capsweep::revoke::Format;
-use capsweep::{Capability, EncodingMode, Program};
+use capsweep::{Capability, EncodingMode, ObjectType, Program, Target};
 
 use crate::failure::Failure;
 use crate::print;
@@ -18,6 +18,9 @@ pub(crate) struct DisasmArguments {
     /// The encoding mode to read the code in [default: the one in the file's header]
     #[arg(long)]
     mode: Option<Mode>,
+    /// The version of CHERI to compile C for: isav9, zcheri-0.9.3 or rvy [default: isav9]
+    #[arg(long, value_name = "NAME")]
+    target: Option<Target>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -31,7 +34,15 @@ pub(crate) fn disasm(arguments: DisasmArguments) -> Result<u8, Failure> {
         Mode::Integer => EncodingMode::Integer,
         Mode::Capability => EncodingMode::Capability,
     });
-    print(Program::open(&arguments.program)?.disassemble(arguments.function.as_deref(), mode)?)
+    let program = Program::open_for(&arguments.program, arguments.target.unwrap_or_default())?;
+    if let Some(wanted) = arguments.target.filter(|&wanted| wanted != program.target()) {
+        return Err(Failure::Usage(format!(
+            "{} was built for {}, and not for {wanted}",
+            program.name(),
+            program.target()
+        )));
+    }
+    print(program.disassemble(arguments.function.as_deref(), mode)?)
 }
 
 #[derive(clap::Args)]
@@ -45,6 +56,9 @@ pub(crate) struct CapArguments {
     /// The capability format: picasso's is coloured, and versioned has its own
     #[arg(long, default_value = "isav9")]
     format: FormatName,
+    /// The version of CHERI whose layout the bits have: isav9, zcheri-0.9.3 or rvy
+    #[arg(long, value_name = "NAME", default_value_t)]
+    target: Target,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -67,15 +81,19 @@ pub(crate) fn cap(arguments: CapArguments) -> Result<u8, Failure> {
         FormatName::Coloured => (Format::Coloured, Some("colour")),
         FormatName::Versioned => (Format::Versioned, Some("version")),
     };
-    let cap = Capability::from_parts(false, arguments.metadata, arguments.address);
+    let target = arguments.target;
+    if !format.fits(target) {
+        return Err(Failure::Usage(format!("the target {target} has no spare capability bits for that format")));
+    }
+    let cap = Capability::from_parts(false, arguments.metadata, arguments.address).in_target(target);
     let perms = format.read(cap).perms();
-    let object_type = format.read(cap).object_type().as_register(cap.target()).cast_signed();
+    let object_type = format.read(cap).object_type();
     let names: Vec<_> = perms.iter_names().map(|(name, _)| name.to_lowercase()).collect();
     let position = if cap.covers(cap.address(), 1) { "" } else { " (out of bounds)" };
     let seal = match object_type {
-        -1 => "unsealed",
-        -2 => "sentry",
-        ..0 => "reserved",
+        ObjectType::UNSEALED => "unsealed",
+        ObjectType::SENTRY => "sentry",
+        _ if object_type.is_reserved() => "reserved",
         _ => "sealed",
     };
     let mut rows = vec![
@@ -92,13 +110,18 @@ pub(crate) fn cap(arguments: CapArguments) -> Result<u8, Failure> {
                 if names.is_empty() { "none".into() } else { names.join(" ") }
             ),
         ),
-        ("type", format!("{object_type} ({seal})")),
+        ("type", format!("{} ({seal})", object_type.as_register(target).cast_signed())),
         ("mode", if cap.is_capability_mode() { "capability" } else { "integer" }.into()),
     ];
     rows.extend(label.map(|name| (name, format.label(cap).to_string())));
     if cap.is_labelled() && format.label(cap) == 0 {
         rows.push(("note", "reserved bits are set: another --format may fit".into()));
-    } else if !Capability::ROOT.rebuild(format.with_label(cap.unsealed(), 0)).is_tagged() {
+    } else if !cap.has_integrity() {
+        rows.push((
+            "note",
+            "the bounds, the permissions or the reserved bits are not as in any tagged capability".into(),
+        ));
+    } else if !Capability::root(target).rebuild(format.with_label(cap.unsealed(), 0)).is_tagged() {
         rows.push(("note", "the bounds are malformed: no tagged capability has these bits".into()));
     }
     print(rows.iter().map(|(name, value)| format!("{name:<12} {value}\n")).collect::<String>())

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use capsweep::{Settings, Size};
+use capsweep::{Settings, Size, Target};
 
 use crate::failure::Failure;
 
@@ -16,6 +16,9 @@ pub(crate) struct SettingFlags {
     /// Change any setting, such as reloaded.workers=2 or model.l2.entries=8192
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
+    /// The version of CHERI to compile C for: isav9, zcheri-0.9.3 or rvy [default: isav9]
+    #[arg(long, value_name = "NAME")]
+    target: Option<Target>,
     /// threads runs fast in host time; sim repeats exactly, in modelled cycles
     #[arg(long, value_parser = ["threads", "sim"])]
     engine: Option<String>,
@@ -65,6 +68,7 @@ impl SettingFlags {
         self.set.iter().try_for_each(|(key, value)| settings.set(key, value))?;
         self.engine.iter().try_for_each(|engine| settings.set("engine", engine))?;
         self.check.iter().try_for_each(|check| settings.set("check", check))?;
+        settings.target = self.target.or(settings.target);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.sim.cores = self.cores.unwrap_or(settings.sim.cores);
         settings.min_quarantine = self.min_quarantine.unwrap_or(settings.min_quarantine);

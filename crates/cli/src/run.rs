@@ -52,7 +52,7 @@ pub(crate) fn run(arguments: Arguments, registry: &Registry) -> Result<u8, Failu
     // Before the compiler takes its time.
     let profile = registry.configure(&settings)?.profile();
 
-    let program = Program::open(&arguments.program)?;
+    let program = Program::open_for(&arguments.program, settings.target.unwrap_or_default())?;
     program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
     let mut files = Files::default();
     program.sources().iter().chain(&arguments.flags.config).try_for_each(|path| files.input(path))?;

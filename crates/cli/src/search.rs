@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use capsweep::Settings;
+use capsweep::{Settings, Target};
 use capsweep_outputs::{Files, Output};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
@@ -30,6 +30,9 @@ pub(crate) struct SearchFlags {
     /// Change one of them, such as reloaded.workers=2 or return_pages=true
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
+    /// The version of CHERI to compile scenarios or C for: isav9, zcheri-0.9.3 or rvy [default: isav9]
+    #[arg(long, value_name = "NAME")]
+    target: Option<Target>,
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
@@ -39,6 +42,7 @@ impl SearchFlags {
     pub(crate) fn settings_over(&self, defaults: Settings) -> Result<Settings, Failure> {
         let mut settings = settings_from(self.config.as_deref(), defaults)?;
         self.set.iter().try_for_each(|(key, value)| settings.set(key, value))?;
+        settings.target = self.target.or(settings.target);
         Ok(settings)
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use capsweep::Program;
+use capsweep::{Program, Target};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -85,6 +85,11 @@ fn dotted(prefix: &str, table: &Table) -> Vec<(String, String)> {
 impl Suite {
     /// Reads a suite file, and loads its programs. Those that name no `stdin` get `stdin`.
     pub fn open(path: &Path, stdin: &Stdin) -> Result<Self, Error> {
+        Self::open_for(path, stdin, Target::default())
+    }
+
+    /// The same, but C is compiled for `target`.
+    pub fn open_for(path: &Path, stdin: &Stdin, target: Target) -> Result<Self, Error> {
         let text = capsweep_outputs::read_text(path).map_err(Error::reading(path))?;
         let text = text.trim_start_matches('\u{feff}');
         let invalid = |cause| Error::Suite { path: path.to_owned(), cause };
@@ -102,7 +107,7 @@ impl Suite {
         let folder = path.parent().unwrap_or(Path::new(""));
         let workload = |entry: ProgramEntry| {
             // The guest's `argv[0]` must not depend on where the suite lies, or shards would differ.
-            let program = Program::open(folder.join(&entry.path))?.named(&entry.path.to_string_lossy());
+            let program = Program::open_for(folder.join(&entry.path), target)?.named(&entry.path.to_string_lossy());
             let name =
                 entry.name.unwrap_or_else(|| entry.path.file_stem().unwrap_or_default().to_string_lossy().into());
             let stdin = match entry.stdin.map(|input| folder.join(input)) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use capsweep_cap::{Capability, Perms, alignment_mask};
+use capsweep_cap::{Capability, Perms, Target, alignment_mask};
 use capsweep_elf::{ElfError, Image, Kind};
 use capsweep_io::Errno;
 use capsweep_link::{LOW_MEMORY, Module, capability, code_capability, own_capabilities};
@@ -28,6 +28,8 @@ enum ImageError {
     Elf(#[from] ElfError),
     #[error("it is not a static pure-capability executable")]
     WrongKind,
+    #[error("it was built for {0}, and the program for {1}")]
+    WrongTarget(Target, Target),
     #[error("it has thread-local variables")]
     ThreadLocal,
     #[error("a relocation is misplaced")]
@@ -41,16 +43,18 @@ pub(crate) fn load(process: &Process, file: Vec<u8>, may_make_system_calls: bool
     // Without INVOKE, the sealed pair cannot be entered except through the switcher.
     let mut perms = Perms::all() - Perms::STORE_LOCAL - Perms::INVOKE;
     perms.set(Perms::SYSCALL, may_make_system_calls);
-    parse(file).and_then(|image| place(process, image, perms)).map_err(|error| {
+    parse(file, process.space().target()).and_then(|image| place(process, image, perms)).map_err(|error| {
         process.system().warn(format!("a compartment's image was refused: {error}"));
         if matches!(error, ImageError::OutOfMemory) { Errno::ENOMEM } else { Errno::ENOEXEC }
     })
 }
 
-fn parse(file: Vec<u8>) -> Result<Image, ImageError> {
+fn parse(file: Vec<u8>, target: Target) -> Result<Image, ImageError> {
     let image = Image::parse(file)?;
     if image.kind() != Kind::CheriBsd || image.dynamic().is_some() {
         Err(ImageError::WrongKind)
+    } else if image.target() != target {
+        Err(ImageError::WrongTarget(image.target(), target))
     } else if image.tls().is_some_and(|tls| tls.size > 0) {
         Err(ImageError::ThreadLocal)
     } else if image.extent().end > LOW_MEMORY.end {

@@ -1,9 +1,9 @@
 //! Compartments: separately linked images in one process, which distrust each other and the main program.
 //!
-//! A compartment is known by an object type that no guest has a key for. The switcher checks the pair that
-//! is sealed with it, and keeps the caller's registers on the thread's trusted stack.
+//! A compartment is known by a sealed pair that no guest can forge. The switcher checks the pair, and keeps the caller's registers on the thread's trusted stack.
 
 mod image;
+mod pair;
 mod quota;
 mod stack;
 mod switcher;
@@ -52,6 +52,9 @@ impl Default for CompartmentSettings {
 struct Compartment {
     object_type: u32,
     module: Module,
+    /// What a call starts with, in PCC and `cgp`.
+    code: Capability,
+    data: Capability,
     /// The reservation that holds the image.
     room: Range<u64>,
 }
@@ -82,12 +85,7 @@ impl Table {
 
     /// The compartment whose sealed pair this is.
     fn find(&self, code: Capability, data: Capability) -> Result<&Arc<Compartment>, Errno> {
-        let is_pair = code.is_tagged()
-            && data.is_tagged()
-            && code.object_type() == data.object_type()
-            && code.permits(Perms::EXECUTE)
-            && !data.permits(Perms::EXECUTE);
-        self.by_type.get(&code.object_type().field()).filter(|_| is_pair).ok_or(Errno::EINVAL)
+        pair::number_of(code, data).and_then(|number| self.by_type.get(&number)).ok_or(Errno::EINVAL)
     }
 }
 
@@ -117,15 +115,12 @@ async fn create(
     let compartments = process.attachment::<Compartments>();
     let object_type = compartments.table.lock().new_type()?;
     let loaded = image::load(&process, file, flags & MAY_MAKE_SYSTEM_CALLS != 0)?;
-    let key = Capability::root(process.space().target()).with_address(object_type.into());
-    let written = thread
-        .write_pointer(pair, loaded.code.sealed_with(key))
-        .and_then(|()| thread.write_pointer(pair.offset_by(Capability::BYTES as i64), loaded.data.sealed_with(key)));
-    if let Err(error) = written {
+    if let Err(error) = thread.write_granules(pair, &pair::make(object_type, loaded.code, loaded.data)) {
         process.mappings().unmap(loaded.room);
         return Err(error);
     }
-    let compartment = Compartment { object_type, module: loaded.module, room: loaded.room };
+    let compartment =
+        Compartment { object_type, module: loaded.module, code: loaded.code, data: loaded.data, room: loaded.room };
     process.appoint(&Keeper);
     compartments.quotas.lock().open(object_type, quota);
     compartments.table.lock().by_type.insert(object_type, Arc::new(compartment));

@@ -147,8 +147,8 @@ pub(crate) async fn call(thread: &mut Thread, code: Capability, data: Capability
     (0..).zip(arguments).for_each(|(index, value)| hart.set_reg(argument_register(index), value));
     hart.set_int(Reg::A6, id.into());
     hart.set_reg(Reg::SP, stack::pointer_to(hart.target(), &part));
-    hart.set_reg(Reg::GP, data.unsealed());
-    hart.set_pcc(code.unsealed());
+    hart.set_reg(Reg::GP, callee.data);
+    hart.set_pcc(callee.code);
     hart.confine_local_stores(Some(part.clone()));
 
     let memory = hart.mmu_mut().port();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use capsweep_cc::{CompileOptions, Compiler, LinkOptions, Object};
+use capsweep_cc::{CompileOptions, Compiler, LinkOptions, Object, Target};
 
 /// Why a project could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -99,19 +99,30 @@ impl Project {
 
     /// The library alone, without `main`, compiled for capsweep.
     pub fn objects(self, compiler: &Compiler) -> Result<Vec<Object>, Error> {
+        self.objects_with(compiler, &self.options())
+    }
+
+    fn objects_with(self, compiler: &Compiler, options: &CompileOptions) -> Result<Vec<Object>, Error> {
         if self != Project::Sqlite {
-            return Ok(compiler.compile_files(&self.library_sources()?, &self.options())?);
+            return Ok(compiler.compile_files(&self.library_sources()?, options)?);
         }
         let source = fs::read_to_string(self.source_dir().join("sqlite3.c"))?;
         let patched = apply_patch(source, &fs::read_to_string(guest_file("sqlite/alignment.patch"))?)?;
-        Ok(vec![compiler.compile_source("sqlite3.c", &patched, &self.options())?])
+        Ok(vec![compiler.compile_source("sqlite3.c", &patched, options)?])
     }
 
     /// The pure-capability executable. It is compiled afresh, which takes a second or two.
     pub fn executable(self) -> Result<Vec<u8>, Error> {
+        self.executable_for(Target::default())
+    }
+
+    /// The same, for any target.
+    pub fn executable_for(self, target: Target) -> Result<Vec<u8>, Error> {
         let compiler = Compiler::new()?;
-        let mut objects = vec![compiler.compile_file(self.driver(), &self.options())?];
-        objects.extend(self.objects(&compiler)?);
+        let mut options = self.options();
+        options.target = target;
+        let mut objects = vec![compiler.compile_file(self.driver(), &options)?];
+        objects.extend(self.objects_with(&compiler, &options)?);
         Ok(compiler.link(&objects, &LinkOptions::default())?)
     }
 

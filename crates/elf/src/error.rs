@@ -21,8 +21,11 @@ pub enum ElfError {
         size: u64,
     },
     /// The file is for another machine.
-    #[error("built for {0}, not for RV64 with CHERI ISAv9")]
+    #[error("built for {0}, not for RV64 with CHERI")]
     Foreign(Foreign),
+    /// The file names a version of CHERI that no target implements.
+    #[error("built for the CHERI extension `{0}`; capsweep runs ISAv9, and drafts 0.9.3 and 0.9.9 of the standard one")]
+    UnknownVersion(String),
     /// The file uses capabilities, but its pointers are integers.
     #[error("a hybrid CHERI program; rebuild it as pure-capability (-mabi=l64pc128d)")]
     Hybrid,
@@ -68,9 +71,6 @@ pub enum Foreign {
     /// Big-endian RISC-V.
     #[error("big-endian RISC-V")]
     BigEndian,
-    /// The standard CHERI extension, whose encodings differ from ISAv9's.
-    #[error("the standard CHERI extension (RVY)")]
-    Rvy,
     /// Any other machine, by its number in the header.
     #[error("{name} (ELF machine {0})", name = goblin::elf::header::machine_to_str(*.0))]
     Other(u16),

@@ -1,8 +1,8 @@
 //! Tells the three kinds of program apart, and names those that are none of them.
 
-use capsweep_isa::Target;
+use capsweep_isa::{Target, attributes};
 use goblin::elf::header::{self, Header};
-use goblin::elf::{Elf, program_header, section_header};
+use goblin::elf::{Elf, program_header};
 
 use crate::error::file_range;
 use crate::{ElfError, Foreign, Symbols};
@@ -10,9 +10,6 @@ use crate::{ElfError, Foreign, Symbols};
 /// Marks pure-capability code in `e_flags`, on RISC-V and Morello alike.
 const PURE_CAPABILITY: u32 = 0x1_0000;
 const RISCV_EMBEDDED: u32 = 0x8;
-const RISCV_ATTRIBUTES: u32 = 0x7000_0003;
-/// What the drafts of the standard extension are called in an architecture string.
-const STANDARD_EXTENSIONS: [&str; 2] = ["zcheri", "rv64y"];
 const FEATURE_CONTROL_NOTE: u32 = 4;
 const NOTE_ENABLES_REVOCATION: u32 = 0x8000_0000;
 const NOTE_DISABLES_REVOCATION: u32 = 0x20;
@@ -90,17 +87,13 @@ fn foreign(header: &Header, is_32_bit: bool) -> Option<Foreign> {
 
 /// The target that the file's attributes name. A file that names none runs on the default.
 pub(crate) fn target(elf: &Elf, bytes: &[u8]) -> Result<Target, ElfError> {
-    match named_target(elf, bytes) {
-        Some(target) => Ok(target),
-        None if STANDARD_EXTENSIONS.iter().any(|name| architecture_mentions(elf, bytes, name)) => {
-            Err(ElfError::Foreign(Foreign::Rvy))
-        }
-        None => Ok(Target::default()),
-    }
+    Ok(named_target(elf, bytes)?.unwrap_or_default())
 }
 
-fn named_target(elf: &Elf, bytes: &[u8]) -> Option<Target> {
-    Target::ALL.iter().copied().find(|target| architecture_mentions(elf, bytes, target.extension()))
+fn named_target(elf: &Elf, bytes: &[u8]) -> Result<Option<Target>, ElfError> {
+    let section = elf.section_headers.iter().find(|section| section.sh_type == attributes::SECTION_TYPE);
+    let contents = section.and_then(|section| bytes.get(section.file_range()?));
+    attributes::target_named_in(contents.unwrap_or_default()).map_err(ElfError::UnknownVersion)
 }
 
 pub(crate) fn kind(elf: &Elf, bytes: &[u8], symbols: &Symbols) -> Result<Kind, ElfError> {
@@ -115,7 +108,7 @@ pub(crate) fn kind(elf: &Elf, bytes: &[u8], symbols: &Symbols) -> Result<Kind, E
     match symbols.named("tohost") {
         Some(tohost) if !is_hosted => Ok(Kind::BareMetal { tohost: tohost.address }),
         _ if elf.header.e_flags & PURE_CAPABILITY != 0 => Ok(Kind::CheriBsd),
-        _ if named_target(elf, bytes).is_some() => Err(ElfError::Hybrid),
+        _ if named_target(elf, bytes)?.is_some() => Err(ElfError::Hybrid),
         _ if is_freebsd => Err(ElfError::PlainFreeBsd),
         _ if is_dynamic => Err(ElfError::DynamicLinux),
         _ => Ok(Kind::Linux),
@@ -132,10 +125,4 @@ pub(crate) fn wants_revocation(elf: &Elf, bytes: &[u8]) -> Option<bool> {
 pub(crate) fn freebsd_notes<'a>(elf: &Elf<'a>, bytes: &'a [u8]) -> impl Iterator<Item = (u32, &'a [u8])> {
     let notes = elf.iter_note_headers(bytes).into_iter().flatten().map_while(Result::ok);
     notes.filter(|note| note.name == "FreeBSD").map(|note| (note.n_type, note.desc))
-}
-
-fn architecture_mentions(elf: &Elf, bytes: &[u8], name: &str) -> bool {
-    let is_attributes = |section: &&section_header::SectionHeader| section.sh_type == RISCV_ATTRIBUTES;
-    let mut attributes = elf.section_headers.iter().filter(is_attributes).filter_map(|s| bytes.get(s.file_range()?));
-    attributes.any(|text| text.windows(name.len()).any(|window| window == name.as_bytes()))
 }

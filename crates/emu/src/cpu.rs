@@ -28,6 +28,8 @@ pub(crate) struct Cpu {
     pub(crate) mmu: Mmu,
     /// Present on bare metal, where traps go to the guest's own handler.
     pub(crate) machine: Option<Machine>,
+    /// False while a bare-metal guest has switched off CHERI's instructions and registers. Its checks never stop.
+    pub(crate) has_cheri: bool,
     pub(crate) clock: Option<Clock>,
     /// Where a bare-metal guest reports to the host. Otherwise it is an address where no page can be.
     pub(crate) tohost: u64,
@@ -58,11 +60,12 @@ impl Cpu {
             file: File::null(mmu.space().target()),
             floats: [0; 32],
             fcsr: 0,
-            pcc: Capability::NULL,
+            pcc: Capability::NULL.in_target(mmu.space().target()),
             retired: 0,
             format,
             mmu,
             machine: None,
+            has_cheri: true,
             clock: None,
             tohost: u64::MAX,
             local_stores: None,
@@ -120,6 +123,6 @@ impl Cpu {
     }
 
     pub(crate) fn mode(&self) -> Mode {
-        self.pcc.mode()
+        if self.has_cheri { self.pcc.mode() } else { Mode::Integer }
     }
 }

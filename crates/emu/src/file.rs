@@ -39,7 +39,7 @@ impl Rights {
     const USABLE: u32 = 2;
     const PERMS_SHIFT: u32 = 8;
     /// The permissions that handlers test.
-    const KEPT_PERMS: Perms = Perms::MEMORY.difference(Perms::INVOKE);
+    const KEPT_PERMS: Perms = Perms::MEMORY.difference(Perms::INVOKE).union(Perms::TRANSITIVE);
     /// The metadata has been written. Otherwise it is null's.
     const METADATA: u32 = 1 << 31;
 

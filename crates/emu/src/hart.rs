@@ -45,6 +45,7 @@ impl Hart {
         let mut child = Self::new(mmu, self.cpu.format);
         child.set_registers(&self.registers());
         child.cpu.machine = self.cpu.machine.clone();
+        child.cpu.has_cheri = self.cpu.has_cheri;
         child.cpu.tohost = self.cpu.tohost;
         child.cpu.clock = self.cpu.clock.clone();
         child
@@ -55,6 +56,7 @@ impl Hart {
     pub fn enter_machine_mode(&mut self, tohost: impl Into<Option<u64>>) {
         let root = Capability::root(self.target());
         self.cpu.machine = Some(Machine::at_reset(root));
+        self.cpu.has_cheri = true;
         self.cpu.tohost = tohost.into().unwrap_or(u64::MAX);
         self.cpu.code.invalidate();
         self.set_pcc(root.with_address(self.pc()));
@@ -63,7 +65,7 @@ impl Hart {
 
     /// Sends a trap that the host could not resolve to a bare-metal guest's handler. False if there is none.
     pub fn deliver(&mut self, trap: Trap) -> bool {
-        self.cpu.enter_handler(trap.cause(self.target()), trap.value(self.target()))
+        self.cpu.enter_handler(trap.report(self.target()))
     }
 
     /// Makes the cycle and time counters read `clock`. Otherwise they count instructions.
@@ -229,7 +231,7 @@ impl Hart {
 
     /// Makes every capability act as if it lacked `STORE_LOCAL` outside `window`, or with `None` lifts that.
     ///
-    /// This is not in ISAv9. It lets a compartment be handed memory that holds an ordinary program's pointers.
+    /// No target has this. It lets a compartment be handed memory that holds an ordinary program's pointers.
     pub fn confine_local_stores(&mut self, window: Option<std::ops::Range<u64>>) {
         self.cpu.stores_any_capability =
             if window.is_some() { Rights::UNOBTAINABLE } else { Rights::STORE_ANY_CAPABILITY };
@@ -290,7 +292,8 @@ impl Hart {
         if let Some(new) = changed(self.ddc()) {
             self.set_ddc(new);
         }
-        let special = self.cpu.machine.iter_mut().flat_map(|machine| &mut machine.special);
+        let special =
+            self.cpu.machine.iter_mut().flat_map(|machine| machine.special.iter_mut().chain(&mut machine.thread_ids));
         for held in special.chain([&mut self.cpu.pcc]) {
             *held = changed(*held).unwrap_or(*held);
         }

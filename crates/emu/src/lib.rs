@@ -35,4 +35,4 @@ pub use capsweep_isa as isa;
 pub use hart::{Hart, Registers};
 pub use isa::Reg;
 pub use trace::{Effect, Traced};
-pub use trap::{CapabilityFault, CapabilityRegister, Cause, Exit, Outcome, Trap};
+pub use trap::{CapabilityFault, CapabilityRegister, Cause, Exit, Outcome, Purpose, Trap};

@@ -72,14 +72,21 @@ impl Trap {
             Access::Write => store,
         };
         match *self {
-            Self::Capability(fault) => by_target!(target, report(fault)).0,
+            Self::Capability(fault) => by_target!(target, report(fault)).cause,
             Self::Memory(fault) => match fault.kind {
                 FaultKind::Page => by_access(fault.access, PAGE_FAULTS),
                 FaultKind::LoadBarrier => by_target!(target, CAPABILITY_LOAD_PAGE_FAULT),
-                FaultKind::CapabilityStore => by_target!(target, CAPABILITY_STORE_PAGE_FAULT),
+                FaultKind::CapabilityStore | FaultKind::FirstCapability => {
+                    by_target!(target, CAPABILITY_STORE_PAGE_FAULT)
+                }
                 _ => by_access(fault.access, ACCESS_FAULTS),
             },
             Self::Illegal => ILLEGAL_INSTRUCTION,
+            Self::Misaligned { access: access @ (Access::Read | Access::Write), .. }
+                if by_target!(target, MISALIGNMENT_IS_ACCESS_FAULT) =>
+            {
+                by_access(access, ACCESS_FAULTS)
+            }
             Self::Misaligned { access, .. } => by_access(access, MISALIGNED),
             Self::Ebreak => BREAKPOINT,
         }
@@ -88,12 +95,25 @@ impl Trap {
     /// What `mtval` would hold.
     pub fn value(&self, target: Target) -> u64 {
         match *self {
-            Self::Capability(fault) => by_target!(target, report(fault)).1,
+            Self::Capability(fault) => by_target!(target, report(fault)).value,
             Self::Memory(fault) => fault.addr.0,
             Self::Misaligned { address, .. } => address,
             Self::Illegal | Self::Ebreak => 0,
         }
     }
+
+    pub(crate) fn report(&self, target: Target) -> Report {
+        let detail = if let Self::Capability(fault) = *self { by_target!(target, report(fault)).detail } else { 0 };
+        Report { cause: self.cause(target), value: self.value(target), detail }
+    }
+}
+
+/// What a trap leaves in `mcause`, `mtval` and, where there is one, `mtval2`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Report {
+    pub(crate) cause: u64,
+    pub(crate) value: u64,
+    pub(crate) detail: u64,
 }
 
 /// A failed capability check.
@@ -108,6 +128,22 @@ pub struct CapabilityFault {
     pub capability: Capability,
     /// The address that was to be accessed or jumped to.
     pub address: u64,
+    /// What the capability was to authorise.
+    pub purpose: Purpose,
+}
+
+/// What a capability is checked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// Running the instruction at all.
+    Fetch,
+    /// A jump or a branch.
+    Jump,
+    /// A load.
+    Load,
+    /// A store, or an atomic operation that may store.
+    Store,
 }
 
 /// A capability check.

@@ -281,6 +281,8 @@ pub enum Query {
     Sealed,
     Offset,
     Flags,
+    /// 1 for integer mode, the opposite of `Flags`.
+    Mode,
     Address,
     High,
     Top,
@@ -312,6 +314,12 @@ pub enum Derivation {
     Build,
     CopyType,
     SetLabel,
+    SetMode,
+    ClearPerms,
+    /// Makes a sentry of the second source.
+    SealSecond,
+    /// Unseals the second source, if the first is a superset of it.
+    UnsealSubset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -333,6 +341,8 @@ pub enum System {
     SpecialRw,
     ClearRegisters,
     ClearFloats,
+    EnterCapabilityMode,
+    EnterIntegerMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -125,7 +125,7 @@ impl Assembler {
         if low == 0 { self } else { self.i(add, rd, rd, low) }
     }
 
-    /// The machine code.
+    /// The machine code, with each instruction [as the target spells it](Instruction::respelt_for).
     pub fn finish(&self, target: Target) -> Result<Vec<u8>, EncodeError> {
         let mut bytes = Vec::with_capacity(self.code.len() * 4);
         for &(instruction, fixup) in &self.code {
@@ -139,7 +139,7 @@ impl Assembler {
                 Fixup::High(label) => distance(label)? as i32 - low_part(distance(label)?),
                 Fixup::Low(label) => low_part(distance(label)? + 4),
             };
-            bytes.extend(Instruction { imm, ..instruction }.encode(target)?.to_le_bytes());
+            bytes.extend(Instruction { imm, ..instruction }.respelt_for(target).encode(target)?.to_le_bytes());
         }
         Ok(bytes)
     }

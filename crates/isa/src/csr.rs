@@ -1,6 +1,6 @@
 //! Numbers and names of the control and status registers, and of the special capability registers.
 
-use crate::{Target, by_target};
+use crate::{Mode, Target, by_target};
 
 macro_rules! named {
     ($(#[$doc:meta])* $visibility:vis fn $lookup:ident: $($constant:ident = $number:literal $name:literal,)*) => {
@@ -21,8 +21,27 @@ pub fn name(number: i32, target: Target) -> Option<&'static str> {
     standard_name(number).or_else(|| by_target!(target, csr_name(number)))
 }
 
+/// Whether a CSR instruction reads a whole capability from this register, and `csrrw` writes one.
+pub fn holds_capability(number: i32, target: Target, mode: Mode) -> bool {
+    by_target!(target, csr_holds_capability(number, mode))
+}
+
 /// ISAv9's `mccsr`.
 pub const MCCSR: i32 = 0xbc0;
+/// The standard extension's `ddc`.
+pub const DDC_CSR: i32 = 0x416;
+/// Its thread identifier for user mode.
+pub const UTID: i32 = 0x480;
+/// Its thread identifier for machine mode.
+pub const MTID: i32 = 0x780;
+/// `menvcfg`, in which it is switched on for user mode.
+pub const MENVCFG: i32 = 0x30a;
+/// `mseccfg`, in which draft 0.9.3 is switched on.
+pub const MSECCFG: i32 = 0x747;
+/// `mtval2`, in which draft 0.9.3 says which check failed.
+pub const MTVAL2: i32 = 0x34b;
+/// The `mtdc` of draft 0.9.3.
+pub const MTDC_CSR: i32 = 0x74c;
 
 named! {
     fn standard_name:

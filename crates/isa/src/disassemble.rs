@@ -60,23 +60,26 @@ impl Instruction {
         target: Target,
         mode: Mode,
     ) -> fmt::Result {
-        let pointer = |register: Reg| {
-            fmt::from_fn(move |f| match mode {
-                Mode::Capability => write!(f, "{}", register.capability_name()),
-                Mode::Integer => write!(f, "{register}"),
+        let name = |register: Reg, is_capability: bool| {
+            fmt::from_fn(move |f| match is_capability && by_target!(target, RENAMES_REGISTERS) {
+                true => write!(f, "{}", register.capability_name()),
+                false => write!(f, "{register}"),
             })
         };
+        let capability = |register| name(register, true);
+        let pointer = |register| name(register, mode == Mode::Capability);
+        let is_wide_csr = self.has(Operand::Csr) && csr::holds_capability(self.imm, target, mode);
         let named = |f: &mut fmt::Formatter<'_>, name: Option<&str>| match name {
             Some(name) => f.write_str(name),
             None => write!(f, "{:#x}", self.imm),
         };
         match operand {
-            Operand::Rd => write!(f, "{}", self.rd),
-            Operand::Rs1 => write!(f, "{}", self.rs1),
+            Operand::Rd => write!(f, "{}", name(self.rd, is_wide_csr)),
+            Operand::Rs1 => write!(f, "{}", name(self.rs1, is_wide_csr && self.opcode == Opcode::Csrrw)),
             Operand::Rs2 => write!(f, "{}", self.rs2),
-            Operand::Cd => write!(f, "{}", self.rd.capability_name()),
-            Operand::Cs1 => write!(f, "{}", self.rs1.capability_name()),
-            Operand::Cs2 => write!(f, "{}", self.rs2.capability_name()),
+            Operand::Cd => write!(f, "{}", capability(self.rd)),
+            Operand::Cs1 => write!(f, "{}", capability(self.rs1)),
+            Operand::Cs2 => write!(f, "{}", capability(self.rs2)),
             Operand::Pd => write!(f, "{}", pointer(self.rd)),
             Operand::Fd => write!(f, "{}", self.rd.float_name()),
             Operand::Fs1 => write!(f, "{}", self.rs1.float_name()),
@@ -86,7 +89,12 @@ impl Instruction {
                 Some(name) => f.write_str(name),
                 None => write!(f, "{}", self.modifier),
             },
-            Operand::Imm | Operand::Uimm | Operand::Shift | Operand::ShiftW => write!(f, "{}", self.imm),
+            Operand::Imm
+            | Operand::Uimm
+            | Operand::Shift
+            | Operand::ShiftW
+            | Operand::ScaledLength
+            | Operand::PackedLength => write!(f, "{}", self.imm),
             Operand::Upper => write!(f, "{:#x}", self.imm.cast_unsigned() >> 12),
             Operand::Near | Operand::Far => write!(f, "{:#x}", pc.wrapping_add(self.immediate())),
             Operand::Source | Operand::Target => write!(f, "{}({})", self.imm, pointer(self.rs1)),

@@ -78,6 +78,13 @@ impl Instruction {
         instruction
     }
 
+    /// The one instruction that `target` would use to the same effect. It is this one, unless the target places the
+    /// operands differently or reserves the encoding.
+    #[must_use]
+    pub fn respelt_for(self, target: Target) -> Self {
+        by_target!(target, respell(self))
+    }
+
     /// Its 32-bit word.
     pub fn encode(self, target: Target) -> Result<u32, EncodeError> {
         let spelling = self.opcode.spelling(target).ok_or(EncodeError::Absent(self.opcode, target))?;

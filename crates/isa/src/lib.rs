@@ -14,6 +14,7 @@
 
 pub mod action;
 mod assembler;
+pub mod attributes;
 mod compressed;
 pub mod csr;
 mod disassemble;
@@ -29,4 +30,4 @@ pub use instruction::{EncodeError, Instruction, Mode, decode, instruction_length
 pub use operand::{Operand, low_part};
 pub use register::Reg;
 pub use table::Opcode;
-pub use targets::Target;
+pub use targets::{Target, UnknownTarget};

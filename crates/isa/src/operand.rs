@@ -64,6 +64,25 @@ pub enum Operand {
     Ordering,
     /// A quarter of a register file in bits 9:8 of `imm`, and a mask within it in bits 7:0.
     RegisterSet,
+    /// A length in `imm`: below 32, or a multiple of 16 below 512.
+    ScaledLength,
+    /// A length in `imm`: from 1 to 255, a multiple of 8 below 512, or a multiple of 16 up to 4096.
+    PackedLength,
+}
+
+fn scaled_length(code: i32) -> i32 {
+    const SCALED: i32 = 1 << 5;
+    if code < SCALED { code } else { (code - SCALED) * 16 }
+}
+
+fn packed_length(code: i32) -> i32 {
+    match code {
+        0 => 4096,
+        1..256 => code,
+        256..272 => 256 + (code - 256) * 16,
+        272..288 => 264 + (code - 272) * 16,
+        _ => (code - 256) * 16,
+    }
 }
 
 /// The low 12 bits of `value`, sign-extended: what is left for an [`Operand::Imm`] after an [`Operand::Upper`].
@@ -112,6 +131,8 @@ enum Field {
     Modifier(&'static [Piece]),
     Signed(&'static [Piece]),
     Unsigned(&'static [Piece]),
+    /// A code, and the immediate that each code stands for.
+    Coded(&'static [Piece], fn(i32) -> i32),
 }
 
 impl Field {
@@ -121,14 +142,20 @@ impl Field {
             Self::Rs1 => &[(15, 5, 0)],
             Self::Rs2 => &[(20, 5, 0)],
             Self::Rs3 => &[(27, 5, 0)],
-            Self::Modifier(pieces) | Self::Signed(pieces) | Self::Unsigned(pieces) => pieces,
+            Self::Modifier(pieces) | Self::Signed(pieces) | Self::Unsigned(pieces) | Self::Coded(pieces, _) => pieces,
         }
+    }
+
+    /// What the field holds for an immediate. It reads back as another if there is nothing that fits.
+    fn code_for(self, imm: i32) -> i32 {
+        let Self::Coded(pieces, meaning) = self else { return imm };
+        (0..=gather(u32::MAX, pieces)).find(|&code| meaning(code) == imm).unwrap_or(0)
     }
 }
 
 impl Operand {
     const fn fields(self) -> &'static [Field] {
-        use Field::{Modifier, Signed, Unsigned};
+        use Field::{Coded, Modifier, Signed, Unsigned};
         match self {
             Self::Rd | Self::Cd | Self::Pd | Self::Fd => &[Field::Rd],
             Self::Rs1 | Self::Cs1 | Self::Fs1 | Self::ViaCap | Self::ViaDdc | Self::Zimm => &[Field::Rs1],
@@ -147,6 +174,8 @@ impl Operand {
             Self::Atomic => &[Field::Rs1, Modifier(&[(25, 2, 0)])],
             Self::Ordering => &[Field::Rd, Field::Rs1, Unsigned(&[(20, 12, 0)])],
             Self::RegisterSet => &[Unsigned(&[(15, 5, 5), (7, 5, 0)])],
+            Self::ScaledLength => &[Coded(&[(20, 6, 0)], scaled_length)],
+            Self::PackedLength => &[Coded(&[(20, 9, 0)], packed_length)],
         }
     }
 
@@ -174,6 +203,7 @@ impl Operand {
                 Field::Modifier(_) => into.modifier = value as u8,
                 Field::Signed(pieces) => into.imm = gather_signed(word, pieces),
                 Field::Unsigned(_) => into.imm = value,
+                Field::Coded(_, meaning) => into.imm = meaning(value),
             }
         }
     }
@@ -182,10 +212,11 @@ impl Operand {
     pub fn immediate_bits(self, value: i64) -> Option<u32> {
         let value = i32::try_from(value).ok()?;
         self.fields().iter().find_map(|&field| {
-            let bits = scatter(value, field.pieces());
+            let bits = scatter(field.code_for(value), field.pieces());
             let read_back = match field {
                 Field::Signed(pieces) => gather_signed(bits, pieces),
                 Field::Unsigned(pieces) => gather(bits, pieces),
+                Field::Coded(pieces, meaning) => meaning(gather(bits, pieces)),
                 _ => return None,
             };
             (read_back == value).then_some(bits)
@@ -199,13 +230,13 @@ impl Operand {
 
     /// Its bits of the word. What does not fit is dropped.
     pub(crate) fn encode(self, from: &Instruction) -> u32 {
-        let value = |field| match field {
+        let value = |field: Field| match field {
             Field::Rd => from.rd.index() as i32,
             Field::Rs1 => from.rs1.index() as i32,
             Field::Rs2 => from.rs2.index() as i32,
             Field::Rs3 => from.rs3.index() as i32,
             Field::Modifier(_) => i32::from(from.modifier),
-            Field::Signed(_) | Field::Unsigned(_) => from.imm,
+            Field::Signed(_) | Field::Unsigned(_) | Field::Coded(..) => field.code_for(from.imm),
         };
         self.fields().iter().fold(0, |word, &field| word | scatter(value(field), field.pieces()))
     }

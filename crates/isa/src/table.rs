@@ -21,7 +21,8 @@ macro_rules! instructions {
         /// What an instruction means. Compressed instructions decode to the one that they abbreviate.
         ///
         /// Neither the target nor the encoding mode changes the opcode: `Ld` is `cld` in ISAv9's capability mode, and
-        /// `Auipc` is `auipcc`. The capability instructions are named as in ISAv9, and a target may lack some.
+        /// `Auipc` is `auipcc`. The capability instructions are named as in ISAv9 where it has them, and each target
+        /// lacks some.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Opcode {
@@ -76,6 +77,11 @@ impl Opcode {
     /// The first opcode that does this.
     pub fn doing(action: Action) -> Option<Self> {
         Self::ALL.iter().copied().find(|opcode| opcode.action() == action)
+    }
+
+    /// Whether it is one of CHERI's, and not of plain RISC-V.
+    pub const fn is_cheri(self) -> bool {
+        self as usize >= STANDARD.len()
     }
 
     /// The bits of its word that no operand occupies.
@@ -303,6 +309,17 @@ instructions! {
     CCSetType       [Cd Cs1 Rs2]               Derive(Derivation::SetLabel);
     CIncOffsetImm   [Cd Cs1 Imm]               DeriveImm(Derivation::Offset);
     CSetBoundsImm   [Cd Cs1 Uimm]              DeriveImm(Derivation::SetBounds);
+
+    // The standard extension's own
+    CGetMode         [Rd Cs1]                  Inspect(Query::Mode);
+    CSetMode         [Cd Cs1 Rs2]              Derive(Derivation::SetMode);
+    CClearPerm       [Cd Cs1 Rs2]              Derive(Derivation::ClearPerms);
+    CSealSecond      [Cd Cs2]                  Derive(Derivation::SealSecond);
+    CUnsealSubset    [Cd Cs1 Cs2]              Derive(Derivation::UnsealSubset);
+    CSetBoundsScaled [Cd Cs1 ScaledLength]     DeriveImm(Derivation::SetExactBounds);
+    CSetBoundsPacked [Cd Cs1 PackedLength]     DeriveImm(Derivation::SetExactBounds);
+    ModeSwCap        []                        System(Sys::EnterCapabilityMode);
+    ModeSwInt        []                        System(Sys::EnterIntegerMode);
 
     // Control flow and special registers
     JalrCap         [Cd Cs1]                   JumpTo(Cap);

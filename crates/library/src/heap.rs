@@ -81,7 +81,9 @@ pub(crate) async fn realloc(thread: &mut Thread, block: Pointer, size: u64) -> R
 fn grow_in_place(thread: &mut Thread, block: Pointer, size: u64) -> Option<Capability> {
     // A block that moves comes back with these permissions, and one that stays must not do worse.
     let expected = Perms::GLOBAL | Perms::LOAD | Perms::STORE | Perms::LOAD_CAP | Perms::STORE_CAP;
-    let old = Some(block.get(thread)).filter(|old| old.permits(expected))?;
+    let old = block.get(thread);
+    let transitive = Capability::root(old.target()).perms() & Perms::TRANSITIVE;
+    let old = Some(old).filter(|old| old.permits(expected | transitive))?;
     let (process, hart) = thread.parts();
     let grown = process.heap().grow_in_place(old, size, hart.mmu_mut().port())?;
     if let Some(warden) = process.warden() {
@@ -95,7 +97,6 @@ fn grow_in_place(thread: &mut Thread, block: Pointer, size: u64) -> Option<Capab
 async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -> Result<(), Errno> {
     let source = thread.check(from, len, Perms::LOAD)?;
     let target = Addr(to.address());
-    let keeps_tags = from.permits(Perms::LOAD_CAP);
     let whole = len - len % GRANULE_SIZE;
     let revoker = thread.process().revoker().clone();
     // What the program has never written stays so in the new block.
@@ -115,7 +116,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
             while done < end {
                 let granule = mmu.load_cap::<true>(source + done, || from);
                 let copied = granule
-                    .and_then(|granule| mmu.store_cap::<true>(target + done, granule.tagged_if(keeps_tags), || to));
+                    .and_then(|granule| mmu.store_cap::<true>(target + done, granule.loaded_through(from), || to));
                 unless_unwritten(copied, mmu.port())?;
                 done += GRANULE_SIZE;
             }

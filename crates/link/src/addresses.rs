@@ -18,9 +18,13 @@ pub fn pages_of(address: u64, length: u64) -> Option<Range<u64>> {
     Some(address - address % PAGE_SIZE..address.checked_add(length)?.checked_next_multiple_of(PAGE_SIZE)?)
 }
 
-/// A capability to `range`, rounded outwards if it has to be, and pointing at its start.
+/// A capability to `range`, rounded outwards if it has to be, and pointing at its start. If it may load capabilities,
+/// it loads them unchanged.
 pub fn capability(target: Target, range: &Range<u64>, perms: Perms) -> Capability {
-    Capability::root(target).with_address(range.start).with_bounds(range.end - range.start).and_perms(perms)
+    Capability::root(target)
+        .with_address(range.start)
+        .with_bounds(range.end - range.start)
+        .and_perms(perms | Perms::TRANSITIVE)
 }
 
 /// The same, for pure-capability code to run under.

@@ -39,6 +39,10 @@ pub enum FaultKind {
     /// A tagged capability was stored to a page that cannot hold one.
     #[error("capability store to a page that cannot hold tags")]
     CapabilityStore,
+    /// A tagged capability was stored to a page that Zcheripte has as clean.
+    /// [`AddressSpace::admit_tags`](crate::AddressSpace::admit_tags) mends the entry.
+    #[error("first capability store to a clean page")]
+    FirstCapability,
     /// A capability access or an atomic operation was not aligned to its size.
     #[error("misaligned access")]
     Misaligned,

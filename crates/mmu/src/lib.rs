@@ -24,6 +24,8 @@ mod space;
 mod table;
 mod targets {
     pub(crate) mod isav9;
+    pub(crate) mod rvy;
+    pub(crate) mod zcheri;
 }
 mod tlb;
 mod vector;
@@ -45,10 +47,10 @@ pub use files::FileView;
 pub use free::FreeRanges;
 pub use guard::{Attempt, Guard, HartId, Hooks};
 pub use hart::Mmu;
-pub use memory::{Claim, Memory, PinnedFrame, TagMask};
+pub use memory::{Claim, Memory, PagingCounts, PinnedFrame, TagMask};
 pub use observer::{Event, Lookup, Observer, SweepMode};
 pub use port::Port;
-pub use pte::{Generation, LoadGate, Pte};
+pub use pte::{Generation, LoadGate, Pte, has_dirty_bit, has_trapping_pages};
 pub use ram::Word;
 pub use regions::{Mapping, Protection, Region, Sharing};
 pub use space::AddressSpace;

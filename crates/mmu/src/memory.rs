@@ -35,6 +35,19 @@ pub struct Memory {
     /// Bit `n` is set while a sweeper uses claim `n + 2`.
     claims: AtomicU64,
     observer: Option<Arc<dyn Observer>>,
+    pub(crate) counts: PagingCounts,
+}
+
+/// What the page tables of a machine have cost so far, beyond a sweep's own changes to them.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct PagingCounts {
+    /// Changes to entries that made pages capability-dirty or clean.
+    pub entry_updates: AtomicU64,
+    /// Faults on the first capability store to a clean page.
+    pub store_faults: AtomicU64,
+    /// Shootdowns, for any reason.
+    pub shootdowns: AtomicU64,
 }
 
 #[derive(Default)]
@@ -60,7 +73,13 @@ impl Memory {
             shared: false.into(),
             claims: 0.into(),
             observer,
+            counts: PagingCounts::default(),
         }))
+    }
+
+    /// What its page tables have cost.
+    pub fn counts(&self) -> &PagingCounts {
+        &self.counts
     }
 
     /// The target whose capabilities and page-table entries it holds.

@@ -38,9 +38,9 @@ impl Generation {
 /// What happens when a tagged capability is loaded from a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadGate {
-    /// The page cannot hold capabilities.
+    /// The load gives no tag: the page cannot hold capabilities, or under Zcheripte holds none yet.
     Stripped,
-    /// The load always faults.
+    /// The load always faults. Only ISAv9 has such pages.
     AlwaysTrap,
     /// The load faults unless the hart is in this generation.
     Generation(Generation),
@@ -51,6 +51,18 @@ pub enum LoadGate {
 pub struct Pte {
     pub(crate) bits: u64,
     target: Target,
+}
+
+/// Whether `target` has a capability-dirty bit that can be cleared while the page holds capabilities.
+#[inline]
+pub const fn has_dirty_bit(target: Target) -> bool {
+    by_target!(target, HAS_DIRTY_BIT)
+}
+
+/// Whether `target` has [`LoadGate::AlwaysTrap`].
+#[inline]
+pub const fn has_trapping_pages(target: Target) -> bool {
+    by_target!(target, HAS_TRAPPING_PAGES)
 }
 
 /// Sets or clears `field`.
@@ -145,12 +157,24 @@ impl Pte {
     }
 
     /// Makes the page not capability-dirty. Harts notice after a shootdown.
+    ///
+    /// Under Zcheripte that would cost the page its tags, so there it stays dirty.
     #[must_use]
     pub fn without_capability_dirty(self) -> Self {
-        self.with_capability_dirty(false)
+        if has_dirty_bit(self.target) { self.with_capability_dirty(false) } else { self }
     }
 
-    fn with_capability_dirty(self, dirty: bool) -> Self {
+    /// Whether the OS has to step in before a tagged capability can be stored.
+    #[inline]
+    pub(crate) fn awaits_first_tag(self) -> bool {
+        !has_dirty_bit(self.target) && self.permits_tags() && !self.is_capability_dirty()
+    }
+
+    pub(crate) fn with_stores_allowed(self, allowed: bool) -> Self {
+        self.with(WRITE, allowed)
+    }
+
+    pub(crate) fn with_capability_dirty(self, dirty: bool) -> Self {
         Self { bits: by_target!(self.target, with_capability_dirty(self.bits, dirty)), ..self }
     }
 
@@ -175,8 +199,13 @@ impl Pte {
     }
 
     /// Changes that. Harts notice after a shootdown.
+    ///
+    /// # Panics
+    /// If `gate` always traps and the target has no such pages. A strategy that says it needs them is never run there.
     #[must_use]
     pub fn with_load_gate(self, gate: LoadGate) -> Self {
+        let exists = gate != LoadGate::AlwaysTrap || has_trapping_pages(self.target);
+        assert!(exists, "this target has no pages that always trap; the strategy must need `Assist::TrappingPages`");
         Self { bits: by_target!(self.target, with_load_gate(self.bits, gate)), ..self }
     }
 

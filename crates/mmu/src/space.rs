@@ -1,5 +1,6 @@
 //! One process's address space: its regions, its page table, and the harts that cache it.
 
+mod cleaning;
 mod metadata;
 mod paging;
 mod privileged;
@@ -283,6 +284,7 @@ impl AddressSpace {
     /// Removes `range` from every TLB. No hart uses an older entry once this returns.
     pub fn shoot_down(&self, range: Range<Addr>) {
         self.roster.shoot_down(&range);
+        self.memory.counts.shootdowns.fetch_add(1, Relaxed);
         let harts = self.roster.harts().try_into().unwrap_or(u16::MAX);
         self.observe(&[Event::Shootdown { harts, everything: empties_tlbs(&range) }]);
     }
@@ -290,6 +292,7 @@ impl AddressSpace {
     /// The same, after capability-dirty bits have been cleared. A machine that keeps those elsewhere pays nothing.
     pub fn shoot_down_dirty_bits(&self, range: Range<Addr>) {
         self.roster.shoot_down(&range);
+        self.memory.counts.shootdowns.fetch_add(1, Relaxed);
         self.observe(&[Event::DirtyBitsCleared { everything: empties_tlbs(&range) }]);
     }
 

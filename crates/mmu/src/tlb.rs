@@ -31,14 +31,14 @@ struct Entry {
     /// The host address less the virtual.
     addend: u64,
     page: Page,
-    pte: Pte,
+    /// Without its target, so that an entry fills one cache line.
+    pte: u64,
     /// Whether the entry's index is in [`Tlb::used`].
     listed: bool,
 }
 
 impl Entry {
-    const EMPTY: Self =
-        Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: Pte::new(0, Target::IsaV9), listed: false };
+    const EMPTY: Self = Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: 0, listed: false };
 
     fn new(page: Page, pte: Pte, generation: Generation, origin: u64) -> Self {
         let read = pte.allows(Access::Read);
@@ -50,9 +50,12 @@ impl Entry {
             write && pte.permits_tags() && pte.is_capability_dirty(),
         ];
         let keys = allowed.map(|allowed| if allowed { page.start().0 } else { NO_MATCH });
-        Self { keys, addend: (origin + pte.frame().at(0).0).wrapping_sub(page.start().0), page, pte, listed: true }
+        let addend = (origin + pte.frame().at(0).0).wrapping_sub(page.start().0);
+        Self { keys, addend, page, pte: pte.bits, listed: true }
     }
 }
+
+const _: () = assert!(size_of::<Entry>() == 64);
 
 pub(crate) struct Tlb {
     entries: Box<[Entry; ENTRIES]>,
@@ -62,12 +65,13 @@ pub(crate) struct Tlb {
     /// The host address of physical memory.
     origin: u64,
     frames: u64,
+    target: Target,
 }
 
 impl Tlb {
     pub fn new(generation: Generation, ram: &Ram) -> Self {
         let entries = vec![Entry::EMPTY; ENTRIES].try_into().unwrap_or_else(|_| unreachable!("the length is right"));
-        Self { entries, used: Vec::new(), generation, origin: ram.origin(), frames: ram.frames() }
+        Self { entries, used: Vec::new(), generation, origin: ram.origin(), frames: ram.frames(), target: ram.target }
     }
 
     #[inline(always)]
@@ -86,7 +90,7 @@ impl Tlb {
     #[inline]
     pub fn get(&self, page: Page) -> Option<Pte> {
         let entry = &self.entries[Self::index(page)];
-        (entry.page == page).then_some(entry.pte)
+        (entry.page == page).then_some(Pte::new(entry.pte, self.target))
     }
 
     pub fn insert(&mut self, page: Page, pte: Pte) {
@@ -122,12 +126,12 @@ impl Tlb {
         self.generation = generation;
         for &index in &self.used {
             let entry = &mut self.entries[usize::from(index)];
-            *entry = Entry::new(entry.page, entry.pte, generation, self.origin);
+            *entry = Entry::new(entry.page, Pte::new(entry.pte, self.target), generation, self.origin);
         }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (Page, Pte)> {
         let used = self.used.iter().map(|&index| &self.entries[usize::from(index)]);
-        used.filter(|entry| entry.pte.is_present()).map(|entry| (entry.page, entry.pte))
+        used.map(|entry| (entry.page, Pte::new(entry.pte, self.target))).filter(|(_, pte)| pte.is_present())
     }
 }

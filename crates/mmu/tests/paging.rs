@@ -29,6 +29,7 @@ fn access<T>(mmu: &mut Mmu, mut access: impl FnMut(&mut Mmu) -> Result<T, Memory
             Err(fault) if fault.kind == FaultKind::Page => {
                 mmu.space().resolve(fault.addr, fault.access).map_err(|fault| fault.kind)?;
             }
+            Err(fault) if fault.kind == FaultKind::FirstCapability => mmu.space().admit_tags(fault.addr.page()),
             other => return other.map_err(|fault| fault.kind),
         }
     }
@@ -231,5 +232,48 @@ fn filling_clears_tags_and_spares_the_other_process() {
         assert!(!child.read_cap(AT).unwrap().is_tagged());
         assert_eq!(child.first_used((AT + offset + len).align_up(16)..PAGES.end), None);
         assert_eq!(parent.read_cap(AT), Ok(POINTER));
+    }
+}
+
+/// A space of `target`, and a pointer to store in it.
+fn space_of(target: Target) -> (Arc<AddressSpace>, Capability) {
+    let space = AddressSpace::new(Memory::new(target, 1 << 20, None).unwrap()).unwrap();
+    space.map(PAGES, Mapping::private(Protection::READ_WRITE)).unwrap();
+    (space, Capability::root(target).with_address(0x5000).with_bounds(64))
+}
+
+#[test]
+fn a_hart_that_knew_a_page_as_clean_sees_its_first_tag() {
+    for &target in Target::ALL {
+        let (space, pointer) = space_of(target);
+        let [mut reader, mut writer] = [(); 2].map(|()| Mmu::new(space.clone()));
+        for _ in 0..2 {
+            assert!(!access(&mut reader, |mmu| mmu.load_cap::<true>(AT, root)).unwrap().is_tagged());
+            access(&mut writer, |mmu| mmu.store_cap::<true>(AT, pointer, root)).unwrap();
+            assert_eq!(access(&mut reader, |mmu| mmu.load_cap::<true>(AT, root)), Ok(pointer), "{target}");
+
+            access(&mut writer, |mmu| mmu.store_cap::<true>(AT, Capability::NULL, root)).unwrap();
+            space.mark_clean(&[AT.page(), AT.page()]);
+            assert!(!space.entry(AT.page()).unwrap().get().may_hold_tags());
+        }
+    }
+}
+
+#[test]
+fn cleaning_pages_never_costs_a_running_hart_a_tag() {
+    for &target in Target::ALL {
+        let (space, pointer) = space_of(target);
+        std::thread::scope(|scope| {
+            let hart = scope.spawn(|| {
+                let mut mmu = Mmu::new(space.clone());
+                for value in [pointer, Capability::NULL].into_iter().cycle().take(10_000) {
+                    access(&mut mmu, |mmu| mmu.store_cap::<true>(AT, value, root)).unwrap();
+                    assert_eq!(access(&mut mmu, |mmu| mmu.load_cap::<true>(AT, root)), Ok(value), "{target}");
+                }
+            });
+            while !hart.is_finished() {
+                space.mark_clean(&[AT.page()]);
+            }
+        });
     }
 }

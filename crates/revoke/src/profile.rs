@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use capsweep_cap::Format;
+use capsweep_cap::{Format, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::parts::{self, Service, Terms};
@@ -102,6 +102,22 @@ pub enum Assist {
     InlineData,
     /// Every capability store is reported.
     StoreBarrier,
+    /// The record of capability stores can be cleared while the page holds capabilities, to learn of further ones.
+    RedirtyTracking,
+    /// A page can trap capability loads in both generations.
+    TrappingPages,
+}
+
+impl Assist {
+    /// Whether a machine of `target` can have it. Guards are additions to any target, but bits have to be there.
+    pub fn is_available_on(self, target: Target) -> bool {
+        match self {
+            Self::Labels(format) => format.fits(target),
+            Self::RedirtyTracking => capsweep_mmu::has_dirty_bit(target),
+            Self::TrappingPages => capsweep_mmu::has_trapping_pages(target),
+            _ => true,
+        }
+    }
 }
 
 impl fmt::Display for Assist {
@@ -115,6 +131,8 @@ impl fmt::Display for Assist {
             Self::SideData => "data for each granule",
             Self::InlineData => "a second read in each block",
             Self::StoreBarrier => "a store barrier",
+            Self::RedirtyTracking => "a dirty bit apart from the load permission",
+            Self::TrappingPages => "pages that always trap capability loads",
         })
     }
 }
@@ -179,6 +197,11 @@ impl Profile {
     /// Whether it promises `invariant`.
     pub fn promises(&self, invariant: Invariant) -> bool {
         self.promises.contains(&invariant)
+    }
+
+    /// The first thing that it needs and `target` lacks.
+    pub fn lacks_on(&self, target: Target) -> Option<Assist> {
+        self.needs.iter().copied().find(|assist| !assist.is_available_on(target))
     }
 
     /// The capability format of a machine that runs it.

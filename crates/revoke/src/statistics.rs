@@ -19,6 +19,8 @@ pub struct Tally {
     pub capabilities_revoked: u64,
     /// Capability loads that met the load barrier.
     pub load_faults: u64,
+    /// Page-table entries that were changed.
+    pub entry_updates: u64,
 }
 
 impl AddAssign for Tally {
@@ -28,6 +30,7 @@ impl AddAssign for Tally {
         self.capabilities_tested += other.capabilities_tested;
         self.capabilities_revoked += other.capabilities_revoked;
         self.load_faults += other.load_faults;
+        self.entry_updates += other.entry_updates;
     }
 }
 

@@ -370,6 +370,7 @@ impl Sweeper {
 
     #[inline]
     fn log_update(&mut self, entry: PageEntry<'_>, changed: bool) {
+        self.tally.entry_updates += u64::from(changed);
         if changed && self.port.is_observed() {
             self.port.log(Event::Store { addr: entry.slot(), len: 8 });
             self.port.log(Event::Work { instructions: WORK_PER_UPDATE });

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use capsweep::{EngineKind, Machine, Program, Settings};
 use capsweep_corpus::{Project, guest_file};
 
-use crate::harness::{ALL_STRATEGIES, SWEEPING_STRATEGIES, checked, on_both_engines};
+use crate::harness::{ALL_STRATEGIES, STANDARD_TARGETS, SWEEPING_STRATEGIES, checked, on_both_engines, strategies_on};
 
 fn program(project: Project) -> &'static Program {
     static PROGRAMS: [OnceLock<Program>; Project::ALL.len()] = [const { OnceLock::new() }; _];
@@ -74,6 +74,21 @@ fn lua_keeps_every_strategy_s_promises() {
         let machine = run(program(Project::Lua), settings, &folder, &arguments, &[]);
         assert_eq!(machine.stdout_text(), expected, "{}", describe(&machine));
         assert_epochs(&machine, 2);
+    }
+}
+
+#[test]
+fn lua_runs_on_the_standard_extension_under_every_strategy_that_does() {
+    let folder = guest_file("lua");
+    let arguments = ["binary-trees.lua", "6"];
+    let expected = on_host(Project::Lua, &folder, &arguments);
+    for target in STANDARD_TARGETS {
+        let lua = Program::from_elf(Project::Lua.executable_for(target).unwrap()).unwrap();
+        for settings in eager_settings().filter(|settings| strategies_on(target).contains(&settings.strategy_name())) {
+            let machine = run(&lua, settings, &folder, &arguments, &[]);
+            assert_eq!(machine.stdout_text(), expected, "{} for {target}", describe(&machine));
+            assert_epochs(&machine, 2);
+        }
     }
 }
 

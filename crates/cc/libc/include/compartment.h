@@ -34,8 +34,16 @@ int compartment_destroy(const compartment_t *);
                        (uintptr_t)(e))
 int __compartment_call(const compartment_t *, uintptr_t *, long, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
+#ifdef __riscv_xcheri
 /* A local copy of `pointer`, which the callee can use until it returns but cannot keep. */
 #define compartment_lend(pointer) cheri_perms_clear(pointer, CHERI_PERM_GLOBAL)
+#else
+/* A local copy of `pointer`. The callee can use it, and all that it leads to, until it returns, but can keep none of it. */
+#define compartment_lend(pointer) cheri_perms_clear(pointer, CHERI_PERM_GLOBAL | CHERI_PERM_LOAD_GLOBAL)
+/* The same, and the callee can write to none of it. ISAv9 cannot promise that, and has no such macro. */
+#define compartment_lend_read_only(pointer) \
+    cheri_perms_clear(compartment_lend(pointer), CHERI_PERM_WRITE | CHERI_PERM_LOAD_MUTABLE)
+#endif
 
 typedef uintptr_t compartment_entry_t(long method, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 

@@ -88,23 +88,31 @@ static char *append_address(char *to, ptraddr_t address) {
 /* Formats as CheriBSD does: 0x1010 [rwRW,0x1000-0x1020] (invalid,sealed). A plain integer is only its address. */
 static void format_capability(struct sink *sink, struct conversion *conversion, void *cap) {
     static const struct {
-        unsigned bit;
+        unsigned bits;
         char letter;
     } permissions[] = {
         {CHERI_PERM_LOAD, 'r'},     {CHERI_PERM_STORE, 'w'},     {CHERI_PERM_EXECUTE, 'x'},
+#ifdef __riscv_xcheri
         {CHERI_PERM_LOAD_CAP, 'R'}, {CHERI_PERM_STORE_CAP, 'W'},
+#else
+        {CHERI_PERM_READ | CHERI_PERM_CAP, 'R'}, {CHERI_PERM_WRITE | CHERI_PERM_CAP, 'W'},
+#endif
     };
     char text[128], *end = append_address(text, cheri_address_get(cap));
     if (!cheri_is_equal_exact(cap, cheri_address_set(NULL, cheri_address_get(cap)))) {
         end = stpcpy(end, " [");
         for (size_t i = 0; i < sizeof permissions / sizeof *permissions; i++) {
-            if (cheri_perms_get(cap) & permissions[i].bit) *end++ = permissions[i].letter;
+            if (!(~cheri_perms_get(cap) & permissions[i].bits)) *end++ = permissions[i].letter;
         }
         end = append_address(stpcpy(end, ","), cheri_base_get(cap));
         end = append_address(stpcpy(end, "-"), cheri_base_get(cap) + cheri_length_get(cap));
         end = stpcpy(end, "]");
         const char *seal = cheri_is_sentry(cap) ? "sentry" : cheri_is_sealed(cap) ? "sealed" : NULL;
+#ifdef __riscv_xcheri
         bool capability_mode = cheri_perms_get(cap) & CHERI_PERM_EXECUTE && cheri_flags_get(cap);
+#else
+        bool capability_mode = cheri_perms_get(cap) & CHERI_PERM_EXECUTE && !cheri_flags_get(cap);
+#endif
         const char *attributes[] = {cheri_tag_get(cap) ? NULL : "invalid", seal, capability_mode ? "capmode" : NULL};
         bool any = false;
         for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {

@@ -58,7 +58,11 @@ int elf_aux_info(int type, void *buffer, int size) {
 
 /* Builds the image's capabilities. Until this returns, no global, string literal or function pointer is usable. */
 static void relocate(char *data, const char *code) {
+#ifdef __riscv_xcheri
     const size_t stores = CHERI_PERM_STORE | CHERI_PERM_STORE_CAP | CHERI_PERM_STORE_LOCAL_CAP;
+#else
+    const size_t stores = CHERI_PERM_WRITE | CHERI_PERM_STORE_LOCAL;
+#endif
     const struct cap_reloc *reloc = __builtin_pcc_relative(__start___cap_relocs);
     const struct cap_reloc *end = __builtin_pcc_relative(__stop___cap_relocs);
     data = cheri_perms_clear(data, CHERI_PERM_EXECUTE | CHERI_PERM_SW_VMEM);

@@ -31,7 +31,7 @@ impl Assembler {
     pub fn finish(self) -> Result<Section, EncodeError> {
         let mut bytes = Vec::with_capacity(self.offset() as usize);
         for instruction in &self.instructions {
-            bytes.extend(instruction.encode(self.target)?.to_le_bytes());
+            bytes.extend(instruction.respelt_for(self.target).encode(self.target)?.to_le_bytes());
         }
         Ok(Section { size: bytes.len() as u64, align: INSTRUCTION_SIZE as u64, bytes, ..self.section })
     }
@@ -51,7 +51,8 @@ impl Assembler {
 
     /// Whether the target has `opcode`, with room for `value`.
     pub fn has_immediate_form(&self, opcode: Opcode, value: i64) -> bool {
-        i32::try_from(value).is_ok() && template::immediate(opcode, value).encode(self.target).is_ok()
+        i32::try_from(value).is_ok()
+            && template::immediate(opcode, value).respelt_for(self.target).encode(self.target).is_ok()
     }
 
     /// Completes the jump or branch at `offset`.

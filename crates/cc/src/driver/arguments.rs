@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::dependencies::Dependencies;
-use crate::{CompileOptions, Error, LinkOptions};
+use crate::{CompileOptions, Error, LinkOptions, Target};
 
 /// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` or `-m` flag
 /// only tunes, hardens or checks the code, or asks for what is done anyway, and is ignored.
@@ -64,6 +64,8 @@ pub struct Arguments {
     pub library_dirs: Vec<PathBuf>,
     pub compile: CompileOptions,
     pub link: LinkOptions,
+    /// From `--target`. Without it, objects are linked for the target that they were compiled for.
+    pub target: Option<Target>,
     pub hides_warnings: bool,
     pub warnings_are_errors: bool,
     pub dependencies: Dependencies,
@@ -108,6 +110,11 @@ impl Arguments {
             let text = argument.to_string_lossy();
             if text == "-" || !text.starts_with('-') {
                 self.add_file(argument.into())?;
+            } else if let Some(name) = text.strip_prefix("--target=") {
+                self.set_target(name)?;
+            } else if text == "--target" {
+                let name = rest.next().ok_or_else(|| Error::Usage("--target needs a value".to_owned()))?;
+                self.set_target(&name.to_string_lossy())?;
             } else if let Some(flag) = WITH_VALUE.into_iter().find(|flag| text == *flag) {
                 self.set(flag, rest.next().ok_or_else(|| Error::Usage(format!("{flag} needs a value")))?)?;
             } else if argument.to_str().is_none() {
@@ -118,6 +125,12 @@ impl Arguments {
                 self.switch(&text)?;
             }
         }
+        Ok(())
+    }
+
+    fn set_target(&mut self, name: &str) -> Result<(), Error> {
+        self.compile.target = name.parse::<Target>().map_err(|error| Error::Usage(error.to_string()))?;
+        self.target = Some(self.compile.target);
         Ok(())
     }
 

@@ -36,6 +36,7 @@ FILES are C sources (- for standard input), objects and .a archives.
   -O0, -O1, -O2        -O1 is the default; -O2 inlines, which shortens backtraces
   -w, -Werror          Hide warnings, or fail on them
   -e NAME, -u NAME     Start at NAME; keep NAME though it is unused
+  --target NAME        Build for isav9 (the default), zcheri-0.9.3 or rvy
   -nostdlib            Leave out the C library
   -Wl,--image-base=N   Link at address N
 
@@ -140,7 +141,7 @@ fn build(
         Stage::Compile => Ok(objects.iter().map(Object::to_bytes).collect()),
         Stage::Link => {
             let (objects, members) = gather(&arguments.inputs, objects, binaries)?;
-            Ok(vec![compiler.link_with_archives(&objects, &members, &arguments.link)?])
+            Ok(vec![compiler.link_with_archives(&objects, &members, arguments.target, &arguments.link)?])
         }
         _ => Ok(Vec::new()),
     }

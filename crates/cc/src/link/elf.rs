@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use capsweep_isa::{Target, attributes};
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, elf};
 use rustc_hash::FxHashMap;
@@ -24,9 +25,11 @@ struct Symbol<'a> {
     size: u64,
 }
 
-pub fn write(program: &Program, image: &Image) -> Result<Vec<u8>, Error> {
+pub fn write(program: &Program, image: &Image, target: Target) -> Result<Vec<u8>, Error> {
     let (symbols, names) = symbols(program, image);
     let debugging = debugging_sections(program, image, &names)?;
+    // A file that names no target is for the default.
+    let attributes = (target != Target::default()).then(|| attributes::naming(target));
     let segments = segments(image);
     let mut file = Vec::new();
     let mut out = Writer::new(Endianness::Little, true, &mut file);
@@ -41,6 +44,10 @@ pub fn write(program: &Program, image: &Image) -> Result<Vec<u8>, Error> {
     for (name, bytes) in &debugging {
         let offset = out.reserve(bytes.len(), 1);
         sections.push((name, section_header(offset as u64, bytes.len() as u64)));
+    }
+    if let Some(bytes) = &attributes {
+        let header = section_header(out.reserve(bytes.len(), 1) as u64, bytes.len() as u64);
+        sections.push((".riscv.attributes", SectionHeader { sh_type: attributes::SECTION_TYPE, ..header }));
     }
     for (name, header) in &mut sections {
         out.reserve_section_index();
@@ -72,6 +79,7 @@ pub fn write(program: &Program, image: &Image) -> Result<Vec<u8>, Error> {
     segments.iter().for_each(|segment| out.write_program_header(segment));
     out.write(loaded);
     debugging.iter().for_each(|(_, bytes)| out.write(bytes));
+    attributes.iter().for_each(|bytes| out.write(bytes));
     out.write_null_symbol();
     for (symbol, name) in symbols.iter().zip(symbol_names) {
         out.write_symbol(&Sym {

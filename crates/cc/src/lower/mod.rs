@@ -8,10 +8,12 @@ mod arithmetic;
 mod call;
 mod expression;
 mod memory;
+mod stand_ins;
 mod statement;
 
 use capsweep_isa::Instruction;
 
+pub use self::stand_ins::is_available;
 use crate::diagnostic::Loc;
 use crate::ir::{self, BinaryOp, BlockId, Effect, Leaf, Op, Slot, Terminator, Ty, Value};
 use crate::object::Section;
@@ -98,8 +100,10 @@ impl Lowerer<'_> {
     }
 
     fn machine(&mut self, template: impl Into<Instruction>, effect: Effect, arguments: &[Value], ty: Ty) -> Value {
+        let template = template.into();
         let operands = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(Value::ZERO));
-        self.emit(Op::Machine { template: template.into(), effect, operands }, ty)
+        let stand_in = self.stand_in(template.opcode, effect, operands);
+        stand_in.unwrap_or_else(|| self.emit(Op::Machine { template, effect, operands }, ty))
     }
 
     fn pure(&mut self, template: impl Into<Instruction>, arguments: &[Value], ty: Ty) -> Value {

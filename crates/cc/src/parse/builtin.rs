@@ -15,7 +15,7 @@ use crate::register::Reg;
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Intrinsic, Relation};
 use crate::syntax::constant::{evaluate, evaluate_integer};
 use crate::syntax::types::{Rank, Type};
-use crate::template;
+use crate::{lower, template};
 
 /// A call of a builtin whose arguments have been read.
 pub struct Invocation<'n> {
@@ -320,6 +320,10 @@ impl Parser<'_> {
             return call.take().and_then(|[capability]| self.cast(capability, &Type::ULONG)).map(Some);
         }
         let Some((template, parameters, result)) = capability_instruction(name) else { return Ok(None) };
+        let target = self.unit.target;
+        if !lower::is_available(template.opcode, target) {
+            bail!(call.loc, "the target {target} has no instruction for `__builtin_cheri_{name}`");
+        }
         let capability = |argument: Option<&Expr>| {
             argument.map(|given| given.ty.unqualified()).filter(Type::is_capability).unwrap_or(Type::VOID.pointer())
         };

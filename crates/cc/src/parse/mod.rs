@@ -15,6 +15,7 @@ mod statement;
 
 use std::rc::Rc;
 
+use capsweep_isa::Target;
 use rustc_hash::FxHashMap;
 
 use self::statement::Body;
@@ -81,7 +82,7 @@ struct Parser<'a> {
     warnings: &'a mut Vec<Diagnostic>,
 }
 
-pub fn parse<'a>(input: &'a Tokens<'a>, warnings: &'a mut Vec<Diagnostic>) -> Result<Unit> {
+pub fn parse<'a>(input: &'a Tokens<'a>, target: Target, warnings: &'a mut Vec<Diagnostic>) -> Result<Unit> {
     let predefined = [
         ("__builtin_va_list", Type::VOID.pointer()),
         ("__intcap_t", Type::integer(Rank::Cap, true)),
@@ -95,7 +96,7 @@ pub fn parse<'a>(input: &'a Tokens<'a>, warnings: &'a mut Vec<Diagnostic>) -> Re
         position: 0,
         depth: 0,
         scopes: vec![Scope { names, ..Scope::default() }],
-        unit: Unit::default(),
+        unit: Unit::new(target),
         globals: FxHashMap::default(),
         strings: FxHashMap::default(),
         records: Vec::new(),

@@ -14,6 +14,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use capsweep_alloc_shim::Policy;
+use capsweep_cap::Target;
 use capsweep_engine::Random;
 use capsweep_os::{Monitor, StartError, Violation};
 use capsweep_revoke::{SettingError, Strategy};
@@ -37,6 +38,7 @@ const LARGEST_BATCH: u64 = 2048;
 pub struct Fuzzer {
     strategy: Box<dyn Strategy>,
     policy: Policy,
+    target: Target,
     cases: u64,
     seed: u64,
     shrinks: bool,
@@ -140,7 +142,20 @@ pub enum FuzzError {
 impl Fuzzer {
     /// A fuzzer that will run 10,000 scenarios from seed 0, each with a fresh clone of `strategy`.
     pub fn new(strategy: &dyn Strategy) -> Self {
-        Self { strategy: strategy.replicate(), policy: Policy::default(), cases: DEFAULT_CASES, seed: 0, shrinks: true }
+        Self {
+            strategy: strategy.replicate(),
+            policy: Policy::default(),
+            target: Target::default(),
+            cases: DEFAULT_CASES,
+            seed: 0,
+            shrinks: true,
+        }
+    }
+
+    /// Sets the target that scenarios are compiled for, whose page-table bits the strategy then works with.
+    #[must_use]
+    pub fn target(self, target: Target) -> Self {
+        Self { target, ..self }
     }
 
     /// Sets the number of scenarios.

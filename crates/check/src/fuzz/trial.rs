@@ -77,7 +77,7 @@ impl Fuzzer {
         let mut config = SimConfig::adversarial(scenario.schedule);
         config.step_limit = Some(limit(scenario));
 
-        let Program { executable, marks } = Program::compile(scenario);
+        let Program { executable, marks } = Program::compile(scenario, self.target);
         let mut options = Options::default();
         options.memory_limit = scenario.memory_limit();
         options.policy = self.policy;

@@ -2,18 +2,18 @@
 //!
 //! It is called with a [`Callee`] in `a0`, a pointer in `ca1`, and its own sealed pair in `ca2` and `ca3`.
 
-use capsweep_emu::isa::{Assembler, Opcode::*, Reg};
+use capsweep_emu::isa::{Assembler, Opcode::*, Reg, Target};
 use capsweep_mmu::PAGE_SIZE;
 
 use super::Callee;
 use super::abi::Call;
-use super::executable::{TARGET, link};
+use super::executable::link;
 
 /// The pointer to return, which is on the trusted stack during a nested call.
 const RESULT: Reg = Reg::S2;
 const SLEEP_NANOSECONDS: i64 = 200;
 
-pub(super) fn image() -> Vec<u8> {
+pub(super) fn image(target: Target) -> Vec<u8> {
     let mut code = Assembler::new();
     let leave = code.label();
     code.r(CMove, RESULT, Reg::A1, Reg::ZERO);
@@ -25,7 +25,7 @@ pub(super) fn image() -> Vec<u8> {
     }
     code.place(leave).r(CMove, Reg::A0, RESULT, Reg::ZERO);
     call(&mut code, Call::CompartmentLeave);
-    link(&code.finish(TARGET).expect("the callee's jumps are in range"), PAGE_SIZE)
+    link(&code.finish(target).expect("the callee's jumps are in range"), PAGE_SIZE, target)
 }
 
 fn serve(code: &mut Assembler, callee: Callee) {

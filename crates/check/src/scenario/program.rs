@@ -8,13 +8,13 @@ mod arenas;
 mod bulk;
 
 use capsweep_cap::Perms;
-use capsweep_emu::isa::{Assembler, Label, Opcode::*, Reg};
+use capsweep_emu::isa::{Assembler, Label, Opcode::*, Reg, Target};
 use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE};
 
 use self::bulk::Crowd;
 use super::abi::{self, Call};
 use super::callee;
-use super::executable::{DATA, TARGET, link};
+use super::executable::{DATA, link};
 use super::{Hoard, Map, Owner, Pass, Place, Pointer, Rights, Scenario, Step};
 
 const CONTROL: Reg = Reg::S0;
@@ -65,10 +65,11 @@ impl Program {
     const BROKEN: i64 = 99;
 
     /// The scenario must have at most [`Scenario::MOST_STEPS`] steps.
-    pub(crate) fn compile(scenario: &Scenario) -> Self {
+    pub(crate) fn compile(scenario: &Scenario, target: Target) -> Self {
         let mut code = Assembler::new();
         let (broken, exit) = (code.label(), code.label());
         let mut compiler = Compiler {
+            target,
             code,
             broken,
             exit,
@@ -84,9 +85,12 @@ impl Program {
         if let Some((_, label)) = compiler.image {
             compiler.code.place(label);
         }
-        let mut code = compiler.code.finish(TARGET).expect("a scenario's jumps are in range");
+        let mut code = compiler.code.finish(target).expect("a scenario's jumps are in range");
         code.extend(compiler.image.into_iter().flat_map(|(image, _)| image));
-        Self { executable: link(&code, (STACKS + compiler.stacks * STACK_SIZE) as u64), marks: Marks(compiler.steps) }
+        Self {
+            executable: link(&code, (STACKS + compiler.stacks * STACK_SIZE) as u64, target),
+            marks: Marks(compiler.steps),
+        }
     }
 }
 
@@ -115,6 +119,7 @@ enum Value {
 use Value::{At, Cap, Int, Length, Word};
 
 struct Compiler {
+    target: Target,
     code: Assembler,
     broken: Label,
     exit: Label,
@@ -187,7 +192,12 @@ impl Compiler {
             Step::Offset(pointer, bytes) => self.derive(CIncOffset, pointer.register(), bytes.into()),
             Step::Narrow(pointer, bytes) => self.derive(CSetBounds, pointer.register(), bytes.into()),
             Step::Slice(pointer, part) => self.slice(pointer.register(), part),
-            Step::Restrict(pointer, mask) => self.derive(CAndPerm, pointer.register(), i64::from(mask)),
+            Step::Restrict(pointer, mask) => self.restrict(pointer.register(), Perms::from_bits_truncate(mask.into())),
+            // Without object types, a sentry is the only sealed capability and nothing unseals it.
+            Step::Seal(pointer) if !self.target.has_object_types() => {
+                self.code.r(CSealEntry, pointer.register(), pointer.register(), Reg::ZERO);
+            }
+            Step::Unseal(_) if !self.target.has_object_types() => {}
             Step::Seal(pointer) | Step::Unseal(pointer) => {
                 let opcode = if matches!(step, Step::Seal(_)) { CSeal } else { CUnseal };
                 self.code.i(Lc, Reg::T1, CONTROL, control::SEALER);
@@ -217,7 +227,7 @@ impl Compiler {
             }
             Step::BorrowMap(pointer, map) => {
                 self.code.i(Lc, pointer.register(), CONTROL, map.slot());
-                self.derive(CAndPerm, pointer.register(), !i64::from(Perms::VMEM.bits()));
+                self.drop_vmem(pointer.register());
             }
             Step::Keep(hoard, pointer) => self.keep(hoard, Cap(pointer.register())),
             Step::Fetch(pointer, hoard) => self.fetch(hoard, pointer.register()),
@@ -410,7 +420,7 @@ impl Compiler {
 
     /// The image follows the scenario's code.
     fn create_compartment(&mut self) {
-        let (image, label) = (callee::image(), self.code.label());
+        let (image, label) = (callee::image(self.target), self.code.label());
         self.code.code_pointer(Reg::A1, label);
         let (size, quota, flags) = (Int(image.len() as i64), Int(1 << 20), Int(abi::COMPARTMENT_SYSCALLS));
         self.require(Call::CompartmentCreate, &[At(CONTROL, control::COMPARTMENT), Cap(Reg::A1), size, quota, flags]);
@@ -484,6 +494,21 @@ impl Compiler {
 
     fn derive(&mut self, opcode: capsweep_emu::isa::Opcode, register: Reg, operand: i64) {
         self.code.li(Reg::T2, operand).r(opcode, register, register, Reg::T2);
+    }
+
+    fn restrict(&mut self, register: Reg, kept: Perms) {
+        self.keep_perms(register, kept.as_register(self.target));
+    }
+
+    fn drop_vmem(&mut self, register: Reg) {
+        self.keep_perms(register, !Perms::VMEM.as_register(self.target));
+    }
+
+    fn keep_perms(&mut self, register: Reg, mask: u64) {
+        match CAndPerm.mnemonic(self.target) {
+            Some(_) => self.derive(CAndPerm, register, mask.cast_signed()),
+            None => self.derive(CClearPerm, register, !mask.cast_signed()),
+        }
     }
 
     /// Exchanges `value` with a slot of the control block. The old contents arrive in `ca0`.

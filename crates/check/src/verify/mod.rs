@@ -8,6 +8,7 @@ mod tests;
 use std::sync::Arc;
 
 use capsweep_alloc_shim::Policy;
+use capsweep_cap::Target;
 use capsweep_os::Violation;
 use capsweep_revoke::{Invariant, Strategy};
 use parking_lot::Mutex;
@@ -103,6 +104,12 @@ impl Verifier {
     #[must_use]
     pub fn policy(self, policy: Policy) -> Self {
         Self { fuzzer: self.fuzzer.policy(policy), ..self }
+    }
+
+    /// Sets the target that scenarios are compiled for.
+    #[must_use]
+    pub fn target(self, target: Target) -> Self {
+        Self { fuzzer: self.fuzzer.target(target), ..self }
     }
 
     /// Explores on rayon's current thread pool: every scenario with no preemption, then with one, and so on.

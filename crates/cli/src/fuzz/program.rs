@@ -52,7 +52,7 @@ impl<'a> Subject<'a> {
     fn open(path: &Path, arguments: &'a [String], settings: Settings, registry: &'a Registry) -> Result<Self, Failure> {
         // Before the compiler takes its time.
         registry.configure(&settings)?;
-        let program = Program::open(path)?;
+        let program = Program::open_for(path, settings.target.unwrap_or_default())?;
         program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
         Ok(Self {
             program,

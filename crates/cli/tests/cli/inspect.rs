@@ -11,6 +11,23 @@ int main(int argc, char **argv) {
 }";
 
 #[test]
+fn each_command_knows_the_standard_extension() {
+    let project = Project::new(PROGRAM);
+    for (target, bounds) in [("zcheri-0.9.3", "scbndsi c"), ("rvy", "ybndswi ")] {
+        assert_eq!(project.run(&format!("cc --target={target} -o main main.c")).status, 0);
+        assert!(project.run("disasm --function main main").stdout.contains(bounds));
+        let traced = project.run(&format!("run -q --trace --target {target} --report report.json main.c"));
+        assert!(traced.status == 7 && traced.stderr.contains(bounds));
+        assert_eq!(project.report()["settings"]["target"], target);
+        assert!(project.run("run --target isav9 main").stderr.contains(&format!("built for {target}")));
+        assert_eq!(project.run(&format!("compare --target {target} main.c")).status, 0);
+        assert!(project.run(&format!("fuzz --target {target} --strategy picasso")).stderr.contains("lacks"));
+    }
+    let root = project.run("cap --target zcheri-0.9.3 01f3f00000000000 0").stdout;
+    assert!(root.contains("0x703e3") && root.contains("0 (unsealed)") && root.contains("integer"), "{root}");
+}
+
+#[test]
 fn a_trace_shows_effects_and_obeys_its_filters() {
     let project = Project::new(PROGRAM);
     assert_eq!(project.run("cc -o main main.c").status, 0);

@@ -121,15 +121,24 @@ fn canonical(instruction: Instruction) -> Instruction {
         Instruction { opcode: Opcode::Add, rd, rs1: Reg::ZERO, rs2: source, .. }
         | Instruction { opcode: Opcode::CGetAddr, rd, rs1: source, .. } => Instruction::i(Opcode::Addi, rd, source, 0),
         Instruction { opcode: Opcode::CSub, .. } => Instruction { opcode: Opcode::Sub, ..instruction },
+        // Short bounds are always exact.
+        Instruction { opcode: Opcode::CSetBoundsScaled | Opcode::CSetBoundsPacked, imm, .. }
+            if Operand::Uimm.holds(imm.into()) =>
+        {
+            Instruction { opcode: Opcode::CSetBoundsImm, ..instruction }
+        }
         _ => instruction,
     }
 }
 
 fn falls_through(instruction: Instruction) -> bool {
-    use System::{Ebreak, Ecall, FenceI, Mret};
+    use System::{Ebreak, Ecall, EnterCapabilityMode, EnterIntegerMode, FenceI, Mret};
     !matches!(
         instruction.opcode.action(),
-        Action::Jump | Action::JumpTo(_) | Action::Invoke | Action::System(Ecall | Ebreak | Mret | FenceI)
+        Action::Jump
+            | Action::JumpTo(_)
+            | Action::Invoke
+            | Action::System(Ecall | Ebreak | Mret | FenceI | EnterCapabilityMode | EnterIntegerMode)
     )
 }
 

@@ -5,23 +5,33 @@ use capsweep_cap::{Capability, Format, Perms, alignment_mask, representable_leng
 use crate::Trap;
 use crate::cpu::Cpu;
 use crate::isa::action::{Derivation, Query};
-use crate::isa::{Reg, Target};
+use crate::isa::{Reg, Target, by_target};
+
+const NOT_ARCHITECTURAL: Perms =
+    Perms::GLOBAL.union(Perms::SYSCALL).union(Perms::VMEM).union(Perms::SOFTWARE_2).union(Perms::SOFTWARE_3);
 
 fn saturate(value: u128) -> u64 {
     u64::try_from(value).unwrap_or(u64::MAX)
 }
 
+#[inline(always)]
+fn is_distrusted(cap: Capability) -> bool {
+    by_target!(cap.target(), CHECKS_INTEGRITY) && !cap.is_tagged() && !cap.has_integrity()
+}
+
 impl Cpu {
     /// For the operands in which register 0 means DDC.
     fn cap_or_ddc(&self, register: Reg) -> Capability {
-        if register == Reg::ZERO { self.ddc() } else { self.cap(register) }
+        if register == Reg::ZERO && by_target!(self.target(), ZERO_NAMES_DDC) { self.ddc() } else { self.cap(register) }
     }
 
     #[inline(always)]
     pub(crate) fn inspect(&self, query: Query, rs1: Reg, rs2: Reg, target: Target) -> u64 {
         let cap = self.cap(rs1).in_target(target);
         match query {
-            Query::Perms => self.format.read(cap).perms().as_register(target),
+            Query::Perms if is_distrusted(cap) => (cap.perms() & NOT_ARCHITECTURAL).as_register(target),
+            Query::Base | Query::Length | Query::Top | Query::Mode if is_distrusted(cap) => 0,
+            Query::Perms => self.format.read(cap).legal_perms().as_register(target),
             Query::Type => self.format.read(cap).object_type().as_register(target),
             Query::Base => cap.base(),
             Query::Length => saturate(cap.length()),
@@ -29,6 +39,7 @@ impl Cpu {
             Query::Sealed => self.format.read(cap).is_sealed().into(),
             Query::Offset => cap.offset(),
             Query::Flags => cap.is_capability_mode().into(),
+            Query::Mode => (cap.legal_perms().contains(Perms::EXECUTE) && !cap.is_capability_mode()).into(),
             Query::Address => cap.address(),
             Query::High => cap.metadata(),
             Query::Top => saturate(cap.top()),
@@ -59,6 +70,15 @@ impl Cpu {
             Derivation::Unseal => cap.unsealed_with(operand),
             Derivation::AndPerms => cap.and_perms(Perms::from_register(value, self.target())),
             Derivation::SetFlags => cap.with_capability_mode(value & 1 == 1),
+            Derivation::SetMode
+                if by_target!(self.target(), CHECKS_INTEGRITY) && (cap.is_sealed() || !cap.has_integrity()) =>
+            {
+                cap.without_tag()
+            }
+            Derivation::SetMode => cap.with_capability_mode(value & 1 == 0),
+            Derivation::ClearPerms => cap.and_perms(!Perms::from_register(value, self.target())),
+            Derivation::SealSecond => return Ok(operand.into_sentry()),
+            Derivation::UnsealSubset => return Ok(operand.unsealed_by_superset(cap)),
             Derivation::SetOffset => cap.with_offset(value),
             Derivation::SetAddress => cap.with_address(value),
             Derivation::Offset => cap.offset_by(value.cast_signed()),

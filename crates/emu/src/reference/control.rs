@@ -5,16 +5,20 @@ use capsweep_cap::{Capability, Perms};
 use super::{Authority, Flow};
 use crate::cpu::Cpu;
 use crate::isa::action::Via;
-use crate::isa::{Instruction, Mode, Reg};
-use crate::{CapabilityRegister, Cause, Trap};
+use crate::isa::{Instruction, Mode, Reg, by_target};
+use crate::{CapabilityRegister, Cause, Purpose, Trap};
 
 /// A target must have room for the shortest instruction.
 const SHORTEST: u64 = 2;
 
 impl Cpu {
     pub(super) fn branch(&mut self, target: u64) -> Result<Flow, Trap> {
-        self.pcc_authority(target).require(self.pcc.covers(target, SHORTEST), Cause::Length)?;
-        self.pcc = self.pcc_at(target);
+        if by_target!(self.target(), CHECKS_JUMPS) {
+            self.pcc_authority(target, Purpose::Jump).require(self.pcc.covers(target, SHORTEST), Cause::Length)?;
+            self.pcc = self.pcc_at(target);
+        } else {
+            self.pcc = self.pcc.with_address(target);
+        }
         Ok(Flow::Jumped)
     }
 
@@ -37,12 +41,25 @@ impl Cpu {
             return self.jump_within_pcc(target.address, instruction.rd, length, Mode::Integer);
         }
         let code = target.capability;
+        if !by_target!(self.target(), CHECKS_JUMPS) {
+            let is_at_entry = instruction.imm == 0 && code.address() == target.address;
+            self.set_cap(instruction.rd, self.link(length, Mode::Capability));
+            self.pcc = if is_at_entry { code.unsealed() } else { code.with_address(target.address) };
+            return Ok(Flow::Jumped);
+        }
         target.require(code.is_tagged(), Cause::Tag)?;
         target.require(!code.is_sealed() || code.is_sentry() && instruction.imm == 0, Cause::Seal)?;
         target.require(code.permits(Perms::EXECUTE), Cause::Execute)?;
         target.require(code.covers(target.address, SHORTEST), Cause::Length)?;
         self.set_cap(instruction.rd, self.link(length, Mode::Capability));
         Ok(self.enter(target))
+    }
+
+    /// Goes on at the next instruction, in `mode`.
+    pub(super) fn switch_mode(&mut self, mode: Mode) -> Flow {
+        const LENGTH: u64 = 4;
+        self.pcc = self.pcc_at(self.pc().wrapping_add(LENGTH)).with_capability_mode(mode == Mode::Capability);
+        Flow::Jumped
     }
 
     pub(super) fn invoke(&mut self, rs1: Reg, rs2: Reg) -> Result<Flow, Trap> {
@@ -67,7 +84,7 @@ impl Cpu {
     fn code_authority(&self, register: Reg, offset: u64) -> Authority {
         let capability = self.cap(register);
         let address = capability.address().wrapping_add(offset) & !1;
-        Authority { register: CapabilityRegister::General(register), capability, address }
+        Authority { register: CapabilityRegister::General(register), capability, address, purpose: Purpose::Jump }
     }
 
     fn enter(&mut self, target: Authority) -> Flow {

@@ -7,9 +7,9 @@ use capsweep_mmu::{Addr, MemoryFault, Word};
 use super::{Authority, Flow};
 use crate::cpu::Cpu;
 use crate::float::NAN_BOX;
-use crate::isa::action::{Access, Via, Width};
+use crate::isa::action::{Access, Action, Via, Width};
 use crate::isa::{Instruction, Mode, by_target};
-use crate::{CapabilityRegister, Trap};
+use crate::{CapabilityRegister, Purpose, Trap};
 
 /// `CLoadTags` reads the tags of a cache line.
 const TAGS_PER_LINE: u64 = 4;
@@ -41,6 +41,14 @@ pub(crate) fn perms_to_store(value: Capability) -> Perms {
     }
 }
 
+fn only_loads(instruction: Instruction) -> bool {
+    use Access::{Load, LoadCap, LoadFloat, LoadTags, LoadUnsigned, Reserve, ReserveCap};
+    matches!(
+        instruction.opcode.action(),
+        Action::Memory(Load(_) | LoadUnsigned(_) | LoadFloat(_) | LoadCap | LoadTags | Reserve(_) | ReserveCap, _)
+    )
+}
+
 impl Cpu {
     pub(crate) fn uses_capability(&self, via: Via) -> bool {
         via == Via::Cap || via == Via::Mode && self.mode() == Mode::Capability
@@ -48,11 +56,12 @@ impl Cpu {
 
     pub(crate) fn data_authority(&self, instruction: Instruction, via: Via) -> Authority {
         let address = self.int(instruction.rs1).wrapping_add(instruction.immediate());
+        let purpose = if only_loads(instruction) { Purpose::Load } else { Purpose::Store };
         let mut authority = if self.uses_capability(via) {
             let register = CapabilityRegister::General(instruction.rs1);
-            Authority { register, capability: self.cap(instruction.rs1), address }
+            Authority { register, capability: self.cap(instruction.rs1), address, purpose }
         } else {
-            Authority { register: CapabilityRegister::Ddc, capability: self.ddc(), address }
+            Authority { register: CapabilityRegister::Ddc, capability: self.ddc(), address, purpose }
         };
         if !self.may_store_local_at(address) && !authority.capability.is_sealed() {
             authority.capability = authority.capability.and_perms(!Perms::STORE_LOCAL);
@@ -67,7 +76,7 @@ impl Cpu {
         let authority = by.capability;
         let value = self.cap(rs2);
         let target = self.target();
-        let as_loaded = |loaded| by_target!(target, load_through(authority, loaded));
+        let as_loaded = |loaded: Capability| loaded.loaded_through(authority);
         let as_stored = || by_target!(target, store_through(authority, value));
         // The forms that name their authority have no destination field, so they report in their source.
         let status = if via == Via::Mode { rd } else { rs2 };

@@ -3,6 +3,7 @@
 //! It defines the machine. The fast path handles the common case of common instructions, and comes here for the rest.
 
 mod capability;
+mod cheri_csrs;
 mod control;
 mod memory;
 mod system;
@@ -11,12 +12,12 @@ use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Access, Addr, Event};
 
 pub(crate) use self::memory::{perms_to_store, with_word};
-pub(crate) use self::system::Machine;
+pub(crate) use self::system::{CsrAccess, Machine};
 use crate::cpu::Cpu;
 use crate::float::{self, Rounding};
 use crate::isa::action::{Action, Fpu, Precision};
 use crate::isa::{Instruction, Mode, decode, instruction_length};
-use crate::{CapabilityFault, CapabilityRegister, Cause, Exit, Trap};
+use crate::{CapabilityFault, CapabilityRegister, Cause, Exit, Purpose, Trap};
 
 /// What follows an instruction that did not trap.
 #[derive(Clone, Copy)]
@@ -34,13 +35,14 @@ pub(crate) struct Authority {
     pub(crate) register: CapabilityRegister,
     pub(crate) capability: Capability,
     pub(crate) address: u64,
+    pub(crate) purpose: Purpose,
 }
 
 impl Authority {
     #[inline]
     fn require(self, condition: bool, cause: Cause) -> Result<(), Trap> {
-        let Self { register, capability, address } = self;
-        if condition { Ok(()) } else { Err(CapabilityFault { cause, register, capability, address }.into()) }
+        let Self { register, capability, address, purpose } = self;
+        if condition { Ok(()) } else { Err(CapabilityFault { cause, register, capability, address, purpose }.into()) }
     }
 
     /// Checks the tag, the seal, each of `needed`, and the bounds, in that order.
@@ -69,13 +71,13 @@ impl Authority {
 }
 
 impl Cpu {
-    fn pcc_authority(&self, address: u64) -> Authority {
-        Authority { register: CapabilityRegister::Pcc, capability: self.pcc, address }
+    fn pcc_authority(&self, address: u64, purpose: Purpose) -> Authority {
+        Authority { register: CapabilityRegister::Pcc, capability: self.pcc, address, purpose }
     }
 
     /// Fetches and decodes the instruction at `pc`, under the current PCC. Returns it with its length.
     pub(crate) fn fetch(&mut self, pc: u64) -> Result<(Instruction, u64), Trap> {
-        let authority = self.pcc_authority(pc);
+        let authority = self.pcc_authority(pc, Purpose::Fetch);
         authority.check(Perms::EXECUTE, 2)?;
         authority.check_alignment(2, Access::Execute)?;
         let mut word = u32::from(self.mmu.fetch(Addr(pc))?);
@@ -84,7 +86,8 @@ impl Cpu {
             authority.require(self.pcc.covers(pc, 4), Cause::Length)?;
             word |= u32::from(self.mmu.fetch(Addr(pc + 2))?) << 16;
         }
-        Ok((decode(word, self.target(), self.mode()).ok_or(Trap::Illegal)?, length))
+        let is_available = |instruction: &Instruction| self.has_cheri || !instruction.opcode.is_cheri();
+        Ok((decode(word, self.target(), self.mode()).filter(is_available).ok_or(Trap::Illegal)?, length))
     }
 
     /// Runs the instruction at the pc.
@@ -131,8 +134,7 @@ impl Cpu {
 
     /// The host must see the MMU's faults first, because most of them are its own business.
     fn raise(&mut self, trap: Trap) -> Option<Exit> {
-        if matches!(trap, Trap::Memory(_)) || !self.enter_handler(trap.cause(self.target()), trap.value(self.target()))
-        {
+        if matches!(trap, Trap::Memory(_)) || !self.enter_handler(trap.report(self.target())) {
             return Some(Exit::Trap(trap));
         }
         self.retired += 1;

@@ -6,8 +6,9 @@ use super::{Authority, Flow};
 use crate::cpu::Cpu;
 use crate::float::{Flags, Rounding};
 use crate::isa::action::{CsrUpdate, System};
-use crate::isa::{Instruction, Reg, by_target, csr};
-use crate::{CapabilityRegister, Cause, Trap};
+use crate::isa::{Instruction, Mode, Reg, by_target, csr};
+use crate::trap::Report;
+use crate::{CapabilityRegister, Cause, Purpose, Trap};
 
 const INTERRUPTS_ON: u64 = 1 << 3;
 const INTERRUPTS_WERE_ON: u64 = 1 << 7;
@@ -18,7 +19,6 @@ const FLOAT_STATE: u64 = 3 << 13;
 const SOMETHING_IS_DIRTY: u64 = 1 << 63;
 const USER_IS_64_BIT: u64 = 2 << 32;
 const MACHINE_IS_64_BIT: u64 = 2 << 62;
-const EXTENSIONS: &[u8] = b"ACDFIMUX";
 /// The software, timer and external interrupts of machine mode.
 const MACHINE_INTERRUPTS: u64 = 1 << 3 | 1 << 7 | 1 << 11;
 /// `cycle`, `time` and `instret`.
@@ -30,10 +30,10 @@ const ECALL_FROM_MACHINE: u64 = 11;
 /// The privileged state of a bare-metal hart, which has machine and user modes, no interrupts and no paging.
 #[derive(Clone)]
 pub(crate) struct Machine {
-    in_user_mode: bool,
+    pub(super) in_user_mode: bool,
     status: u64,
-    cause: u64,
-    value: u64,
+    /// Of the last trap.
+    pub(super) report: Report,
     scratch: u64,
     interrupt_enables: u64,
     /// What writes have added to `mcycle` and `minstret`.
@@ -41,29 +41,60 @@ pub(crate) struct Machine {
     instret_offset: u64,
     /// MTCC, MTDC, MScratchC and MEPCC.
     pub(crate) special: [Capability; 4],
+    /// The standard extension's, for user mode and for machine mode.
+    pub(crate) thread_ids: [Capability; 2],
+    /// Whether the standard extension is switched on at all, and for user mode too.
+    pub(super) enables_cheri: bool,
+    pub(super) enables_cheri_for_user: bool,
+}
+
+/// A CSR instruction, with the integer that it writes, sets or clears.
+#[derive(Clone, Copy)]
+pub(crate) struct CsrAccess {
+    pub(crate) instruction: Instruction,
+    update: CsrUpdate,
+    operand: u64,
+}
+
+impl CsrAccess {
+    /// What it writes over `old`, if it writes.
+    pub(super) fn written_over(self, old: u64) -> Option<u64> {
+        self.writes().then_some(match self.update {
+            CsrUpdate::Write => self.operand,
+            CsrUpdate::Set => old | self.operand,
+            CsrUpdate::Clear => old & !self.operand,
+        })
+    }
+
+    pub(super) fn writes(self) -> bool {
+        self.update == CsrUpdate::Write || self.instruction.rs1 != Reg::ZERO
+    }
 }
 
 impl Machine {
     pub(crate) fn at_reset(root: Capability) -> Self {
+        let null = Capability::NULL.in_target(root.target());
         Self {
             in_user_mode: false,
             status: USER_IS_64_BIT,
-            cause: 0,
-            value: 0,
+            report: Report::default(),
             scratch: 0,
             interrupt_enables: 0,
             cycle_offset: 0,
             instret_offset: 0,
-            special: [root, Capability::NULL, Capability::NULL, root],
+            special: [root, null, null, root],
+            thread_ids: [null; 2],
+            enables_cheri: true,
+            enables_cheri_for_user: false,
         }
     }
 
-    fn special(&mut self, number: i32) -> &mut Capability {
+    pub(super) fn special(&mut self, number: i32) -> &mut Capability {
         &mut self.special[(number - csr::MTCC) as usize]
     }
 
     /// Writes a special register, making its address legal.
-    fn set_special(&mut self, number: i32, value: Capability) {
+    pub(super) fn set_special(&mut self, number: i32, value: Capability) {
         // MTCC has only the direct and vectored modes, and instructions lie at even addresses.
         let ignored = match number {
             csr::MTCC => 2,
@@ -87,6 +118,15 @@ fn register_set(imm: i32) -> impl Iterator<Item = Reg> {
     (0..QUARTER).filter(move |bit| imm >> bit & 1 == 1).map(move |bit| Reg::new(first + bit))
 }
 
+pub(super) fn require_system_access(pcc: Capability, register: CapabilityRegister) -> Result<(), Trap> {
+    let is_allowed = pcc.permits(Perms::SYSTEM_REGS);
+    if !is_allowed && by_target!(pcc.target(), UNAUTHORISED_IS_ILLEGAL) {
+        return Err(Trap::Illegal);
+    }
+    let authority = Authority { register, capability: pcc, address: pcc.address(), purpose: Purpose::Fetch };
+    authority.require(is_allowed, Cause::SystemRegisters)
+}
+
 impl Cpu {
     pub(crate) fn require_floats(&self) -> Result<(), Trap> {
         if self.machine.as_ref().is_some_and(|machine| machine.status & FLOATS_ON == 0) {
@@ -97,7 +137,7 @@ impl Cpu {
     }
 
     /// Moves to the guest's trap handler. False if it has none, or if the handler's first instruction is the culprit.
-    pub(crate) fn enter_handler(&mut self, cause: u64, value: u64) -> bool {
+    pub(crate) fn enter_handler(&mut self, report: Report) -> bool {
         let Some(machine) = &mut self.machine else { return false };
         let handler = *machine.special(csr::MTCC);
         let entry = handler.address() & !3;
@@ -107,20 +147,19 @@ impl Cpu {
         let was = if machine.in_user_mode { 0 } else { WAS_MACHINE }
             | if machine.status & INTERRUPTS_ON == 0 { 0 } else { INTERRUPTS_WERE_ON };
         machine.status = machine.status & !(INTERRUPTS_ON | INTERRUPTS_WERE_ON | WAS_MACHINE) | was;
-        machine.cause = cause;
-        machine.value = value;
+        machine.report = report;
         machine.in_user_mode = false;
         *machine.special(csr::MEPCC) = self.pcc;
         self.pcc = if entry == handler.address() { handler } else { handler.with_address(entry) };
         self.mmu.clear_reservation();
+        self.follow_cheri_enables();
         true
     }
 
     /// The privileged state, if the running code may reach it. A fault names `register`.
     pub(crate) fn privileged(&mut self, register: CapabilityRegister) -> Result<&mut Machine, Trap> {
         let machine = self.machine.as_mut().filter(|machine| !machine.in_user_mode).ok_or(Trap::Illegal)?;
-        let authority = Authority { register, capability: self.pcc, address: self.pcc.address() };
-        authority.require(self.pcc.permits(Perms::SYSTEM_REGS), Cause::SystemRegisters)?;
+        require_system_access(self.pcc, register)?;
         Ok(machine)
     }
 
@@ -136,6 +175,8 @@ impl Cpu {
             System::Csr(update) => self.update_csr(instruction, update, self.int(instruction.rs1))?,
             System::CsrImm(update) => self.update_csr(instruction, update, instruction.rs1.index() as u64)?,
             System::SpecialRw => self.swap_special(instruction)?,
+            System::EnterCapabilityMode => return Ok(self.switch_mode(Mode::Capability)),
+            System::EnterIntegerMode => return Ok(self.switch_mode(Mode::Integer)),
             System::ClearRegisters => selected.for_each(|register| match register {
                 Reg::ZERO => self.set_ddc(Capability::NULL),
                 _ => self.set_int(register, 0),
@@ -152,7 +193,7 @@ impl Cpu {
         self.mmu.clear_reservation();
         let from_user = self.machine.as_ref().is_some_and(|machine| machine.in_user_mode);
         let cause = if from_user { ECALL_FROM_USER } else { ECALL_FROM_MACHINE };
-        if self.enter_handler(cause, 0) { Flow::Jumped } else { Flow::Ecall }
+        if self.enter_handler(Report { cause, ..Report::default() }) { Flow::Jumped } else { Flow::Ecall }
     }
 
     fn return_from_trap(&mut self) -> Result<Flow, Trap> {
@@ -163,6 +204,7 @@ impl Cpu {
         let target = *machine.special(csr::MEPCC);
         self.pcc = if target.is_sentry() { target.unsealed() } else { target };
         self.mmu.clear_reservation();
+        self.follow_cheri_enables();
         Ok(Flow::Jumped)
     }
 
@@ -188,22 +230,17 @@ impl Cpu {
     }
 
     fn update_csr(&mut self, instruction: Instruction, update: CsrUpdate, operand: u64) -> Result<(), Trap> {
-        if let Some(result) = by_target!(self.target(), access_csr(self, instruction)) {
+        let access = CsrAccess { instruction, update, operand };
+        if let Some(result) = by_target!(self.target(), access_csr(self, access)) {
             return result;
         }
         let number = instruction.imm;
-        let writes = update == CsrUpdate::Write || instruction.rs1 != Reg::ZERO;
         let is_read_only = number >= FIRST_READ_ONLY_CSR;
-        if csr::name(number, self.target()).is_none() || writes && is_read_only {
+        if csr::name(number, self.target()).is_none() || access.writes() && is_read_only {
             return Err(Trap::Illegal);
         }
         let old = self.read_csr(number)?;
-        if writes {
-            let new = match update {
-                CsrUpdate::Write => operand,
-                CsrUpdate::Set => old | operand,
-                CsrUpdate::Clear => old & !operand,
-            };
+        if let Some(new) = access.written_over(old) {
             self.write_csr(number, old, new)?;
         }
         self.set_int(instruction.rd, old);
@@ -229,17 +266,18 @@ impl Cpu {
             csr::CYCLE | csr::MCYCLE => self.cycles().wrapping_add(cycle_offset),
             csr::INSTRET | csr::MINSTRET => self.retired.wrapping_add(instret_offset),
             _ => {
+                let extensions = by_target!(self.target(), EXTENSIONS);
                 let machine = self.privileged(CapabilityRegister::Pcc)?;
                 match number {
                     csr::MSTATUS => machine.status,
-                    csr::MISA => EXTENSIONS.iter().fold(MACHINE_IS_64_BIT, |misa, letter| misa | 1 << (letter - b'A')),
+                    csr::MISA => extensions.iter().fold(MACHINE_IS_64_BIT, |misa, letter| misa | 1 << (letter - b'A')),
                     csr::MIE => machine.interrupt_enables,
                     csr::MTVEC => machine.special(csr::MTCC).address(),
                     csr::MCOUNTEREN => USER_COUNTERS,
                     csr::MSCRATCH => machine.scratch,
                     csr::MEPC => machine.special(csr::MEPCC).address(),
-                    csr::MCAUSE => machine.cause,
-                    csr::MTVAL => machine.value,
+                    csr::MCAUSE => machine.report.cause,
+                    csr::MTVAL => machine.report.value,
                     _ => 0,
                 }
             }
@@ -272,8 +310,8 @@ impl Cpu {
                     csr::MTVEC => machine.set_special_address(csr::MTCC, new),
                     csr::MSCRATCH => machine.scratch = new,
                     csr::MEPC => machine.set_special_address(csr::MEPCC, new),
-                    csr::MCAUSE => machine.cause = new,
-                    csr::MTVAL => machine.value = new,
+                    csr::MCAUSE => machine.report.cause = new,
+                    csr::MTVAL => machine.report.value = new,
                     csr::MCYCLE => machine.cycle_offset = machine.cycle_offset.wrapping_add(jump),
                     csr::MINSTRET => machine.instret_offset = machine.instret_offset.wrapping_add(jump),
                     _ => {}

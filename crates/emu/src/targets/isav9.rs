@@ -6,8 +6,9 @@ use capsweep_cap::{Capability, Perms};
 
 use super::KnownTarget;
 use crate::cpu::Cpu;
-use crate::isa::{Instruction, Target, csr};
-use crate::reference::perms_to_store;
+use crate::isa::{Target, csr};
+use crate::reference::{CsrAccess, perms_to_store};
+use crate::trap::Report;
 use crate::{CapabilityFault, CapabilityRegister, Cause, Trap};
 
 struct IsaV9;
@@ -21,10 +22,20 @@ pub(crate) fn translate(cpu: &mut Cpu, breakpoints: &BTreeSet<u64>) -> Option<us
     cpu.translate::<IsaV9>(breakpoints)
 }
 
-/// What arrives in a register when `value` is loaded through `authority`.
-pub(crate) fn load_through(authority: Capability, value: Capability) -> Capability {
-    value.tagged_if(authority.permits(Perms::LOAD_CAP))
-}
+/// Whether a jump is checked before it is taken. Otherwise the fetch at its destination fails.
+pub(crate) const CHECKS_JUMPS: bool = true;
+/// Whether `c0` stands for DDC where an instruction takes an authority.
+pub(crate) const ZERO_NAMES_DDC: bool = true;
+/// Whether a privileged instruction is illegal under a PCC that may not reach system registers, and not a CHERI fault.
+pub(crate) const UNAUTHORISED_IS_ILLEGAL: bool = false;
+/// Whether a misaligned capability access or atomic operation is reported as an access fault.
+pub(crate) const MISALIGNMENT_IS_ACCESS_FAULT: bool = false;
+/// Whether instructions take a capability without integrity to have no bounds, architectural permissions or mode.
+pub(crate) const CHECKS_INTEGRITY: bool = false;
+/// The bit of `menvcfg` that switches CHERI on in user mode. Without one it is always on.
+pub(crate) const USER_ENABLE: Option<u64> = None;
+/// The letters of `misa`.
+pub(crate) const EXTENSIONS: &[u8] = b"ACDFIMUX";
 
 /// The permissions without which storing `value` traps, and what arrives in memory.
 pub(crate) fn store_through(_authority: Capability, value: Capability) -> (Perms, Capability) {
@@ -32,7 +43,8 @@ pub(crate) fn store_through(_authority: Capability, value: Capability) -> (Perms
 }
 
 /// Runs a CSR instruction, if its register is one that the target adds or changes.
-pub(crate) fn access_csr(cpu: &mut Cpu, instruction: Instruction) -> Option<Result<(), Trap>> {
+pub(crate) fn access_csr(cpu: &mut Cpu, access: CsrAccess) -> Option<Result<(), Trap>> {
+    let instruction = access.instruction;
     const ENABLED: u64 = 1;
     const TRACKS_DIRTY: u64 = 1 << 1;
     const CLEARS_TAGS: u64 = 1 << 31;
@@ -47,8 +59,7 @@ pub(crate) fn access_csr(cpu: &mut Cpu, instruction: Instruction) -> Option<Resu
 pub(crate) const CAPABILITY_LOAD_PAGE_FAULT: u64 = 0x1a;
 pub(crate) const CAPABILITY_STORE_PAGE_FAULT: u64 = 0x1b;
 
-/// What a failed check leaves in `mcause` and `mtval`.
-pub(crate) fn report(fault: CapabilityFault) -> (u64, u64) {
+pub(crate) fn report(fault: CapabilityFault) -> Report {
     const CHERI_EXCEPTION: u64 = 0x1c;
     const REGISTER_SHIFT: u32 = 5;
     let check = match fault.cause {
@@ -65,5 +76,5 @@ pub(crate) fn report(fault: CapabilityFault) -> (u64, u64) {
         Cause::SystemRegisters => 0x18,
         Cause::Invoke => 0x19,
     };
-    (CHERI_EXCEPTION, fault.register.index() << REGISTER_SHIFT | check)
+    Report { cause: CHERI_EXCEPTION, value: fault.register.index() << REGISTER_SHIFT | check, detail: 0 }
 }

@@ -4,6 +4,9 @@
 //! so that its handlers never ask.
 
 pub(crate) mod isav9;
+pub(crate) mod rvy;
+mod standard;
+pub(crate) mod zcheri;
 
 use capsweep_cap::Perms;
 

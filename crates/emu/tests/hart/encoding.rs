@@ -27,13 +27,23 @@ fn objdump(words: &[u32], options: &[&str]) -> Option<Vec<String>> {
 #[test]
 fn every_opcode_decodes_to_itself() {
     let rng = &mut SmallRng::seed_from_u64(0);
-    for &opcode in Opcode::ALL {
-        for _ in 0..200 {
-            let instruction = Instruction::with_operands_of(opcode, rng.random());
-            assert_eq!(
-                decode(instruction.encode(Target::IsaV9).unwrap(), Target::IsaV9, Mode::Capability),
-                Some(instruction)
-            );
+    for &target in Target::ALL {
+        for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.mnemonic(target).is_some()) {
+            for _ in 0..200 {
+                let instruction = Instruction::with_operands_of(opcode, rng.random());
+                let decoded = decode(instruction.encode(target).unwrap(), target, Mode::Capability).unwrap();
+                // The standard extension gives these encodings to other instructions.
+                let expected = match (opcode, instruction.rd.index(), instruction.rs1.index(), instruction.rs2.index())
+                {
+                    (Opcode::CIncOffset, .., 0) if target != Target::IsaV9 => {
+                        Instruction { opcode: Opcode::CMove, ..instruction }
+                    }
+                    (Opcode::CSetMode, 0, 0, 0) if target == Target::Rvy => Opcode::ModeSwCap.into(),
+                    (Opcode::CSetMode, 0, 0, 1) if target == Target::Rvy => Opcode::ModeSwInt.into(),
+                    _ => instruction,
+                };
+                assert_eq!(decoded, expected, "{target}");
+            }
         }
     }
 }

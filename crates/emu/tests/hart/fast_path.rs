@@ -10,7 +10,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::random::{self, pick};
-use crate::rig::{self, CODE, DATA, DATA_SIZE, INTERPRETERS, bounded};
+use crate::rig::{self, CODE, DATA, DATA_SIZE, INTERPRETERS, bounded_in};
 
 /// The program straddles a page boundary.
 const START: u64 = CODE + 0xe00;
@@ -66,7 +66,7 @@ const COMMON: &[Opcode] = {
     ]
 };
 
-fn instruction(rng: &mut SmallRng) -> Instruction {
+fn instruction(rng: &mut SmallRng, target: Target) -> Instruction {
     let opcode = if rng.random_ratio(2, 3) { pick(rng, COMMON) } else { pick(rng, Opcode::ALL) };
     // Few registers, so that instructions depend on each other.
     let few = !(0b11000 << 7 | 0b11000 << 15 | 0b11000 << 20 | 0b11000 << 27);
@@ -80,15 +80,18 @@ fn instruction(rng: &mut SmallRng) -> Instruction {
             }
             Operand::Upper if rng.random() => made.imm = rng.random_range(-2..3) << 12,
             Operand::Rounding if rng.random_ratio(3, 4) => made.modifier = pick(rng, &[0, 1, 7, 7]),
-            Operand::Csr => made.imm = pick(rng, &[1, 2, 3, 0xc00, 0xc02, 0x300, 0x340, 0xb00, 0xb02]),
+            Operand::Csr => {
+                made.imm = pick(rng, &[1, 2, 3, 0xc00, 0xc02, 0x300, 0x340, 0xb00, 0xb02, 0x341, 0x416, 0x416, 0x480])
+            }
             Operand::Scr => made.imm = pick(rng, &[0, 1, 1, 30]),
             _ => {}
         }
     }
-    made
+    let made = made.respelt_for(target);
+    if made.encode(target).is_ok() { made } else { instruction(rng, target) }
 }
 
-fn program(rng: &mut SmallRng) -> Vec<u8> {
+fn program(rng: &mut SmallRng, target: Target) -> Vec<u8> {
     let mut code = vec![0; (START - CODE) as usize];
     let with_compressed = rng.random();
     while (code.len() as u64) < START + LENGTH - CODE {
@@ -100,55 +103,59 @@ fn program(rng: &mut SmallRng) -> Vec<u8> {
             let (opcode, offset) = (pick(rng, &[Opcode::Jalr, Opcode::Lc]), rng.random_range(-30..30) * 4);
             let pair =
                 [Instruction::i(Opcode::Auipc, through, Reg::ZERO, 0), Instruction::i(opcode, rd, through, offset)];
-            code.extend(
-                pair.into_iter().flat_map(|instruction| instruction.encode(Target::IsaV9).unwrap().to_le_bytes()),
-            );
+            code.extend(pair.into_iter().flat_map(|instruction| instruction.encode(target).unwrap().to_le_bytes()));
         } else {
-            code.extend(instruction(rng).encode(Target::IsaV9).unwrap().to_le_bytes());
+            code.extend(instruction(rng, target).encode(target).unwrap().to_le_bytes());
         }
     }
     code
 }
 
-fn code_pointer(rng: &mut SmallRng) -> Capability {
-    let whole = bounded(START, LENGTH, Perms::CODE);
+fn code_pointer(rng: &mut SmallRng, target: Target) -> Capability {
+    let whole = bounded_in(target, START, LENGTH, Perms::CODE);
     // The third has the metadata of the first, but other bounds.
     let code = pick(
         rng,
-        &[whole, whole.with_bounds(LENGTH / 2 - 2), bounded(START + 0x4000, LENGTH, Perms::CODE), Capability::ROOT],
+        &[
+            whole,
+            whole.with_bounds(LENGTH / 2 - 2),
+            bounded_in(target, START + 0x4000, LENGTH, Perms::CODE),
+            Capability::root(target),
+        ],
     );
     let code = code.with_address(code.base().max(START) + rng.random_range(0..LENGTH / 32) * 32);
-    let lost = pick(rng, &[Perms::empty(), Perms::empty(), Perms::empty(), Perms::LOAD, Perms::LOAD_CAP]);
+    let lost =
+        pick(rng, &[Perms::empty(), Perms::empty(), Perms::empty(), Perms::LOAD, Perms::LOAD_CAP, Perms::TRANSITIVE]);
     code.and_perms(!lost).with_capability_mode(rng.random_ratio(3, 4))
 }
 
-fn value(rng: &mut SmallRng, format: Format) -> Capability {
+fn value(rng: &mut SmallRng, target: Target, format: Format) -> Capability {
     let base = DATA + pick(rng, &[0, 0x40, 0xfc0, 0x2fc0]);
-    let object = bounded(base, pick(rng, &[0, 17, 64, 64, 256, 256, 0x1000, 0x2345]), Perms::USER);
+    let object = bounded_in(target, base, pick(rng, &[0, 17, 64, 64, 256, 256, 0x1000, 0x2345]), Perms::USER);
     let object = format.with_label(object, rng.random_range(0..1 << format.label_bits()) * rng.random_range(0..2));
-    let perm = Perms::from_bits_truncate(1 << rng.random_range(0..7));
+    let perm = Perms::from_bits_truncate(1 << pick(rng, &[0, 1, 2, 3, 4, 5, 6, 12, 13]));
     match rng.random_range(0..20) {
         0..4 => Capability::from_int(random::integer(rng)),
         4 => Capability::from_parts(false, rng.random(), base),
-        5 => code_pointer(rng),
-        6 => code_pointer(rng).into_sentry(),
+        5 => code_pointer(rng, target),
+        6 => code_pointer(rng, target).into_sentry(),
         7 => pick(
             rng,
-            &[object.into_sentry(), object.sealed_with(Capability::ROOT.with_address(9)), object.without_tag()],
+            &[object.into_sentry(), object.sealed_with(Capability::root(target).with_address(9)), object.without_tag()],
         ),
         8 | 9 => object.and_perms(!perm),
         10 => object.offset_by(pick(rng, &[-2048, -2040, -1, 2040, 4096, 12_000, 14_300]) + rng.random_range(-8..8)),
-        11 => Capability::ROOT.with_address(pick(rng, &[base, base, u64::MAX - 3])),
+        11 => Capability::root(target).with_address(pick(rng, &[base, base, u64::MAX - 3])),
         _ => object,
     }
 }
 
-fn registers(rng: &mut SmallRng, format: Format) -> Registers {
+fn registers(rng: &mut SmallRng, target: Target, format: Format) -> Registers {
     let single = rng.random();
     Registers {
-        x: std::array::from_fn(|_| value(rng, format)),
-        pcc: code_pointer(rng),
-        ddc: if rng.random_ratio(7, 8) { Capability::ROOT } else { value(rng, format) },
+        x: std::array::from_fn(|_| value(rng, target, format)),
+        pcc: code_pointer(rng, target),
+        ddc: if rng.random_ratio(7, 8) { Capability::root(target) } else { value(rng, target, format) },
         f: std::array::from_fn(|_| random::float(rng, single)),
         fcsr: pick(rng, &[0, 0, 1, 1, 0x21, 0x40, 0x61, 0x80, 0xe1]),
     }
@@ -186,17 +193,18 @@ impl Guard for Picky {
 }
 
 /// Returns how many instructions ran.
-fn compare(seed: u64) -> u64 {
+fn compare(seed: u64, target: Target) -> u64 {
     let rng = &mut SmallRng::seed_from_u64(seed);
     let format = pick(rng, &[Format::IsaV9, Format::IsaV9, Format::Coloured, Format::Versioned]);
+    let format = if format.fits(target) { format } else { Format::default() };
     let [observed, guarded, shared, bare_metal, confined] = [(); 5].map(|()| rng.random_ratio(1, 4));
-    let code = program(rng);
+    let code = program(rng, target);
     let granules: Vec<_> =
         [0, 0xf80, 0x2f00].into_iter().flat_map(|at| (0..16).map(move |i| Addr(DATA + at + 16 * i))).collect();
-    let contents: Vec<_> = granules.iter().map(|_| value(rng, format)).collect();
+    let contents: Vec<_> = granules.iter().map(|_| value(rng, target, format)).collect();
     let logs = [(); 2].map(|()| Arc::new(Log::default()));
     let mut harts = logs.clone().map(|log| {
-        let space = rig::space_with(&code, observed.then_some(log));
+        let space = rig::space_for(target, &code, observed.then_some(log));
         granules.iter().zip(&contents).for_each(|(&addr, &cap)| space.write_cap(addr, cap).unwrap());
         if guarded {
             space.add_guard(Arc::new(Picky));
@@ -214,7 +222,7 @@ fn compare(seed: u64) -> u64 {
 
     for round in 0..400 {
         if round % 12 == 0 || !(START..START + LENGTH).contains(&harts[0].pc()) {
-            let fresh = registers(rng, format);
+            let fresh = registers(rng, target, format);
             harts.iter_mut().for_each(|hart| hart.set_registers(&fresh));
         }
         if rng.random_ratio(1, 200) {
@@ -223,8 +231,8 @@ fn compare(seed: u64) -> u64 {
         }
         let (budget, pc) = (pick(rng, &[1, 2, 3, 7, 30, 200]), harts[0].pc());
         let [expected, actual] = [0, 1].map(|i| rig::run(&mut harts[i], INTERPRETERS[i], budget));
-        assert_eq!(actual, expected, "seed {seed}, from {pc:#x}");
-        assert_eq!(harts[1].registers(), harts[0].registers(), "seed {seed}, from {pc:#x}");
+        assert_eq!(actual, expected, "{target}, seed {seed}, from {pc:#x}");
+        assert_eq!(harts[1].registers(), harts[0].registers(), "{target}, seed {seed}, from {pc:#x}");
         if matches!(actual.exit, Exit::Trap(_) | Exit::Breakpoint) {
             harts.iter_mut().for_each(|hart| hart.set_pc(hart.pc().wrapping_add(4)));
         }
@@ -232,21 +240,23 @@ fn compare(seed: u64) -> u64 {
     let memory = |hart: &Hart| -> Vec<_> {
         (DATA..DATA + DATA_SIZE).step_by(16).map(|at| hart.mmu().space().read_cap(Addr(at)).unwrap()).collect()
     };
-    assert!(memory(&harts[1]) == memory(&harts[0]), "seed {seed}: memory differs");
-    assert!(*logs[1].0.lock().unwrap() == *logs[0].0.lock().unwrap(), "seed {seed}: the event logs differ");
+    assert!(memory(&harts[1]) == memory(&harts[0]), "{target}, seed {seed}: memory differs");
+    assert!(*logs[1].0.lock().unwrap() == *logs[0].0.lock().unwrap(), "{target}, seed {seed}: the event logs differ");
     harts[1].retired()
 }
 
 #[test]
 fn random_programs_run_alike() {
-    let retired: u64 = (0..600).map(compare).sum();
-    assert!(retired > 500_000, "the programs trap too soon to test much: {retired} instructions ran");
+    for &target in Target::ALL {
+        let retired: u64 = (0..600).map(|seed| compare(seed, target)).sum();
+        assert!(retired > 500_000, "the programs for {target} trap too soon to test much: {retired} instructions ran");
+    }
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn many_random_programs_run_alike() {
-    (600..40_000).for_each(|seed| _ = compare(seed));
+    (600..40_000).for_each(|seed| _ = compare(seed, Target::ALL[seed as usize % Target::ALL.len()]));
 }
 
 #[test]

@@ -7,3 +7,4 @@ mod machine_mode;
 mod qemu;
 mod random;
 mod rig;
+mod standard;

@@ -127,6 +127,7 @@ fn harmless(rng: &mut SmallRng) -> Option<(Instruction, Vec<u8>)> {
         (decode(half.into(), Target::IsaV9, Mode::Integer)?, half.to_le_bytes().to_vec())
     } else {
         let mut made = Instruction::with_operands_of(pick(rng, Opcode::ALL), rng.random());
+        made.opcode.mnemonic(Target::IsaV9)?;
         if accesses_memory(made) {
             made.rs1 = Reg::S0;
         } else if made.has(Operand::Rounding) {

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format, Perms, Target};
-use capsweep_emu::isa::{Instruction, Opcode, Operand};
+use capsweep_emu::isa::Opcode;
 use capsweep_emu::{Exit, Hart, Outcome, Trap};
 use capsweep_mmu::{Addr, AddressSpace, FaultKind, Mapping, Memory, Mmu, Observer, Protection};
 
@@ -20,7 +20,11 @@ pub type Interpreter = fn(&mut Hart, u64) -> Outcome;
 pub const INTERPRETERS: [Interpreter; 2] = [Hart::run_reference, Hart::run];
 
 pub fn space_with(code: &[u8], observer: Option<Arc<dyn Observer>>) -> Arc<AddressSpace> {
-    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 20, observer).unwrap()).unwrap();
+    space_for(Target::IsaV9, code, observer)
+}
+
+pub fn space_for(target: Target, code: &[u8], observer: Option<Arc<dyn Observer>>) -> Arc<AddressSpace> {
+    let space = AddressSpace::new(Memory::new(target, 1 << 20, observer).unwrap()).unwrap();
     let (text, writable) = (Addr(CODE)..Addr(CODE + CODE_SIZE), Mapping::private(Protection::READ | Protection::WRITE));
     space.map(text.clone(), writable).unwrap();
     space.write(Addr(CODE), code).unwrap();
@@ -30,13 +34,17 @@ pub fn space_with(code: &[u8], observer: Option<Arc<dyn Observer>>) -> Arc<Addre
 }
 
 pub fn bounded(base: u64, length: u64, perms: Perms) -> Capability {
-    Capability::ROOT.with_address(base).with_bounds(length).and_perms(perms)
+    bounded_in(Target::IsaV9, base, length, perms)
+}
+
+pub fn bounded_in(target: Target, base: u64, length: u64, perms: Perms) -> Capability {
+    Capability::root(target).with_address(base).with_bounds(length).and_perms(perms | Perms::TRANSITIVE)
 }
 
 /// In capability mode, at the start of the code.
 pub fn hart_in(space: &Arc<AddressSpace>, format: Format) -> Hart {
     let mut hart = Hart::new(Mmu::new(space.clone()), format);
-    hart.set_pcc(bounded(CODE, CODE_SIZE, Perms::CODE).with_capability_mode(true));
+    hart.set_pcc(bounded_in(space.target(), CODE, CODE_SIZE, Perms::CODE).with_capability_mode(true));
     hart
 }
 
@@ -49,6 +57,9 @@ pub fn run(hart: &mut Hart, interpreter: Interpreter, budget: u64) -> Outcome {
         match outcome.exit {
             Exit::Trap(Trap::Memory(fault))
                 if fault.kind == FaultKind::Page && hart.mmu().space().resolve(fault.addr, fault.access).is_ok() => {}
+            Exit::Trap(Trap::Memory(fault)) if fault.kind == FaultKind::FirstCapability => {
+                hart.mmu().space().admit_tags(fault.addr.page());
+            }
             exit => return Outcome { retired, exit },
         }
     }
@@ -80,7 +91,6 @@ pub fn output_of(program: &str, arguments: &[&str], contents: &[u8]) -> Option<V
 
 /// Whether it belongs to RV64GC's user mode, and so is known to stock tools.
 pub fn is_standard(opcode: Opcode) -> bool {
-    let word = Instruction::new(opcode).encode(Target::IsaV9).unwrap();
-    let is_cheri = word & 0x7f == 0x5b || opcode.operands().iter().any(|op| matches!(op, Operand::Cd | Operand::Cs2));
-    !is_cheri && !matches!(opcode, Opcode::LrB | Opcode::LrH | Opcode::ScB | Opcode::ScH | Opcode::Mret | Opcode::Wfi)
+    !opcode.is_cheri()
+        && !matches!(opcode, Opcode::LrB | Opcode::LrH | Opcode::ScB | Opcode::ScH | Opcode::Mret | Opcode::Wfi)
 }

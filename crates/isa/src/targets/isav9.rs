@@ -8,7 +8,25 @@ use crate::encoding::{Encoding, encoding};
 use crate::{Instruction, Mode, Opcode, Reg, csr};
 
 pub(crate) const NAME: &str = "isav9";
-pub(crate) const EXTENSION: &str = "xcheri";
+pub(crate) const ARCHITECTURE: &str = "rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_xcheri0p0";
+pub(crate) const HAS_OBJECT_TYPES: bool = true;
+/// Whether a register has another name when it holds a capability: `ca0`.
+pub(crate) const RENAMES_REGISTERS: bool = true;
+
+/// Whether this is the target for an extension of an architecture string, with its version.
+pub(crate) fn implements(extension: &str) -> bool {
+    extension.starts_with("xcheri")
+}
+
+/// See [`Instruction::respelt_for`].
+pub(crate) fn respell(instruction: Instruction) -> Instruction {
+    instruction
+}
+
+/// Whether a CSR instruction reads a whole capability from this register.
+pub(crate) fn csr_holds_capability(_number: i32, _mode: Mode) -> bool {
+    false
+}
 
 /// The name of a control and status register that is not standard.
 pub(crate) fn csr_name(number: i32) -> Option<&'static str> {

@@ -1,5 +1,7 @@
 //! Accesses that miss in the TLB, straddle a boundary, or meet a barrier; and bulk copies for system calls.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use capsweep_cap::Capability;
 
 use super::Mmu;
@@ -31,11 +33,16 @@ impl Mmu {
         if !pte.permits_tags() {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }
+        if pte.awaits_first_tag() {
+            self.invalidate(addr.page());
+            return Err(FaultKind::FirstCapability.at(addr, Access::Write));
+        }
         let dirty = |pte: Pte| (pte.allows(Access::Write) && pte.permits_tags()).then(|| pte.dirtied());
         let Some(old) = self.space().entry(addr.page()).and_then(|entry| entry.rewrite(dirty)) else {
             self.invalidate(addr.page());
             return Err(FaultKind::Page.at(addr, Access::Write));
         };
+        self.space().memory().counts.entry_updates.fetch_add(1, Relaxed);
         self.tlb.insert(addr.page(), old.dirtied());
         Ok(old.dirtied())
     }

@@ -1,4 +1,4 @@
-//! Giving pages frames: demand-zero pages, files, copy-on-write and `fork`, and retiring pages that have lost their tags.
+//! Giving pages frames: demand-zero pages, files, copy-on-write and `fork`.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -126,28 +126,5 @@ impl AddressSpace {
         });
         self.shoot_down(Self::ALL);
         copied.map(|()| child).ok_or(MapError::OutOfMemory)
-    }
-
-    /// Marks as capability-clean, and not dirty, those of `pages` that hold no tag, while harts run. The others keep
-    /// their CD bits.
-    pub fn mark_clean(&self, pages: &[Page]) {
-        let is_tag_free = |entry: &PageEntry<'_>| self.memory.tags(entry.get().frame()).is_empty();
-        let entries: Vec<_> = pages.iter().filter_map(|&page| self.entry(page)).filter(is_tag_free).collect();
-        let pages = || entries.iter().map(|entry| entry.page());
-        let (Some(first), Some(last)) = (pages().min(), pages().max()) else { return };
-        for entry in &entries {
-            entry.rewrite(|pte| Some(pte.without_capability_dirty()));
-        }
-        // From here a capability store sets CD first, so one that the tags below do not show still stops the update.
-        self.shoot_down_dirty_bits(first.start()..last.range().end);
-        for entry in &entries {
-            let frame = entry.get().frame();
-            if self.memory.tags(frame).is_empty() {
-                entry.rewrite(|pte| (pte.frame() == frame && !pte.is_capability_dirty()).then(|| pte.cleaned()));
-            } else {
-                // The store came between the first look and the shootdown.
-                entry.rewrite(|pte| pte.permits_tags().then(|| pte.dirtied()));
-            }
-        }
     }
 }

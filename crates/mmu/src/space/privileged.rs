@@ -7,7 +7,9 @@ use capsweep_cap::Capability;
 
 use super::AddressSpace;
 use crate::fault::check_alignment;
-use crate::{Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame, Port};
+use crate::{
+    Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame, Port, has_dirty_bit,
+};
 
 impl AddressSpace {
     /// The frame to read at `addr`, or `None` for an untouched page of zeros.
@@ -101,6 +103,11 @@ impl AddressSpace {
     pub fn write_cap(self: &Arc<Self>, addr: Addr, capability: Capability) -> Result<(), MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let (entry, pinned) = self.writable(addr)?;
+        // Without a dirty bit, only this lock keeps the page from being marked clean before the tag is there.
+        let locked = (capability.is_tagged() && !has_dirty_bit(self.target())).then(|| self.regions.lock());
+        if let Some(regions) = &locked {
+            self.admit_tags_under(regions, addr.page());
+        }
         let dirty = || entry.rewrite(|pte| pte.permits_tags().then(|| pte.dirtied()));
         if capability.is_tagged() && dirty().is_none() {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
@@ -109,6 +116,7 @@ impl AddressSpace {
         if capability.is_tagged() {
             // No shootdown waits for this writer, so a revoker may have cleared the bit in between.
             dirty();
+            drop(locked);
             for barrier in &self.guards().barriers {
                 barrier.on_store(capability, addr, &mut Port::new(self.clone()));
             }

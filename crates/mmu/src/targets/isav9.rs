@@ -16,6 +16,8 @@ const CW: u64 = 1 << 63;
 
 /// Two bits that the target leaves to software.
 pub(crate) const SPARE: [u64; 2] = [1 << 55, 1 << 56];
+pub(crate) const HAS_DIRTY_BIT: bool = true;
+pub(crate) const HAS_TRAPPING_PAGES: bool = true;
 
 #[inline]
 pub(crate) fn permits_tags(bits: u64) -> bool {

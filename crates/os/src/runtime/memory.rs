@@ -149,7 +149,8 @@ impl Thread {
         if !pointer.permits(Perms::LOAD_CAP) {
             return self.access(|mmu| mmu.load_untagged(addr, pointer));
         }
-        self.access_capabilities(|mmu| mmu.load_cap::<true>(addr, || pointer)).await
+        let loaded = self.access_capabilities(|mmu| mmu.load_cap::<true>(addr, || pointer)).await?;
+        Ok(loaded.loaded_through(pointer))
     }
 
     /// Stores one of the guest's pointers, with its tag.

@@ -6,11 +6,12 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_alloc_shim::{HeapStatistics, Policy};
+use capsweep_cap::Target;
 use capsweep_engine::Engine;
 use capsweep_io::{Descriptors, GrantError, Io, IoConfig};
 use capsweep_link::{LoadError, Program};
 use capsweep_mmu::{MapError, Memory, Observer};
-use capsweep_revoke::{Statistics, Strategy};
+use capsweep_revoke::{Assist, Statistics, Strategy};
 use parking_lot::Mutex;
 
 use crate::queues::Futexes;
@@ -98,6 +99,17 @@ pub enum StartError {
     /// The program cannot be loaded.
     #[error(transparent)]
     Load(#[from] LoadError),
+    /// The strategy needs hardware that the program's target does not have.
+    #[error("the strategy `{strategy}` needs {missing}, which the target {target} lacks")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The strategy's name.
+        strategy: &'static str,
+        /// What it needs.
+        missing: Assist,
+        /// The target.
+        target: Target,
+    },
 }
 
 impl From<MapError> for StartError {
@@ -141,6 +153,10 @@ impl System {
         options: Options,
         services: impl Services + 'static,
     ) -> Result<Arc<Self>, StartError> {
+        let profile = strategy.profile();
+        if let Some(missing) = profile.lacks_on(program.target()) {
+            return Err(StartError::Unsupported { strategy: profile.name, missing, target: program.target() });
+        }
         let memory = Memory::new(program.target(), options.memory_limit, options.observer.clone())
             .map_err(StartError::HostMemory)?;
         let mut statistics = Statistics::default();

@@ -342,10 +342,14 @@ impl Thread {
     }
 
     pub(crate) fn mend_page(&mut self, fault: MemoryFault) -> Result<(), MemoryFault> {
-        if fault.kind != FaultKind::Page {
+        if !matches!(fault.kind, FaultKind::Page | FaultKind::FirstCapability) {
             return Err(fault);
         }
         self.charge(Event::PageFault);
+        if fault.kind == FaultKind::FirstCapability {
+            self.process.space().admit_tags(fault.addr.page());
+            return Ok(());
+        }
         self.process.space().resolve(fault.addr, fault.access)
     }
 }

@@ -49,7 +49,8 @@ impl Thread {
                 let (outcome, traced) = hart.run_traced();
                 // Demand paging is not the program's doing, and the instruction is tried again.
                 let is_paging = |fault: MemoryFault| {
-                    fault.kind == FaultKind::Page && !process.space().regions(fault.addr.page().range()).is_empty()
+                    matches!(fault.kind, FaultKind::Page | FaultKind::FirstCapability)
+                        && !process.space().regions(fault.addr.page().range()).is_empty()
                 };
                 let is_retried = matches!(outcome.exit, Exit::Trap(Trap::Memory(fault)) if is_paging(fault));
                 if let Some(traced) = traced.filter(|_| !is_retried) {

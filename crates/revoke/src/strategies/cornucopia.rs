@@ -1,7 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::parts::{Collector, Part, Terms};
-use crate::{Pass, Plan, Profile, SettingError, SettingValues, Strategy, SweepSettings, async_trait, settings_of};
+use crate::{
+    Assist, Pass, Plan, Profile, SettingError, SettingValues, Strategy, SweepSettings, async_trait, settings_of,
+};
 
 /// Cornucopia: sweep while the program runs, then stop it and sweep the roots and the pages that it has stored
 /// capabilities to meanwhile.
@@ -34,7 +36,7 @@ impl Strategy for Cornucopia {
 
 impl Part for Cornucopia {
     fn terms(&self) -> Terms {
-        Terms::of_sweep("the collector `cornucopia`")
+        Terms::of_sweep("the collector `cornucopia`").needing(&[Assist::RedirtyTracking])
     }
 
     fn validate(&self) -> Result<(), SettingError> {

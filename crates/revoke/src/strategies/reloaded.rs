@@ -45,6 +45,7 @@ impl Part for Reloaded {
         Terms::of_sweep("the collector `reloaded`")
             .promising(&[Invariant::LoadBarrier, Invariant::GenerationsSettle])
             .needing(&[Assist::LoadGenerations])
+            .needing(self.always_trap.then_some(Assist::TrappingPages).as_slice())
     }
 
     fn validate(&self) -> Result<(), SettingError> {

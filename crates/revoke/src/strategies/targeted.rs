@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use self::guide::{State, TargetedGuide};
 use super::Reloaded;
 use crate::parts::{Collector, Part, Service, Terms};
-use crate::{Pass, Plan, Profile, SettingError, SettingValues, Strategy, Sweeper, async_trait, settings_of};
+use crate::{Assist, Pass, Plan, Profile, SettingError, SettingValues, Strategy, Sweeper, async_trait, settings_of};
 
 /// Reloaded, but a sweep leaves a summary of where each page's capabilities point. Until a capability is next stored
 /// to the page, an epoch tests the summary against the bitmap, and reads the page only if it may hold a dead one.
@@ -65,7 +65,7 @@ impl Strategy for Targeted {
 
 impl Part for Targeted {
     fn terms(&self) -> Terms {
-        let mut terms = self.reloaded.terms().relying_on(Service::Bitmap);
+        let mut terms = self.reloaded.terms().relying_on(Service::Bitmap).needing(&[Assist::RedirtyTracking]);
         terms.name = "the collector `targeted`";
         terms
     }

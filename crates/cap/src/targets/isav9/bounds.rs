@@ -156,3 +156,9 @@ pub(crate) const fn with_bounds(metadata: u64, base: u64, length: u128) -> (u64,
     };
     (metadata & !BOUNDS | (field ^ NULL_FIELD), exact)
 }
+
+/// Whether `CBuildCap` takes these bounds: only as `CSetBounds` would have encoded them.
+pub(crate) const fn may_be_built(metadata: u64, address: u64) -> bool {
+    let Bounds { base, top } = bounds(metadata, address);
+    base as u128 <= top && with_bounds(metadata, base, top - base as u128).0 == metadata
+}

@@ -14,7 +14,7 @@ mod bounds;
 mod labels;
 
 pub(crate) use self::bounds::{
-    base, bounds, may_move_by, may_move_to, plain_small_bounds, saturated_bounds, with_bounds,
+    base, bounds, may_be_built, may_move_by, may_move_to, plain_small_bounds, saturated_bounds, with_bounds,
 };
 pub(crate) use self::labels::{label, label_field, with_label};
 use self::labels::{perms_field, type_field};
@@ -26,8 +26,9 @@ const TYPE_BITS: u32 = 18;
 /// It lies in memory inverted, so that it is zero when unsealed.
 const TYPE: u64 = ((1 << TYPE_BITS) - 1) << TYPE_SHIFT;
 const CAPABILITY_MODE: u64 = 1 << 45;
-/// The reserved bits, which mark a label.
-pub(crate) const RESERVED: u64 = 0b11 << 46;
+const RESERVED: u64 = 0b11 << 46;
+/// The bits that mark a label.
+pub(crate) const LABEL_MARKS: u64 = RESERVED;
 const PERMS_SHIFT: u32 = 48;
 const PERMS: u64 = u64::MAX << PERMS_SHIFT;
 const HARDWARE_PERMS: u64 = (1 << 12) - 1;
@@ -43,6 +44,29 @@ pub(crate) const fn perms(metadata: u64) -> Perms {
     Perms::from_bits_retain((field & HARDWARE_PERMS | (field & !HARDWARE_PERMS) << PERMS_GAP) as u32)
 }
 
+/// Every combination is legal.
+#[inline(always)]
+pub(crate) const fn legal_perms(metadata: u64) -> Perms {
+    perms(metadata)
+}
+
+#[inline(always)]
+pub(crate) const fn has_integrity(_metadata: u64) -> bool {
+    true
+}
+
+/// Whether a sealed capability keeps its tag when `and_perms` changes its metadata so.
+#[inline(always)]
+pub(crate) const fn seal_allows(_old: u64, _new: u64) -> bool {
+    false
+}
+
+/// The metadata of a tagged capability, once it has been loaded through an authority that may load it.
+#[inline(always)]
+pub(crate) const fn as_loaded(metadata: u64, _authority: u64) -> u64 {
+    metadata
+}
+
 #[inline]
 pub(crate) const fn and_perms(metadata: u64, kept: Perms) -> u64 {
     let kept = kept.bits() as u64;
@@ -53,12 +77,12 @@ pub(crate) const fn and_perms(metadata: u64, kept: Perms) -> u64 {
 /// [`Perms`] takes its numbering from ISAv9.
 #[inline]
 pub(crate) const fn perms_as_register(perms: Perms) -> u64 {
-    perms.bits() as u64
+    perms.difference(Perms::TRANSITIVE).bits() as u64
 }
 
 #[inline]
 pub(crate) const fn perms_from_register(register: u64) -> Perms {
-    Perms::from_bits_truncate(register as u32)
+    Perms::from_bits_truncate(register as u32).difference(Perms::TRANSITIVE)
 }
 
 #[inline]

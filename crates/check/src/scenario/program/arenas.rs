@@ -1,6 +1,5 @@
 //! The scenario's own allocators. They never lend their arenas' pointers, and are correct under any schedule.
 
-use capsweep_cap::Perms;
 use capsweep_emu::isa::{Label, Opcode::*, Reg};
 use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE};
 use capsweep_revoke::{GranuleTable, layout};
@@ -96,7 +95,7 @@ impl Compiler {
             self.code.i(Lc, pointer, CONTROL, arena.slot());
             self.derive(CIncOffset, pointer, offset);
             self.derive(CSetBounds, pointer, size);
-            self.derive(CAndPerm, pointer, !i64::from(Perms::VMEM.bits()));
+            self.drop_vmem(pointer);
             self.code.li(STATE, state::LIVE).store(Sd, STATE, CONTROL, arena.slot_of(plot));
         } else {
             self.code.i(Lc, Reg::A0, CONTROL, arena.slot());

@@ -1,6 +1,5 @@
 //! The steps that loop.
 
-use capsweep_cap::Perms;
 use capsweep_emu::isa::{Opcode::*, Reg};
 use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 
@@ -89,7 +88,7 @@ impl Compiler {
         self.fill_crowd(Crowd::Pages, count, |this| {
             this.map(PAGE_SIZE as i64);
             this.put(Reg::A1, Cap(Reg::A0));
-            this.derive(CAndPerm, Reg::A1, !i64::from(Perms::VMEM.bits()));
+            this.drop_vmem(Reg::A1);
         });
     }
 
