@@ -50,7 +50,7 @@ impl Checker {
         let lacks_label = object.key.source == Source::Pool && object.key.label == 0 && subject.has_labels;
         let is_promised =
             death.ended.is_some() && !lacks_label && (!subject.has_load_filter || death.by == Some(attempt.hart));
-        if is_promised && subject.strategy_guard.as_ref().is_none_or(|guard| guard.permits(attempt, memory)) {
+        if is_promised && subject.racing_guard.as_ref().is_none_or(|guard| guard.permits(attempt, memory)) {
             let detail = format!("{object} is accessed at {} through {}", attempt.addr, attempt.authority);
             self.report(Invariant::NoUseAfterFree, detail);
         }
@@ -58,7 +58,7 @@ impl Checker {
 
     fn check_filter(&self, loaded: Capability, memory: &mut Port) {
         let Some((object, death)) = self.freed_object(loaded) else { return };
-        let guard = self.subject().strategy_guard.as_ref();
+        let guard = self.subject().racing_guard.as_ref();
         if death.ended.is_some() && guard.is_none_or(|guard| guard.keeps_tag(loaded, memory)) {
             self.report(Invariant::NoUseAfterFree, format!("{loaded} is loaded with its tag, but points to {object}"));
         }
@@ -77,6 +77,11 @@ impl Checker {
         {
             self.report(Invariant::LoadBarrier, format!("{holder} has {capability}, which points to {object}"));
         }
+    }
+
+    fn is_shared(&self, addr: Addr) -> bool {
+        let Some(process) = self.subject().process.upgrade() else { return false };
+        process.space().entry(addr.page()).is_some_and(|entry| entry.get().is_copy_on_write())
     }
 
     /// Elsewhere even freed memory is in use, since a guest's allocator may keep its own pointers there.
@@ -98,6 +103,10 @@ impl Witness for Checker {
         let happened = match how {
             Denial::SweptShared(_) => {
                 let detail = format!("{capability} is revoked in a page that another process still shares");
+                return self.report(Invariant::NoFalseRevocation, detail);
+            }
+            Denial::Stripped(addr) if self.is_shared(addr) => {
+                let detail = format!("{capability} is stripped from a page that another process may still share");
                 return self.report(Invariant::NoFalseRevocation, detail);
             }
             Denial::Stripped(addr) if self.is_unused_heap(addr) => return,

@@ -11,6 +11,7 @@ mod painted;
 mod pools;
 mod scan;
 mod tables;
+mod whole;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -22,7 +23,7 @@ use capsweep_cap::{Capability, Format, Perms};
 use capsweep_engine::{Deadlock, Role};
 use capsweep_mmu::{Addr, Guard, HartId};
 use capsweep_os::{Halt, Monitor, Process, Violation};
-use capsweep_revoke::{Assist, Block, Epoch, Invariant, async_trait, layout};
+use capsweep_revoke::{Assist, Block, Disposal, Epoch, Invariant, async_trait, layout};
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 use rustc_hash::FxHashMap;
@@ -31,6 +32,7 @@ use serde::{Deserialize, Serialize};
 use self::ledger::{Death, Key, Ledger, Object, Source, When};
 use self::live::LiveCache;
 use self::scan::Findings;
+use self::whole::WholeBlocks;
 
 /// Without epochs nothing would prune the ledger, so it is scanned when it has doubled and grown by this much.
 const LEDGER_SLACK: usize = 1 << 18;
@@ -68,7 +70,8 @@ struct Subject {
     has_labels: bool,
     /// Whether a label is valid everywhere at once, as a colour is, and not only where the memory has it.
     has_global_labels: bool,
-    strategy_guard: Option<Arc<dyn Guard>>,
+    /// The strategy's guard, if another thread can act between its check of an access and the checker's.
+    racing_guard: Option<Arc<dyn Guard>>,
 }
 
 #[derive(Clone, Default)]
@@ -82,6 +85,7 @@ struct Books {
     unmapped: Vec<Range<u64>>,
     /// What the guest had painted, and could still reach, when the open epoch began.
     painted: RangeSet<u64>,
+    whole: WholeBlocks,
 }
 
 /// The violation of `progress` that `deadlock` amounts to, unless the program's threads only wait for each other.
@@ -243,7 +247,7 @@ impl Monitor for Checker {
             has_load_filter: profile.needs.contains(&Assist::LoadFilter),
             has_labels: profile.needs.contains(&Assist::Labels(profile.format())),
             has_global_labels: profile.format() == Format::Coloured && !profile.needs.contains(&Assist::InlineData),
-            strategy_guard: process.revoker().strategy().guard(),
+            racing_guard: process.revoker().strategy().guard().filter(|_| process.revoker().engine().is_parallel()),
         });
         if self.checks(Invariant::NoUseAfterFree) || self.checks(Invariant::LoadBarrier) {
             process.space().add_guard(access::guard(&self));
@@ -277,19 +281,30 @@ impl Monitor for Checker {
     }
 
     fn allocated(&self, process: &Process, _by: HartId, allocation: &Allocation) {
+        if !allocation.capability.is_tagged() {
+            self.report(Invariant::NoFalseRevocation, format!("{} is handed out with no tag", allocation.capability));
+        }
         let key = self.key_in(Source::Heap, allocation.capability);
-        self.admit(process, &mut self.books.lock().ledger, key, allocation.block, allocation.trailer);
+        let books = &mut *self.books.lock();
+        if let Some(old) = books.whole.reuse(allocation.block, process.revoker().epoch()) {
+            let detail = format!("the block at {} was to be reused whole, but is cut differently", old.start);
+            self.report(Invariant::EpochOrder, detail);
+        }
+        self.admit(process, &mut books.ledger, key, allocation.block, allocation.trailer);
     }
 
     fn freeing(&self, process: &Process, by: HartId, pointer: Capability, block: Block) {
         let key = self.key_in(Source::Heap, pointer);
         let ledger = &mut self.books.lock().ledger;
         self.forget_pools_within(ledger, block);
-        if let Some(object) = ledger.get_mut(key) {
-            let began = process.revoker().epoch();
-            object.death = Some(Death { by: Some(by), began, ended: None, disposal: None });
-            self.live.remove(key);
-        }
+        let is_whole = pointer.is_tagged() && !pointer.is_sealed() && pointer.address() == block.start.0;
+        let Some(object) = ledger.get_mut(key).filter(|object| is_whole && object.death.is_none()) else {
+            let detail = format!("the block at {} is freed through {pointer}, which is not its pointer", block.start);
+            return self.report(Invariant::NoFalseRevocation, detail);
+        };
+        let began = process.revoker().epoch();
+        object.death = Some(Death { by: Some(by), began, ended: None, disposal: None });
+        self.live.remove(key);
     }
 
     fn freed(&self, _process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
@@ -299,6 +314,9 @@ impl Monitor for Checker {
         let Some(death) = death.filter(|death| death.by == Some(by)) else { return };
         death.ended = Some(freed.epoch);
         death.disposal = Some(freed.disposal);
+        if freed.disposal == Disposal::ReuseWhole {
+            books.whole.insert(freed.block, freed.epoch);
+        }
         if death.is_quarantined() && key.label != 0 {
             books.quarantined_labels.insert(freed.block.start, key.label);
         }
@@ -310,6 +328,7 @@ impl Monitor for Checker {
     }
 
     async fn epoch_opened(&self, process: &Arc<Process>, epoch: Epoch) {
+        self.check_published(process.space(), epoch);
         if self.checks(Invariant::LoadBarrier) {
             // From here the guard checks each capability that is loaded. Those that are in registers are checked now.
             self.barrier.store(epoch.0, SeqCst);
@@ -320,6 +339,7 @@ impl Monitor for Checker {
     async fn epoch_closed(&self, process: &Arc<Process>, epoch: Epoch, released: &[Batch]) {
         let mut world = process.stop().await;
         self.barrier.store(0, SeqCst);
+        self.check_published(process.space(), epoch);
         let pooled = process.heap().pools().cleared();
         let books = &mut *self.books.lock();
         let findings = self.scan(books, &mut world);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, AddressSpace, GRANULE_SIZE};
 use capsweep_os::Process;
-use capsweep_revoke::{Auditor, Invariant, async_trait, bitmap, layout};
+use capsweep_revoke::{Auditor, Epoch, Invariant, async_trait, bitmap, layout};
 
 use super::scan::{Stale, visit_all};
 use super::{Checker, is_usable};
@@ -34,6 +34,19 @@ impl Checker {
                 }
             }
         });
+    }
+
+    /// An allocator learns from the published counters when it may reuse what it has painted.
+    pub(super) fn check_published(&self, space: &AddressSpace, epoch: Epoch) {
+        const COUNTERS: Addr = Addr(layout::INFO.0 + 16);
+        let (Some(enqueue), Some(dequeue)) = (read_word(COUNTERS, space), read_word(COUNTERS + 8, space)) else {
+            return;
+        };
+        if (enqueue, dequeue) != (epoch.0, epoch.0 - epoch.0 % 2) {
+            let detail =
+                format!("the counter is {epoch}, but guests see {enqueue} to enqueue and {dequeue} to dequeue");
+            self.report(Invariant::EpochOrder, detail);
+        }
     }
 }
 
@@ -66,12 +79,14 @@ fn has_ever_painted(space: &AddressSpace) -> bool {
 
 /// Unlike a strategy's test, this costs no modelled time.
 pub(super) fn is_painted(address: u64, space: &AddressSpace) -> bool {
-    let read = |word: Addr| {
-        let mut bytes = [0; 8];
-        let is_read = space.entry(word.page()).is_some() && space.read(word, &mut bytes).is_ok();
-        if is_read { u64::from_le_bytes(bytes) } else { 0 }
-    };
-    bitmap::TABLE.get(Addr(address), read) == 1
+    bitmap::TABLE.get(Addr(address), |word| read_word(word, space).unwrap_or(0)) == 1
+}
+
+fn read_word(addr: Addr, space: &AddressSpace) -> Option<u64> {
+    let mut bytes = [0; 8];
+    let is_read =
+        space.entry(addr.page()).is_some_and(|entry| entry.get().is_present()) && space.read(addr, &mut bytes).is_ok();
+    is_read.then(|| u64::from_le_bytes(bytes))
 }
 
 fn is_painted_by_guest(capability: Capability, space: &AddressSpace) -> bool {

@@ -52,7 +52,7 @@ impl Fuzzer {
         let violation = match system.engine().block_on(system.halted()) {
             Ok(Halt::Violated(violation)) => Some(violation),
             Ok(Halt::BudgetSpent) => Some(Violation::new(Invariant::Progress, "the scenario runs for ever")),
-            Ok(_) => system.first_process().end().and_then(premature_end),
+            Ok(_) => system.first_process().end().and_then(premature_end).or_else(|| idle_flush(system)),
             // A scenario's threads never wait for each other in a circle.
             Err(deadlock) => Some(Violation::new(Invariant::Progress, deadlock.to_string())),
         };
@@ -105,7 +105,14 @@ fn limit(scenario: &Scenario) -> u64 {
     MOST_PER_STEP * (2 + scenario.work())
 }
 
-/// A scenario frees only live objects and survives its faults, so it fails only if it loses a pointer that it needs.
+/// Every scenario ends with a flush, and a revoker that never runs would break no other invariant.
+fn idle_flush(system: &System) -> Option<Violation> {
+    let is_idle =
+        system.statistics().lock().completed == 0 && system.first_process().heap().statistics().quarantined > 0;
+    is_idle.then(|| Violation::new(Invariant::Progress, "quarantine was flushed, but no epoch has run"))
+}
+
+/// A scenario's first process frees only live objects and survives its faults, so it fails only if it loses a pointer that it needs.
 fn premature_end(end: &End) -> Option<Violation> {
     let what = match end {
         End::Exited(0) => return None,

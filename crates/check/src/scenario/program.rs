@@ -43,6 +43,8 @@ mod control {
     pub const REVOKE_INFO: i32 = 576;
     pub const ARENAS: i32 = 592;
     pub const PLOTS: i32 = 640;
+    /// The painted arena's own pointer to its latest plot. It has VMEM, so no sweep may revoke it.
+    pub const LATEST_PLOT: i32 = MARKS - 16;
     /// Each step starts by storing to a byte of its own here, which is how a timeline follows the run.
     pub const MARKS: i32 = 2048;
 }
@@ -210,6 +212,7 @@ impl Compiler {
             Step::Swap(p, place) => _ = self.locate(place).r(AmoswapC, p.register(), Reg::T1, p.register()),
             Step::Scribble(place, byte) => _ = self.locate(place).store(Sb, Reg::ZERO, Reg::T1, (byte % 16).into()),
             Step::Use(pointer) => _ = self.code.i(Lb, Reg::T1, pointer.register(), 0),
+            Step::TryFree(pointer) => self.try_free(pointer.register()),
             Step::Map(map) => self.remap(map, 1),
             Step::MapPages(map, pages) => self.remap(map, pages.max(1)),
             Step::Unmap(map) => {
@@ -368,6 +371,18 @@ impl Compiler {
         self.call(Call::Close, &[Word(control::PIPE_IN)]);
         self.body(body);
         self.code.jal(Reg::ZERO, self.exit).place(after);
+    }
+
+    /// An abort cannot be caught, so a child takes the risk, and its status is ignored.
+    fn try_free(&mut self, pointer: Reg) {
+        let (parent, after) = (self.code.label(), self.code.label());
+        self.call(Call::Fork, &[]);
+        self.code.branch(Bne, Reg::T0, Reg::ZERO, after).branch(Bne, Reg::A0, Reg::ZERO, parent);
+        self.call(Call::Free, &[Cap(pointer)]);
+        self.call(Call::Exit, &[Int(0)]);
+        self.code.place(parent);
+        self.call(Call::Wait, &[Cap(Reg::A0), Cap(SCRATCH), Int(0), Int(0)]);
+        self.code.place(after);
     }
 
     fn body(&mut self, steps: &[Step]) {

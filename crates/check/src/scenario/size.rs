@@ -33,7 +33,8 @@ impl Scenario {
         if steps > Self::MOST_STEPS {
             return Err(FuzzError::TooLong(steps));
         }
-        let tasks = total(&self.steps, &|step| matches!(step, Step::Spawn(_) | Step::Fork(_)).into());
+        let tasks =
+            total(&self.steps, &|step| matches!(step, Step::Spawn(_) | Step::Fork(_) | Step::TryFree(_)).into());
         let limits = [
             ("steps with its loops written out", self.work(), Self::MOST_WORK),
             ("threads and processes", tasks, Self::MOST_STEPS as u64),

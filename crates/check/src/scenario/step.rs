@@ -217,6 +217,8 @@ pub enum Step {
     Scribble(Place, u8),
     /// Reads a byte through a pointer.
     Use(Pointer),
+    /// A child process gives a pointer to `free`, which must abort it unless that is the whole of a live object.
+    TryFree(Pointer),
     /// Maps a page for the slot, and unmaps its previous one.
     Map(Map),
     /// The same with this many pages.
@@ -342,6 +344,7 @@ impl fmt::Display for Step {
             Self::Swap(p, place) => write!(f, "{p} = swap({place}, {p})"),
             Self::Scribble(place, byte) => write!(f, "overwrite byte {} of {place}", byte % 16),
             Self::Use(p) => write!(f, "read *{p}"),
+            Self::TryFree(p) => write!(f, "in a child process, free({p})"),
             Self::Map(map) => write!(f, "munmap(swap({map}, mmap()))"),
             Self::Unmap(map) => write!(f, "munmap({map})"),
             Self::Protect(map, rights) => write!(f, "mprotect({map}, {rights:?})"),

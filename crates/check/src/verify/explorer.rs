@@ -85,6 +85,8 @@ pub(super) struct Explorer {
     /// The slices since an instruction last retired.
     retries: u32,
     offers: u32,
+    /// The threads that made those offers. Going back to one is a preemption, or two could starve a third task for free.
+    spinners: FxHashSet<TaskId>,
 }
 
 /// The step that is under way.
@@ -110,6 +112,7 @@ impl Explorer {
             at_the_gate: FxHashSet::default(),
             retries: 0,
             offers: 0,
+            spinners: FxHashSet::default(),
         }
     }
 
@@ -119,9 +122,14 @@ impl Explorer {
         }
         if now.instructions != self.step.start.instructions {
             self.retries = 0;
-            self.offers = 0;
+            self.forget_offers();
         }
         self.step = Step { number: self.step.number + 1, start: now, ..Step::default() };
+    }
+
+    fn forget_offers(&mut self) {
+        self.offers = 0;
+        self.spinners.clear();
     }
 
     /// The task that the schedule gives this step to, if it deviates here. Past its last deviation, notes the `others`.
@@ -151,9 +159,10 @@ impl Director for Explorer {
             return None;
         }
         let yielder = self.yielder.take();
-        let default = contenders(scene).find(|&id| Some(id) > yielder).or_else(|| contenders(scene).next())?;
-        let others = contenders(scene).filter(|&id| id != default).map(|id| (id, Some(id) == yielder));
-        Some(self.deviate(others).filter(is_runnable).unwrap_or(default))
+        let default = contenders(scene).min_by_key(|&id| (self.spinners.contains(&id), Some(id) <= yielder))?;
+        let has_offered = |id| Some(id) == yielder || self.spinners.contains(&id);
+        let others: Vec<_> = contenders(scene).filter(|&id| id != default).map(|id| (id, has_offered(id))).collect();
+        Some(self.deviate(others.into_iter()).filter(is_runnable).unwrap_or(default))
     }
 
     fn turn_begins(&mut self, task: TaskId) {
@@ -176,6 +185,7 @@ impl Director for Explorer {
         if self.retries >= MOST_RETRIES {
             self.retries = 0;
             self.offers += 1;
+            self.spinners.extend(running);
             self.yielder = running;
             return true;
         }
@@ -191,7 +201,7 @@ impl Director for Explorer {
         if how == TurnEnd::Preempted {
             return;
         }
-        self.offers = 0;
+        self.forget_offers();
         let is_at_the_gate = how == TurnEnd::Blocked(Some(AT_THE_GATE));
         if is_at_the_gate {
             self.at_the_gate.insert(task);

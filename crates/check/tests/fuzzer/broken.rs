@@ -41,6 +41,7 @@ caught! {
     cheriot_filter_tests_address: Broken::new(Cheriot::default(), Flaw::FiltersByAddress) => NoUseAfterFree | NoFalseRevocation;
 
     picasso_checks_only_stores: Broken::new(Picasso::default(), Flaw::ChecksOnly(Access::Write)) => NoUseAfterFree;
+    picasso_frees_through_stale_pointers: Broken::new(Picasso::default(), Flaw::FreesThroughOutdatedPointers) => NoFalseRevocation;
     picasso_reclaims_before_sweep: Broken::new(Picasso::default(), Flaw::ReclaimsColoursBeforeSweeping) => NoStaleAtReuse | NoUseAfterFree | LoadBarrier | EpochOrder;
 
     versioned_checks_only_loads: Broken::new(Versioned::default(), Flaw::ChecksOnly(Access::Read)) => NoUseAfterFree;
@@ -50,6 +51,7 @@ caught! {
     poison_in_the_first_granule_only: Broken::new(Poison::default(), Flaw::PoisonsOnlyTheFirstGranule) => NoUseAfterFree | NoStaleAtReuse | LoadBarrier;
 
     inline_id_checks_only_stores: Broken::new(InlineId::default(), Flaw::ChecksOnly(Access::Write)) => NoUseAfterFree;
+    ids_lost_when_a_slab_is_recut: Broken::new(InlineId::default(), Flaw::LetsSlabsBeRecut) => NoStaleAtReuse | EpochOrder | NoUseAfterFree;
     ids_wrap_around: Broken::new(InlineId::default(), Flaw::IdsWrapAround) => NoStaleAtReuse | EpochOrder;
 
     targeted_trusts_outdated_summaries: Broken::new(Targeted::default(), Flaw::ForgetsWhichPagesChanged) => NoStaleAtReuse | LoadBarrier;

@@ -42,9 +42,11 @@ pub enum Flaw {
     ChecksOnly(Access),
     ReclaimsColoursBeforeSweeping,
     VersionsWrapAround,
+    FreesThroughOutdatedPointers,
     // Of poison and inline IDs.
     PoisonsOnlyTheFirstGranule,
     IdsWrapAround,
+    LetsSlabsBeRecut,
     // Of the targeted sweep.
     ForgetsWhichPagesChanged,
     SummarisesForColours,
@@ -186,6 +188,10 @@ impl Strategy for Broken {
         }
     }
 
+    fn is_outdated(&self, capability: Capability, memory: &mut Port) -> bool {
+        self.flaw != Flaw::FreesThroughOutdatedPointers && self.sound.is_outdated(capability, memory)
+    }
+
     fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
         if self.flaw == Flaw::ClearsOnlyAtFree {
             self.sound.clear(block, memory)?;
@@ -195,6 +201,7 @@ impl Strategy for Broken {
         Ok(match self.flaw {
             Flaw::VersionsWrapAround => Disposal::Reuse,
             Flaw::IdsWrapAround if disposal == Disposal::QuarantineIntact => Disposal::ReuseWhole,
+            Flaw::LetsSlabsBeRecut if disposal == Disposal::ReuseWhole => Disposal::Reuse,
             _ => disposal,
         })
     }

@@ -37,7 +37,7 @@ macro_rules! races {
 
 races! {
     generation_before_sweep: Broken::new(Reloaded::default(), Flaw::SettlesPagesBeforeSweeping), 1, 1 => LoadBarrier;
-    new_thread_in_old_generation: Broken::new(Reloaded::default(), Flaw::NewThreadsInOldGeneration), 10, 2 => LoadBarrier | GenerationsSettle | Progress;
+    new_thread_in_old_generation: Broken::new(Reloaded::default(), Flaw::NewThreadsInOldGeneration), 10, 2 => LoadBarrier | GenerationsSettle;
     faults_do_not_sweep: Broken::new(Reloaded::default(), Flaw::FaultsDoNotSweep), 9, 0 => LoadBarrier;
     no_shootdown_at_close: Broken::new(Reloaded::default(), Flaw::NoShootdown), 1, 0 => GenerationsSettle;
     release_an_epoch_early: Broken::new(Reloaded::default(), Flaw::ReleasesAnEpochEarly), 4, 1 => EpochOrder;
@@ -116,6 +116,15 @@ fn a_thread_that_spins_on_a_fault_lets_the_sweep_go_on() {
     let scenario = Verifier::standard_scenarios().swap_remove(0);
     let verdict = Verifier::new(&Patient::default()).scenarios([scenario]).preemptions(1).run().unwrap();
     assert!(verdict.failure.is_none());
+}
+
+#[test]
+fn two_threads_that_spin_do_not_starve_the_revoker() {
+    let mut scenario = Verifier::standard_scenarios().pop().unwrap();
+    let load = scenario.steps.iter().position(|step| matches!(step, Step::Load(..))).unwrap();
+    scenario.steps.insert(load, Step::Spawn(vec![scenario.steps[load].clone()]));
+    let verdict = Verifier::new(&Patient::default()).scenarios([scenario]).preemptions(1).run().unwrap();
+    assert!(verdict.failure.is_none(), "{}", verdict.failure.unwrap());
 }
 
 #[test]

@@ -9,12 +9,12 @@ use crate::scenario::{Arena, Map, Owner, Pass, Place, Plot, Pointer, Step};
 type Theme = fn(&mut Generator) -> Vec<Step>;
 
 /// With how many scenarios in a hundred have each.
-const THEMES: [(u64, Theme); 14] = [
-    (15, |g| g.script(40)),
-    (16, Generator::races),
-    (6, Generator::stores_during_sweeps),
+const THEMES: [(u64, Theme); 16] = [
+    (10, |g| g.script(40)),
+    (14, Generator::races),
+    (10, Generator::stores_during_sweeps),
     (8, Generator::stories),
-    (12, Generator::arenas),
+    (11, Generator::arenas),
     (9, Generator::large_blocks),
     (5, Generator::far_blocks),
     (6, Generator::crowd),
@@ -24,6 +24,8 @@ const THEMES: [(u64, Theme); 14] = [
     (4, Generator::mappings),
     (3, Generator::many_threads),
     (4, Generator::long_life),
+    (3, Generator::bad_frees),
+    (1, Generator::recut_slabs),
 ];
 
 /// Each is just beyond a round number: the largest size class, sixteen bits, a page of the bitmap, a page table.
@@ -73,6 +75,46 @@ impl Generator {
         vec![Step::Repeat(self.random.pick(&[3, 6]), round)]
     }
 
+    /// `free` is given a pointer that is changed or stale, whose memory may have a new owner.
+    fn bad_frees(&mut self) -> Vec<Step> {
+        let [fresh, old] = [0, 1].map(Pointer);
+        let (owner, size) = (self.owner(), self.size());
+        let mut steps = vec![Step::Allocate(old, owner, size)];
+        match self.random.below(6) {
+            0 => steps.push(self.derive_from(old)),
+            1 => steps.push(Step::Slice(old, self.part())),
+            2 => steps.push(Step::Seal(old)),
+            _ => {}
+        }
+        for step in [Step::Free(owner), Step::Flush, Step::Allocate(fresh, owner, size), Step::TryFree(old)] {
+            if self.random.one_in(3) {
+                steps.push(Step::TryFree(old));
+            }
+            if step != Step::Flush || self.random.one_in(2) {
+                steps.push(step);
+            }
+        }
+        steps
+    }
+
+    /// Memory goes to blocks of another size and back, while a pointer from its first life waits.
+    fn recut_slabs(&mut self) -> Vec<Step> {
+        const COUNT: u16 = 40;
+        let pointer = self.pointer();
+        let (size, other_size) = self.random.pick(&[(1000, 4000), (2000, 4000), (4000, 1000), (2000, 9000)]);
+        self.plan.is_bulky = true;
+        vec![
+            Step::AllocateCrowd(COUNT, size),
+            Step::Load(pointer, Place::Crowd(self.random.below(COUNT.into()) as u16)),
+            Step::FreeCrowd(0, COUNT, 1),
+            Step::AllocateCrowd(COUNT, other_size),
+            Step::Use(pointer),
+            Step::FreeCrowd(0, COUNT, 1),
+            Step::AllocateCrowd(COUNT, size),
+            Step::Use(pointer),
+        ]
+    }
+
     fn arenas(&mut self) -> Vec<Step> {
         let arena = self.random.pick(&[Arena::Painted, Arena::Painted, Arena::Pool, Arena::Pool, Arena::Nested]);
         self.plan.victim = Victim::Plot(arena);
@@ -99,6 +141,8 @@ impl Generator {
 
     fn crowd(&mut self) -> Vec<Step> {
         let (count, size) = self.random.pick(&[
+            (32, 1024),
+            (33, 1024),
             (40, 1024),
             (40, 9000),
             (70, 16),

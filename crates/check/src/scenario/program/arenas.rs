@@ -95,11 +95,14 @@ impl Compiler {
             self.code.i(Lc, pointer, CONTROL, arena.slot());
             self.derive(CIncOffset, pointer, offset);
             self.derive(CSetBounds, pointer, size);
+            self.code.store(Sc, pointer, CONTROL, control::LATEST_PLOT);
             self.drop_vmem(pointer);
             self.code.li(STATE, state::LIVE).store(Sd, STATE, CONTROL, arena.slot_of(plot));
         } else {
             self.code.i(Lc, Reg::A0, CONTROL, arena.slot());
             self.derive(CIncOffset, Reg::A0, offset);
+            // An allocator may keep its free list in what it has taken back.
+            self.code.store(Sc, Reg::A0, Reg::A0, 0);
             self.call(Call::PoolHandOut, &[Cap(Reg::A0), Int(size)]);
             self.code.branch(Bne, Reg::T0, Reg::ZERO, done);
             self.put(pointer, Cap(Reg::A0));
