@@ -16,6 +16,7 @@ pub(crate) struct Probe {
     system: OnceLock<Weak<System>>,
     events: AtomicU64,
     effects: AtomicU64,
+    traps: AtomicU64,
 }
 
 /// The counts at one moment.
@@ -27,6 +28,7 @@ pub(crate) struct Reading {
     pub events: u64,
     /// Everything but the fetching of instructions: those events, each memory access, and the host's work.
     pub effects: u64,
+    pub traps: u64,
 }
 
 impl Probe {
@@ -35,6 +37,7 @@ impl Probe {
             instructions: self.system().map_or(0, |system| system.instructions()),
             events: self.events.load(Relaxed),
             effects: self.effects.load(Relaxed),
+            traps: self.traps.load(Relaxed),
         }
     }
 
@@ -53,8 +56,11 @@ impl Observer for Probe {
         for event in events {
             match event {
                 Event::Execute { .. } => {}
+                Event::Trap => {
+                    self.traps.fetch_add(1, Relaxed);
+                    self.count_event();
+                }
                 Event::Syscall
-                | Event::Trap
                 | Event::PageFault
                 | Event::SweepTags { .. }
                 | Event::SweepStore { .. }

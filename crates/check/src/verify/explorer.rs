@@ -16,8 +16,8 @@ const AT_THE_GATE: &str = "the world to go on";
 /// Beyond this a task is taken to loop, and each step ends its turn, so that the engine's limit on turns is reached.
 const MOST_STEPS: usize = 1 << 20;
 
-/// A thread that has tried one instruction so often is spinning until another task acts, and is taken to offer its turn.
-const MOST_RETRIES: u32 = 8;
+/// A thread that has tried one load so often is spinning until another task acts, and is taken to offer its turn.
+const MOST_RETRIES: u64 = 8;
 /// After so many such offers in a row, with nothing else done between them, the run is given up as stuck.
 const MOST_OFFERS: u32 = 32;
 
@@ -82,8 +82,8 @@ pub(super) struct Explorer {
     /// The task that has just offered to let others run.
     yielder: Option<TaskId>,
     at_the_gate: FxHashSet<TaskId>,
-    /// The slices since an instruction last retired.
-    retries: u32,
+    /// The traps since an instruction last retired. A system call that loads a pointer takes them too.
+    retries: u64,
     offers: u32,
     /// The threads that made those offers. Going back to one is a preemption, or two could starve a third task for free.
     spinners: FxHashSet<TaskId>,
@@ -120,6 +120,7 @@ impl Explorer {
         if self.step.number < MOST_STEPS {
             self.trace.lock().effects.push(effect);
         }
+        self.retries += now.traps - self.step.start.traps;
         if now.instructions != self.step.start.instructions {
             self.retries = 0;
             self.forget_offers();
@@ -171,7 +172,6 @@ impl Director for Explorer {
     }
 
     fn slice(&mut self) -> u64 {
-        self.retries += 1;
         1
     }
 

@@ -72,6 +72,8 @@ pub(super) fn standard() -> Vec<Scenario> {
         after_a_free([Revoke(Pass::Open), Spawn(vec![Load(DEAD, LATE)]), Load(DEAD, LATE)]),
         // A thread is born during the epoch.
         beside_the_revoker(Spawn(vec![Load(DEAD, LATE)])),
+        // The OS starts a worker, which unlike a thread loads no pointer before it is born.
+        after_a_free([Keep(Hoard::Aio, DEAD), Flush]),
         // The sweep runs in the background whatever the trigger says.
         after_a_free([Revoke(Pass::Async), Load(DEAD, LATE), Store(EARLY, DEAD)]),
     ]);

@@ -12,7 +12,10 @@ fn a_race_shrinks_to_a_few_steps_and_replays_from_its_file() {
     let fuzzer = Fuzzer::new(&Broken::new(Cornucopia::default(), Flaw::NoSecondPass));
     let failure = fuzzer.run().unwrap().failure.unwrap();
     assert!(failure.scenario.step_count() <= 6, "{failure}");
-    assert!(failure.timeline.last().unwrap().contains("has closed epoch"), "{failure}");
+    // It ends as the epoch does. A guest's own allocator is checked just before the epoch counts as closed.
+    let ending =
+        if failure.violation.to_string().contains("the guest painted") { "revokes" } else { "has closed epoch" };
+    assert!(failure.timeline.last().unwrap().contains(ending), "{failure}");
 
     let replay = Replay::from_json(&Replay::new("broken", Value::Null, &failure).to_json()).unwrap();
     let again = fuzzer.check(&replay.scenario).unwrap().unwrap();

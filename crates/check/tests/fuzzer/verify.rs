@@ -37,7 +37,7 @@ macro_rules! races {
 
 races! {
     generation_before_sweep: Broken::new(Reloaded::default(), Flaw::SettlesPagesBeforeSweeping), 1, 1 => LoadBarrier;
-    new_thread_in_old_generation: Broken::new(Reloaded::default(), Flaw::NewThreadsInOldGeneration), 10, 2 => LoadBarrier | GenerationsSettle;
+    new_thread_in_old_generation: Broken::new(Reloaded::default(), Flaw::NewThreadsInOldGeneration), 11, 1 => GenerationsSettle;
     faults_do_not_sweep: Broken::new(Reloaded::default(), Flaw::FaultsDoNotSweep), 9, 0 => LoadBarrier;
     no_shootdown_at_close: Broken::new(Reloaded::default(), Flaw::NoShootdown), 1, 0 => GenerationsSettle;
     release_an_epoch_early: Broken::new(Reloaded::default(), Flaw::ReleasesAnEpochEarly), 4, 1 => EpochOrder;
