@@ -1,28 +1,23 @@
 //! Replays the recorded answers of the reference implementations. `CAPSWEEP_VECTORS` names another folder of those
 //! for ISAv9, and `CAPSWEEP_RVY_VECTORS` of those for the standard extension.
 
+#[path = "vectors/instructions.rs"]
+mod instructions;
 #[path = "vectors/standard.rs"]
 mod standard;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::{env, fs};
 
 use capsweep_cap::{Capability, Format, Target, alignment_mask, representable_length};
-use capsweep_emu::{Exit, Hart, Outcome, Reg, Registers};
-use capsweep_mmu::{Addr, AddressSpace, Mapping, Memory, Mmu, PAGE_SIZE, Protection};
-
-const DATA: u64 = 0x8400_0000;
-/// What the registers hold that a row does not name.
-const FILLER: Capability = Capability::from_parts(true, 0xffff_0000_0441_9004, 0x1040);
 
 struct Row<'a>(HashMap<&'a str, &'a str>);
 
 impl Row<'_> {
     fn text(&self, column: &str) -> Option<&str> {
-        Some(self.0[column]).filter(|&text| text != "-")
+        self.0.get(column).copied().filter(|&text| text != "-")
     }
 
     fn wide(&self, column: &str) -> u128 {
@@ -35,18 +30,6 @@ impl Row<'_> {
 
     fn flag(&self, column: &str) -> bool {
         self.number(column) == 1
-    }
-
-    fn capabilities(&self, column: &str) -> Option<Vec<Capability>> {
-        let parse = |text: &str| {
-            let parts: Vec<_> = text.split(':').map(|part| u64::from_str_radix(part, 16).unwrap()).collect();
-            Capability::from_parts(parts[0] == 1, parts[1], parts[2])
-        };
-        self.text(column).map(|text| text.split(',').map(parse).collect())
-    }
-
-    fn capability(&self, column: &str) -> Option<Capability> {
-        self.capabilities(column).map(|list| list[0])
     }
 }
 
@@ -118,71 +101,4 @@ fn representable_lengths() {
         let length = row.number("length");
         same((representable_length(length), alignment_mask(length)), (row.number("crrl"), row.number("cram")))
     });
-}
-
-#[test]
-fn instructions_on_the_reference_interpreter() {
-    replay_instructions(Hart::run_reference);
-}
-
-#[test]
-fn instructions_on_the_fast_interpreter() {
-    replay_instructions(Hart::run);
-}
-
-fn replay_instructions(run: fn(&mut Hart, u64) -> Outcome) {
-    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 30, None).unwrap()).unwrap();
-    space.map(Addr(0x8000_0000)..Addr(DATA + PAGE_SIZE), Mapping::private(Protection::all())).unwrap();
-    let mut hart = Hart::new(Mmu::new(space.clone()), Format::IsaV9);
-    replay("insn-vectors.tsv", |row| {
-        let pc = row.capability("pcc").unwrap().address();
-        space.write(Addr(pc), &(row.number("encoding") as u32).to_le_bytes()).unwrap();
-        space.invalidate_code();
-        // The second time the TLB is warm, so the fast interpreter does not hand the access to the reference.
-        (0..2).try_for_each(|_| check_instruction(row, &space, &mut hart, run))
-    });
-}
-
-fn check_instruction(
-    row: &Row,
-    space: &Arc<AddressSpace>,
-    hart: &mut Hart,
-    run: fn(&mut Hart, u64) -> Outcome,
-) -> Result<(), String> {
-    let field = |shift: u32| Reg::new(row.number("encoding") as u32 >> shift).index();
-    let (pcc, ddc) = (row.capability("pcc").unwrap(), row.capability("ddc").unwrap_or_default());
-    let mut expected = Registers { x: [FILLER; 32], pcc, ddc, ..Registers::default() };
-    for (column, shift) in [("rs1", 15), ("rs2", 20)] {
-        expected.x[field(shift)] = row.capability(column).unwrap_or(expected.x[field(shift)]);
-    }
-    let granules = || (0..4).map(|i| Addr(DATA + i * Capability::BYTES));
-    let memory = row.capabilities("mem").unwrap_or(vec![FILLER; 4]);
-    granules().zip(&memory).for_each(|(addr, &cap)| space.write_cap(addr, cap).unwrap());
-    hart.set_registers(&expected);
-    hart.mmu_mut().clear_reservation();
-
-    let outcome = run(hart, 1);
-    if row.text("mcause").is_some() {
-        let Exit::Trap(trap) = outcome.exit else { return Err(format!("no trap: {outcome:?}")) };
-        same((trap.cause(Target::IsaV9), outcome.retired), (row.number("mcause"), 0))?;
-        row.text("mtval").map_or(Ok(()), |_| same(trap.value(Target::IsaV9), row.number("mtval")))?;
-    } else {
-        same(outcome, Outcome { retired: 1, exit: Exit::BudgetSpent })?;
-        let advanced = Capability::from_parts(true, pcc.metadata(), pcc.address() + 4);
-        expected.pcc = row.capability("next_pcc").unwrap_or(advanced);
-        expected.ddc = row.capability("next_ddc").unwrap_or(ddc);
-    }
-    let mnemonic: Vec<_> = row.0["mnemonic"].split('.').collect();
-    let destination = match mnemonic[..] {
-        ["cinvoke"] => 31,
-        ["sc", _, "cap" | "ddc"] => field(20),
-        _ => field(7),
-    };
-    expected.x[destination] = row.capability("rd").unwrap_or(expected.x[destination]);
-    expected.x[0] = Capability::NULL;
-
-    let actual = hart.registers();
-    actual.x.iter().zip(&expected.x).try_for_each(|(actual, expected)| same(actual, expected))?;
-    same((actual.pcc, actual.ddc), (expected.pcc, expected.ddc))?;
-    same(granules().map(|addr| space.read_cap(addr).unwrap()).collect(), row.capabilities("next_mem").unwrap_or(memory))
 }

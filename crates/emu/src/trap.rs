@@ -102,9 +102,13 @@ impl Trap {
         }
     }
 
+    /// What `mtval2` would hold, on a target that has it.
+    pub fn detail(&self, target: Target) -> u64 {
+        if let Self::Capability(fault) = *self { by_target!(target, report(fault)).detail } else { 0 }
+    }
+
     pub(crate) fn report(&self, target: Target) -> Report {
-        let detail = if let Self::Capability(fault) = *self { by_target!(target, report(fault)).detail } else { 0 };
-        Report { cause: self.cause(target), value: self.value(target), detail }
+        Report { cause: self.cause(target), value: self.value(target), detail: self.detail(target) }
     }
 }
 

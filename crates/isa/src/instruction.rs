@@ -120,5 +120,6 @@ pub fn decode(word: u32, target: Target, mode: Mode) -> Option<Instruction> {
     if instruction_length(word) == 2 {
         return by_target!(target, expand_compressed(word & 0xffff, mode));
     }
-    Opcode::of_word(word, target).map(|opcode| Instruction::with_operands_of(opcode, word))
+    let instruction = Instruction::with_operands_of(Opcode::of_word(word, target)?, word);
+    (!by_target!(target, is_reserved(instruction))).then_some(instruction)
 }

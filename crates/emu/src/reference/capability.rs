@@ -7,9 +7,6 @@ use crate::cpu::Cpu;
 use crate::isa::action::{Derivation, Query};
 use crate::isa::{Reg, Target, by_target};
 
-const NOT_ARCHITECTURAL: Perms =
-    Perms::GLOBAL.union(Perms::SYSCALL).union(Perms::VMEM).union(Perms::SOFTWARE_2).union(Perms::SOFTWARE_3);
-
 fn saturate(value: u128) -> u64 {
     u64::try_from(value).unwrap_or(u64::MAX)
 }
@@ -29,7 +26,7 @@ impl Cpu {
     pub(crate) fn inspect(&self, query: Query, rs1: Reg, rs2: Reg, target: Target) -> u64 {
         let cap = self.cap(rs1).in_target(target);
         match query {
-            Query::Perms if is_distrusted(cap) => (cap.perms() & NOT_ARCHITECTURAL).as_register(target),
+            Query::Perms if is_distrusted(cap) => Perms::empty().as_register(target),
             Query::Base | Query::Length | Query::Top | Query::Mode if is_distrusted(cap) => 0,
             Query::Perms => self.format.read(cap).legal_perms().as_register(target),
             Query::Type => self.format.read(cap).object_type().as_register(target),

@@ -3,7 +3,7 @@
 use capsweep_cap::Capability;
 
 use super::CsrAccess;
-use super::system::require_system_access;
+use super::system::{VECTOR_MODE, require_system_access};
 use crate::cpu::Cpu;
 use crate::isa::{Mode, Opcode, by_target, csr};
 use crate::{CapabilityRegister, Trap};
@@ -75,7 +75,9 @@ impl Cpu {
         match home {
             Home::Ddc => self.set_ddc(value),
             Home::Special(number) => {
-                let value = value.tagged_if(number != csr::MTCC || !value.is_sealed());
+                // A trap must be able to move it to the handler's address, which a seal forbids too.
+                let is_usable = number != csr::MTCC || value.with_address(value.address() & !VECTOR_MODE).is_tagged();
+                let value = value.tagged_if(is_usable);
                 self.privileged(CapabilityRegister::Pcc)?.set_special(number, value);
             }
             Home::UserThreadId => {

@@ -23,6 +23,8 @@ const MACHINE_IS_64_BIT: u64 = 2 << 62;
 const MACHINE_INTERRUPTS: u64 = 1 << 3 | 1 << 7 | 1 << 11;
 /// `cycle`, `time` and `instret`.
 const USER_COUNTERS: u64 = 0b111;
+/// The bits of `mtvec` that are no part of the handler's address.
+pub(super) const VECTOR_MODE: u64 = 0b11;
 const FIRST_READ_ONLY_CSR: i32 = 0xc00;
 const ECALL_FROM_USER: u64 = 8;
 const ECALL_FROM_MACHINE: u64 = 11;
@@ -140,7 +142,7 @@ impl Cpu {
     pub(crate) fn enter_handler(&mut self, report: Report) -> bool {
         let Some(machine) = &mut self.machine else { return false };
         let handler = *machine.special(csr::MTCC);
-        let entry = handler.address() & !3;
+        let entry = handler.address() & !VECTOR_MODE;
         if entry == 0 || entry == self.pcc.address() && !machine.in_user_mode {
             return false;
         }

@@ -31,16 +31,17 @@ fn every_opcode_decodes_to_itself() {
         for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.mnemonic(target).is_some()) {
             for _ in 0..200 {
                 let instruction = Instruction::with_operands_of(opcode, rng.random());
-                let decoded = decode(instruction.encode(target).unwrap(), target, Mode::Capability).unwrap();
-                // The standard extension gives these encodings to other instructions.
+                let decoded = decode(instruction.encode(target).unwrap(), target, Mode::Capability);
+                // The standard extension gives these encodings to other instructions, or reserves them.
                 let expected = match (opcode, instruction.rd.index(), instruction.rs1.index(), instruction.rs2.index())
                 {
                     (Opcode::CIncOffset, .., 0) if target != Target::IsaV9 => {
-                        Instruction { opcode: Opcode::CMove, ..instruction }
+                        Some(Instruction { opcode: Opcode::CMove, ..instruction })
                     }
-                    (Opcode::CSetMode, 0, 0, 0) if target == Target::Rvy => Opcode::ModeSwCap.into(),
-                    (Opcode::CSetMode, 0, 0, 1) if target == Target::Rvy => Opcode::ModeSwInt.into(),
-                    _ => instruction,
+                    (Opcode::CSetMode, 0, 0, 0) if target == Target::Rvy => Some(Opcode::ModeSwCap.into()),
+                    (Opcode::CSetMode, 0, 0, 1) if target == Target::Rvy => Some(Opcode::ModeSwInt.into()),
+                    (Opcode::CSetMode, 0, ..) if target == Target::Rvy => None,
+                    _ => Some(instruction),
                 };
                 assert_eq!(decoded, expected, "{target}");
             }

@@ -160,6 +160,31 @@ fn only_patterns_with_integrity_are_built() {
 }
 
 #[test]
+fn a_pattern_without_integrity_reports_no_permission_in_the_later_draft() {
+    const RESERVED: u64 = 1 << 30;
+    let pattern = Capability::from_parts(false, Capability::root(RVY).metadata() | RESERVED, 0).in_target(RVY);
+    assert_eq!(apply(RVY, CGetPerm, pattern, int(0)), int(0xf8_fc00));
+}
+
+#[test]
+fn a_trap_vector_loses_its_tag_if_its_handler_is_not_representable() {
+    /// A small capability can move this far below its base, and no further.
+    const SLACK: u64 = 4096;
+    const VECTORED: u64 = 1;
+    for target in DRAFTS {
+        for (base, is_kept) in [(DATA, true), (DATA + VECTORED, false)] {
+            let vector = Capability::root(target).with_address(base).with_bounds(16);
+            let vector = vector.with_address(DATA - SLACK + VECTORED);
+            assert!(vector.is_tagged());
+            let write_and_read = |code: &mut Assembler| {
+                code.i(Csrrw, A1, A0, csr::MTVEC).i(Csrrw, A2, A1, csr::MTVEC);
+            };
+            assert_eq!(run(target, [vector, int(0)], write_and_read).0, vector.tagged_if(is_kept), "{target}");
+        }
+    }
+}
+
+#[test]
 fn a_superset_unseals() {
     let sealed = apply(RVY, CSealSecond, int(0), object(RVY));
     assert_eq!(apply(RVY, CUnsealSubset, Capability::root(RVY), sealed), object(RVY));

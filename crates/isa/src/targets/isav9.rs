@@ -18,6 +18,10 @@ pub(crate) fn implements(extension: &str) -> bool {
     extension.starts_with("xcheri")
 }
 
+pub(crate) fn is_reserved(_: Instruction) -> bool {
+    false
+}
+
 /// See [`Instruction::respelt_for`].
 pub(crate) fn respell(instruction: Instruction) -> Instruction {
     instruction

@@ -28,6 +28,10 @@ pub(crate) fn csr_holds_capability(number: i32, mode: Mode) -> bool {
         || standard::is_widened_csr(number) && mode == Mode::Capability
 }
 
+pub(crate) fn is_reserved(instruction: Instruction) -> bool {
+    instruction.opcode == Opcode::CSetMode && instruction.rd == Reg::ZERO
+}
+
 /// The draft reserves the tests for equality whose first register is not the higher.
 pub(crate) fn respell(instruction: Instruction) -> Instruction {
     let Instruction { opcode, rd, rs1, rs2, imm, .. } = instruction;

@@ -33,6 +33,10 @@ pub(crate) fn csr_holds_capability(number: i32, mode: Mode) -> bool {
     matches!(number, csr::DDC_CSR | csr::MTDC_CSR) || is_widened && mode == Mode::Capability
 }
 
+pub(crate) fn is_reserved(_: Instruction) -> bool {
+    false
+}
+
 pub(crate) fn respell(instruction: Instruction) -> Instruction {
     standard::respell(instruction, Opcode::CSetBoundsScaled)
 }
