@@ -2,10 +2,15 @@
  * A threaded kqueue server and its client, in the roles of PostgreSQL under pgbench and of gRPC's QPS benchmark. Each
  * request is a transaction that builds a plan in scratch memory, replaces a few rows and frees the rest.
  *
- *     server [-c CONNECTIONS] [-t THREADS] [-n REQUESTS] [-s SCRATCH_BYTES] [-r REQUESTS_PER_SECOND] [ROWS]
+ *     server [-c CONNECTIONS] [-t THREADS] [-n REQUESTS] [-s SCRATCH_BYTES] [-q ROWS_READ] [-d DISK_MICROSECONDS]
+ *            [-r REQUESTS_PER_SECOND] [-i] [-w WARM_UP] [ROWS]
  *
  * The live heap grows with ROWS. The client is a child process, so the server's pauses do not stop it. It keeps one
- * request in flight on each connection, or with -r sends at a fixed rate whether or not replies have come.
+ * request in flight on each connection, or with -r sends at a fixed rate whether or not replies have come. With
+ * -i as well, it waits for each reply and ignores how far behind its schedule that leaves it, as pgbench's --rate does.
+ *
+ * -q and -d lower the rate of frees: a transaction also reads that many rows, and then waits that long for its commit.
+ * With -w, the first so many requests come before the region of interest.
  */
 #include "workload.h"
 #include <pthread.h>
@@ -14,7 +19,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
 #define NANOSECONDS 1000000000L
 #define REQUESTS_PER_ROW 10
@@ -25,7 +29,8 @@
 #define MOST_IN_FLIGHT 32
 
 static struct {
-    long rows, connections, threads, requests, scratch, rate;
+    long rows, connections, threads, requests, scratch, rate, rows_read, disk_time, warm_up;
+    bool ignores_lag;
 } settings = {.rows = 1000, .connections = 4, .threads = 2, .scratch = 64 << 10};
 
 /* A request, and with `value` replaced its reply. */
@@ -122,6 +127,11 @@ static uint64_t transact(struct session *session, uint64_t request) {
         free(step->workspace);
         free(step);
     }
+    for (long i = 0; i < settings.rows_read; i++) {
+        const struct row *row = session->rows[random_below(&request, session->row_count)];
+        result = mix(result, row->balance + row->note[0]);
+    }
+    if (settings.disk_time) usleep(settings.disk_time);
     return result;
 }
 
@@ -160,7 +170,7 @@ static void run_server(int (*sockets)[2]) {
         watch(worker->queue, sockets[i][0], new_session(sockets[i][0]));
         worker->sessions++;
     }
-    capsweep_region_begin();
+    if (!settings.warm_up) capsweep_region_begin();
     for (long i = 0; i < settings.threads; i++) {
         if ((errno = pthread_create(&workers[i].thread, NULL, serve, &workers[i]))) err(EXIT_FAILURE, "pthread_create");
     }
@@ -185,10 +195,11 @@ static long nanoseconds(void) {
 
 /* Sends what is due, and returns the nanoseconds until more will be. */
 static long send_due(struct connection *connection, long start) {
-    int window = settings.rate ? MOST_IN_FLIGHT : 1;
+    int window = settings.rate && !settings.ignores_lag ? MOST_IN_FLIGHT : 1;
     while (connection->next_request < settings.requests && connection->in_flight < window) {
         long late = settings.rate ? nanoseconds() - start - connection->next_request * NANOSECONDS / settings.rate : 0;
         if (late < 0) return -late;
+        if (settings.ignores_lag) late = 0;
         transmit(connection->socket, &(struct message){capsweep_request_begin(late), connection->next_request});
         connection->next_request += settings.connections;
         connection->in_flight++;
@@ -221,7 +232,7 @@ static void run_client(int (*sockets)[2]) {
             capsweep_request_end(reply.mark);
             checksum += reply.value;
             connection->in_flight--;
-            answered++;
+            if (++answered == settings.warm_up) capsweep_region_begin();
         }
     }
     printf("%ld requests, checksum %016lx\n", settings.requests, checksum);
@@ -229,23 +240,28 @@ static void run_client(int (*sockets)[2]) {
 
 static void usage(void) {
     errx(USAGE_ERROR, "usage: server [-c CONNECTIONS] [-t THREADS] [-n REQUESTS] [-s SCRATCH_BYTES] "
-                      "[-r REQUESTS_PER_SECOND] [ROWS]");
+                      "[-q ROWS_READ] [-d DISK_MICROSECONDS] [-r REQUESTS_PER_SECOND] [-i] [-w WARM_UP] [ROWS]");
 }
 
 static void parse_arguments(int argc, char **argv) {
-    for (int option; (option = getopt(argc, argv, "c:t:n:s:r:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "c:t:n:s:q:d:r:iw:")) != -1;) {
         switch (option) {
         case 'c': settings.connections = parse_count("CONNECTIONS", optarg); break;
         case 't': settings.threads = parse_count("THREADS", optarg); break;
         case 'n': settings.requests = parse_count("REQUESTS", optarg); break;
         case 's': settings.scratch = parse_count("SCRATCH_BYTES", optarg); break;
         case 'r': settings.rate = parse_count("REQUESTS_PER_SECOND", optarg); break;
+        case 'q': settings.rows_read = parse_count("ROWS_READ", optarg); break;
+        case 'd': settings.disk_time = parse_count("DISK_MICROSECONDS", optarg); break;
+        case 'i': settings.ignores_lag = true; break;
+        case 'w': settings.warm_up = parse_count("WARM_UP", optarg); break;
         default: usage();
         }
     }
     if (argc > optind + 1) usage();
     if (argc > optind) settings.rows = parse_count("ROWS", argv[optind]);
     if (!settings.requests) settings.requests = REQUESTS_PER_ROW * settings.rows;
+    if (settings.warm_up >= settings.requests) errx(USAGE_ERROR, "WARM_UP must be less than REQUESTS");
 }
 
 int main(int argc, char **argv) {

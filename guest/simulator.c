@@ -2,14 +2,18 @@
  * A discrete-event simulation of a packet network, in the role of SPEC's omnetpp: a large graph of small objects,
  * visited in no order, with pointer stores all over it and a steady stream of short-lived messages.
  *
- *     simulator [HOSTS [EVENTS_PER_HOST]]
+ *     simulator [-p PAYLOAD_SPREAD] [-w WARM_UP] [HOSTS [EVENTS_PER_HOST]]
  *
- * The live heap grows with HOSTS. EVENTS_PER_HOST sets the ratio of freed to live bytes.
+ * The live heap grows with HOSTS. EVENTS_PER_HOST sets the ratio of freed to live bytes. Payloads' lengths vary
+ * over PAYLOAD_SPREAD bytes, so more gives a higher rate of frees. With -w, that many events for each host
+ * come before the region of interest.
  */
 #include "workload.h"
 
 #define DEFAULT_HOSTS 250
 #define DEFAULT_EVENTS_PER_HOST 2750
+#define DEFAULT_PAYLOAD_SPREAD 1024
+#define SHORTEST_PAYLOAD 64
 #define LINKS_PER_HOST 4
 #define PACKETS_PER_HOST 2
 #define LOG_LENGTH 4
@@ -56,6 +60,7 @@ struct event {
 /* The future events, in a binary heap. There is at most one for each packet. */
 static struct event **future;
 static size_t future_count;
+static long payload_spread = DEFAULT_PAYLOAD_SPREAD;
 static uint64_t now, seed, delivered, checksum;
 
 static void schedule(uint64_t delay, void (*happen)(struct frame *), struct frame *frame) {
@@ -103,7 +108,8 @@ static void forward(struct host *host, struct packet *packet) {
 
 static void originate(struct host *host) {
     struct packet *packet = allocate(sizeof *packet);
-    unsigned hops = 1 + random_below(&seed, MOST_HOPS), length = 64 + random_below(&seed, 1024);
+    unsigned hops = 1 + random_below(&seed, MOST_HOPS);
+    unsigned length = SHORTEST_PAYLOAD + random_below(&seed, payload_spread);
     *packet = (struct packet){host, now, hops, length, allocate(length)};
     packet->payload[0] = host->id;
     packet->payload[length - 1] = now;
@@ -146,19 +152,37 @@ static void build_network(long count) {
     free(hosts);
 }
 
-int main(int argc, char **argv) {
-    if (argc > 3) errx(USAGE_ERROR, "usage: simulator [HOSTS [EVENTS_PER_HOST]]");
-    long hosts = argc > 1 ? parse_count("HOSTS", argv[1]) : DEFAULT_HOSTS;
-    long events = hosts * (argc > 2 ? parse_count("EVENTS_PER_HOST", argv[2]) : DEFAULT_EVENTS_PER_HOST);
-    build_network(hosts);
-
-    capsweep_region_begin();
+static void simulate(long events) {
     for (long i = 0; i < events; i++) {
         struct event *event = take_earliest();
         now = event->time;
         event->happen(event->frame);
         free(event);
     }
+}
+
+static void usage(void) {
+    errx(USAGE_ERROR, "usage: simulator [-p PAYLOAD_SPREAD] [-w WARM_UP] [HOSTS [EVENTS_PER_HOST]]");
+}
+
+int main(int argc, char **argv) {
+    long warm_up = 0;
+    for (int option; (option = getopt(argc, argv, "p:w:")) != -1;) {
+        switch (option) {
+        case 'p': payload_spread = parse_count("PAYLOAD_SPREAD", optarg); break;
+        case 'w': warm_up = parse_count("WARM_UP", optarg); break;
+        default: usage();
+        }
+    }
+    if (argc > optind + 2) usage();
+    long hosts = argc > optind ? parse_count("HOSTS", argv[optind]) : DEFAULT_HOSTS;
+    long each = argc > optind + 1 ? parse_count("EVENTS_PER_HOST", argv[optind + 1]) : DEFAULT_EVENTS_PER_HOST;
+    long events = hosts * each;
+    build_network(hosts);
+    simulate(hosts * warm_up);
+
+    capsweep_region_begin();
+    simulate(events);
     capsweep_region_end();
 
     printf("%ld events, %lu packets delivered by time %lu, checksum %016lx\n", events, delivered, now, checksum);

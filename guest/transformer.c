@@ -2,10 +2,11 @@
  * Rewrites a document tree again and again, in the role of SPEC's xalancbmk: a heap that is mostly pointers, and
  * bursts in which whole trees are built and freed.
  *
- *     transformer [SECTIONS [PASSES]]
+ *     transformer [-q QUERIES] [-w WARM_UP] [SECTIONS [PASSES]]
  *
  * The live heap grows with SECTIONS. Each pass frees about as much as is live, so PASSES is near the ratio of freed to
- * live bytes.
+ * live bytes. With -q, each section that is rebuilt searches that many others, which lowers the rate of frees. With -w,
+ * that many passes come before the region of interest.
  */
 #include "workload.h"
 
@@ -38,7 +39,8 @@ struct selection {
     size_t count;
 };
 
-static uint64_t seed, nodes_written;
+static long queries;
+static uint64_t seed, nodes_written, checksum;
 
 static struct node *append_element(struct node *parent, enum tag tag) {
     struct node *node = allocate(sizeof *node);
@@ -132,23 +134,45 @@ static uint64_t serialise(const struct node *node, uint64_t hash) {
     return hash;
 }
 
-int main(int argc, char **argv) {
-    if (argc > 3) errx(USAGE_ERROR, "usage: transformer [SECTIONS [PASSES]]");
-    long count = argc > 1 ? parse_count("SECTIONS", argv[1]) : DEFAULT_SECTIONS;
-    long passes = argc > 2 ? parse_count("PASSES", argv[2]) : DEFAULT_PASSES;
-    struct node **sections = allocate(count * sizeof *sections);
-    for (long i = 0; i < count; i++) sections[i] = generate(NULL, SECTION, SECTION_DEPTH);
+/* Counts the nodes whose key is below `limit`, as a query over a whole section would. */
+static uint64_t count_matches(const struct node *node, uint64_t limit) {
+    uint64_t matches = key_of(node) < limit;
+    for (const struct node *child = node->first_child; child; child = child->next_sibling)
+        matches += count_matches(child, limit);
+    return matches;
+}
 
-    uint64_t checksum = 0;
-    capsweep_region_begin();
-    for (long pass = 0; pass < passes; pass++) {
-        for (long i = 0; i < count; i++) {
-            struct node **section = &sections[random_below(&seed, count)], *result = transform(NULL, *section, pass);
-            checksum = serialise(result, checksum);
-            free_tree(*section);
-            *section = result;
+static void run_pass(struct node **sections, long count, long pass) {
+    for (long i = 0; i < count; i++) {
+        struct node **section = &sections[random_below(&seed, count)], *result = transform(NULL, *section, pass);
+        for (long query = 0; query < queries; query++)
+            checksum = mix(checksum, count_matches(sections[random_below(&seed, count)], key_of(result)));
+        checksum = serialise(result, checksum);
+        free_tree(*section);
+        *section = result;
+    }
+}
+
+static void usage(void) { errx(USAGE_ERROR, "usage: transformer [-q QUERIES] [-w WARM_UP] [SECTIONS [PASSES]]"); }
+
+int main(int argc, char **argv) {
+    long warm_up = 0;
+    for (int option; (option = getopt(argc, argv, "q:w:")) != -1;) {
+        switch (option) {
+        case 'q': queries = parse_count("QUERIES", optarg); break;
+        case 'w': warm_up = parse_count("WARM_UP", optarg); break;
+        default: usage();
         }
     }
+    if (argc > optind + 2) usage();
+    long count = argc > optind ? parse_count("SECTIONS", argv[optind]) : DEFAULT_SECTIONS;
+    long passes = argc > optind + 1 ? parse_count("PASSES", argv[optind + 1]) : DEFAULT_PASSES;
+    struct node **sections = allocate(count * sizeof *sections);
+    for (long i = 0; i < count; i++) sections[i] = generate(NULL, SECTION, SECTION_DEPTH);
+    for (long pass = 0; pass < warm_up; pass++) run_pass(sections, count, pass);
+
+    capsweep_region_begin();
+    for (long pass = 0; pass < passes; pass++) run_pass(sections, count, warm_up + pass);
     capsweep_region_end();
 
     printf("%lu nodes written, checksum %016lx\n", nodes_written, checksum);

@@ -179,7 +179,7 @@ impl MachineBuilder {
 
         let (engine, model) = make_engine(&settings, rig, &mut options)?;
         options.tracer = trace.map(|(filter, sink)| filter.resolve(&program, sink)).transpose()?;
-        options.policy = settings.policy();
+        options.policy = settings.heap_policy();
         options.memory_limit = settings.memory.0;
         let history_depth = if settings.find_bugs { BACKTRACE_DEPTH } else { 1 };
         options.environment = settings.env.iter().map(|(name, value)| format!("{name}={value}").into()).collect();

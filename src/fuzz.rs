@@ -28,7 +28,7 @@ use crate::{Event, Registry, Settings, SettingsError, Violation};
 pub fn verifier_from_settings(settings: &Settings, registry: &Registry) -> Result<Verifier, SettingsError> {
     settings.validate()?;
     Ok(Verifier::new(&*registry.configure(settings)?)
-        .policy(settings.policy())
+        .policy(settings.heap_policy())
         .target(settings.target.unwrap_or_default()))
 }
 
@@ -36,7 +36,7 @@ pub fn verifier_from_settings(settings: &Settings, registry: &Registry) -> Resul
 pub fn from_settings(settings: &Settings, registry: &Registry) -> Result<Fuzzer, SettingsError> {
     settings.validate()?;
     Ok(Fuzzer::new(&*registry.configure(settings)?)
-        .policy(settings.policy())
+        .policy(settings.heap_policy())
         .target(settings.target.unwrap_or_default())
         .seed(settings.seed))
 }

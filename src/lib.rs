@@ -69,7 +69,7 @@ struct EmbeddingGuide;
 /// The settings of the `sim` engine and its cost model.
 pub mod sim {
     pub use capsweep_engine::{Priority, Schedule, SimConfig};
-    pub use capsweep_model::{CacheShape, ConfigError, Counters, ModelConfig};
+    pub use capsweep_model::{CacheShape, ConfigError, Counters, Cycles, MachineKind, ModelConfig, Work};
 }
 
 /// All that is needed to write a strategy.
@@ -79,7 +79,7 @@ pub mod revoke {
     pub use capsweep_cap::Format;
     pub use capsweep_mmu::{
         Access, Addr, Attempt, Event as Cost, FaultKind, Frame, GRANULE_SIZE, Generation, Guard, HartId, Hooks,
-        LoadGate, Lookup, MemoryFault, PAGE_SIZE, Page, PhysAddr, Port, Pte, SweepMode,
+        LoadGate, Lookup, MemoryFault, PAGE_SIZE, Page, PhysAddr, Port, Pte, Routine, SweepMode,
     };
     pub use capsweep_revoke::{
         Assist, Block, Demand, Disposal, Epoch, GranuleTable, Guide, Invariant, Layout, Pass, Place, Plan, Profile,

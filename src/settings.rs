@@ -1,6 +1,7 @@
 //! The settings of a run, as a value, as TOML and as dotted keys.
 
 mod error;
+mod presets;
 mod size;
 pub(crate) mod tree;
 
@@ -10,12 +11,14 @@ use std::path::PathBuf;
 use capsweep_alloc_shim::Policy;
 use capsweep_compartments::CompartmentSettings;
 use capsweep_engine::SimConfig;
-use capsweep_model::ModelConfig;
+use capsweep_model::{MachineKind, ModelConfig};
+use capsweep_revoke::parts::PolicyKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::error::SettingsError;
 pub(crate) use self::error::nearest;
+use self::presets::Chosen;
 pub use self::size::Size;
 use crate::{Registry, Target};
 
@@ -41,6 +44,10 @@ pub struct Settings {
     pub target: Option<Target>,
     /// What runs the harts and keeps the time.
     pub engine: EngineKind,
+    machine: MachineKind,
+    policy: PolicyKind,
+    #[serde(skip)]
+    chosen: Chosen,
     /// Decides the `sim` engine's schedule and the guest's random bytes.
     pub seed: u64,
     /// No epoch starts until quarantine exceeds this.
@@ -129,6 +136,9 @@ impl Default for Settings {
             strategy: None,
             target: None,
             engine: EngineKind::default(),
+            machine: MachineKind::default(),
+            policy: policy.kind,
+            chosen: Chosen::default(),
             seed: 0,
             min_quarantine: Size(policy.min_quarantine),
             quarantine_ratio: policy.quarantine_ratio,
@@ -200,7 +210,10 @@ impl Settings {
         if changed.version != VERSION {
             return Err(SettingsError::Version(changed.version));
         }
-        *self = changed;
+        let (machine, policy) = (changed.machine, changed.policy);
+        *self = Self { machine: self.machine, policy: self.policy, chosen: self.chosen.with(key), ..changed };
+        self.set_machine(machine);
+        self.set_policy(policy);
         Ok(())
     }
 
@@ -227,11 +240,23 @@ impl Settings {
         if let Some((name, _)) = counts.into_iter().find(|&(_, count)| count == 0) {
             return Err(SettingsError::bad_value(name, "it cannot be 0"));
         }
+        let pins = [
+            ("sim.application_cores", &sim.application_cores),
+            ("sim.revoker_cores", &sim.revoker_cores),
+            ("sim.child_cores", &sim.child_cores),
+        ];
+        for (name, cores) in pins {
+            if let Some(core) = cores.iter().find(|&&core| core >= sim.cores) {
+                let reason = format!("there is no core {core}: `sim.cores` is {}, and they count from 0", sim.cores);
+                return Err(SettingsError::bad_value(name, reason));
+            }
+        }
         self.model.validate().map_err(|error| SettingsError::bad_value("model", error))
     }
 
-    pub(crate) fn policy(&self) -> Policy {
+    pub(crate) fn heap_policy(&self) -> Policy {
         let mut policy = Policy::default();
+        policy.kind = self.policy;
         policy.min_quarantine = self.min_quarantine.0;
         policy.quarantine_ratio = self.quarantine_ratio;
         policy.revoke_on_free = self.revoke_on_free;

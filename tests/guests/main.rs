@@ -6,6 +6,7 @@ mod compiler;
 mod embedding;
 mod harness;
 mod io;
+mod machines;
 mod parts;
 mod process;
 mod revocation;

@@ -64,6 +64,7 @@ fn every_documented_setting_is_known() {
         (include_str!("../../docs/running.md"), "| Key |", ""),
         (include_str!("../../docs/model.md"), "| `[sim]` |", "sim."),
         (include_str!("../../docs/model.md"), "| `[model]` |", "model."),
+        (include_str!("../../docs/model.md"), "| `[model.work]` |", "model.work."),
     ] {
         let names =
             rows_after(page, heading).flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2));

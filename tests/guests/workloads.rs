@@ -37,6 +37,41 @@ fn the_simulator_and_the_transformer_print_what_host_builds_print() {
 }
 
 #[test]
+fn their_options_agree_with_host_builds_and_leave_the_warm_up_outside_the_region() {
+    for (name, options) in [("simulator", "-p 1400 -w 300 16 300"), ("transformer", "-q 2 -w 5 12 5")] {
+        let arguments: Vec<_> = options.split(' ').collect();
+        let machine = run_with_epochs(&Program::open(source(name)).unwrap(), EngineKind::Threads, &arguments);
+        assert_eq!(Some(machine.stdout_text()), output_of_reference(&source(name), "cc", "env", &arguments));
+        let report = machine.report();
+        assert!((40..55).contains(&(100 * report.region.unwrap().instructions / report.instructions)), "{name}");
+    }
+}
+
+#[test]
+fn the_servers_latency_has_its_commits_and_leaves_out_its_warm_up_and_its_lag() {
+    let arguments: Vec<_> = "-c 1 -t 1 -n 30 -w 10 -q 5 -d 200 -r 1000000 -i 40".split(' ').collect();
+    let report = run_with_epochs(&Program::open(source("server")).unwrap(), EngineKind::Sim, &arguments).report();
+    let requests = report.requests.as_ref().unwrap();
+    assert_eq!(requests.count, 20);
+    assert!((200e-6..400e-6).contains(&report.seconds(requests.p50)), "{requests:?}");
+}
+
+#[test]
+fn the_allocator_in_a_compartment_takes_what_it_takes_on_ibex() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("image"), Program::open(source("allocator")).unwrap().bytes()).unwrap();
+    let benchmark = Program::open(source("allocation")).unwrap();
+    // The baseline of CHERIoT's table 4, at two sizes that the preset was not calibrated on.
+    for (size, cycles) in [("1024", 5.07e6), ("16384", 1.34e6)] {
+        let text = "machine = 'ibex'\ncompartments = { stack_bytes = 1024, high_water_mark = false }";
+        let mut settings = checked("none", EngineKind::Sim).with_toml(text).unwrap();
+        settings.dirs.push(folder.path().into());
+        let region = succeed(&benchmark, settings, &[size, "1048576", "image"]).report().region.unwrap();
+        assert!((0.9..1.1).contains(&(region.elapsed as f64 / cycles)), "{size}: {region:?}");
+    }
+}
+
+#[test]
 fn the_server_answers_alike_in_a_closed_loop_and_at_a_fixed_rate() {
     let server = Program::open(source("server")).unwrap();
     let mut outputs = Vec::new();

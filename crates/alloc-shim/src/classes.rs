@@ -7,6 +7,12 @@ pub const LARGEST_SMALL: u64 = 16 << 10;
 pub const COUNT: usize = Class::of(LARGEST_SMALL).index() + 1;
 const SMALLEST_SLAB: u64 = 16 << 10;
 
+/// The size of the class for `size` bytes, if the classes went on without end, as jemalloc's do.
+pub fn round_up(size: u64) -> Option<u64> {
+    let step = (1 << (size.saturating_sub(1) | 1).ilog2()) / 4;
+    size.max(1).checked_next_multiple_of(GRANULE_SIZE.max(step))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Class(u8);
 
@@ -53,6 +59,7 @@ mod tests {
         for size in 1..=LARGEST_SMALL {
             let class = Class::of(size);
             assert!(class.size() >= size && (class.0 == 0 || Class(class.0 - 1).size() < size), "{size}");
+            assert_eq!(round_up(size), Some(class.size()));
         }
         assert_eq!([1, 17, 128, 129, 257].map(|size| Class::of(size).size()), [16, 32, 128, 160, 320]);
     }

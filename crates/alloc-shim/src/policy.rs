@@ -1,9 +1,13 @@
 //! The user's settings for the heap.
 
+use capsweep_revoke::parts::PolicyKind;
+
 /// The shim's settings. The default is the Reloaded paper's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Policy {
+    /// Whose allocator it imitates.
+    pub kind: PolicyKind,
     /// No epoch starts until quarantine exceeds this many bytes.
     pub min_quarantine: u64,
     /// Nor until it exceeds this fraction of the heap, which is what is live plus what is in quarantine.
@@ -20,9 +24,29 @@ pub struct Policy {
     pub heap_limit: Option<u64>,
 }
 
+impl Policy {
+    /// Whether `realloc` may lengthen a block's bounds. CheriBSD's never does.
+    pub fn grows_blocks_in_place(&self) -> bool {
+        self.kind == PolicyKind::Paper && !self.realloc_always_moves && !self.revoke_on_free
+    }
+
+    /// Whether a block's bounds are those of its size class, and not of the request.
+    #[inline]
+    pub(crate) fn rounds_bounds(&self) -> bool {
+        self.kind == PolicyKind::CheriBsd
+    }
+
+    /// Whether blocks stay in quarantine after their epoch. CheriBSD's allocator is not told that an epoch has ended,
+    /// and looks only when the next one is due.
+    pub(crate) fn releases_late(&self) -> bool {
+        self.kind == PolicyKind::CheriBsd && !self.revoke_on_free
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
+            kind: PolicyKind::Paper,
             min_quarantine: 8 << 20,
             quarantine_ratio: 0.25,
             revoke_on_free: false,

@@ -4,7 +4,7 @@ use capsweep_cap::{alignment_mask, representable_length};
 use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 use capsweep_revoke::{Layout, layout};
 
-use crate::classes::{Class, LARGEST_SMALL};
+use crate::classes::{self, Class, LARGEST_SMALL};
 
 /// A request for a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,12 @@ impl Request {
         } else {
             self
         }
+    }
+
+    /// Asks for the whole of its size class.
+    pub(crate) fn rounded(self) -> Self {
+        let size = classes::round_up(self.size).unwrap_or(self.size);
+        Self { size, room: self.room.max(size), ..self }
     }
 
     /// How much of the heap the block keeps from others, or `None` if no heap could hold it.

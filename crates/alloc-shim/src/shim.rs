@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format, Perms};
-use capsweep_mmu::{Addr, Event, Port};
+use capsweep_mmu::{Addr, Port, Routine};
 use capsweep_revoke::parts::Pressure;
 use capsweep_revoke::{Block, Demand, Disposal, Epoch, Revoker, Shortage, layout};
 use parking_lot::Mutex;
@@ -14,10 +14,6 @@ use crate::quarantine::Quarantine;
 use crate::request::Shape;
 use crate::{Allocation, BadFree, Batch, Freed, HeapStatistics, Policy, Pools, Refusal, Released, Request};
 
-/// Instructions that the cost model charges for the fast paths of an allocator, and for its quarantine list.
-const WORK_TO_ALLOCATE: u32 = 40;
-const WORK_TO_FREE: u32 = 35;
-const WORK_TO_QUARANTINE: u32 = 25;
 /// Releasing takes the heap's lock for this many blocks at a time, so that `malloc` never waits long.
 const RELEASE_CHUNK: usize = 128;
 
@@ -25,6 +21,8 @@ const RELEASE_CHUNK: usize = 128;
 struct Books {
     heap: Heap,
     quarantine: Quarantine,
+    /// Blocks that an epoch has cleared, and that count as quarantine until the policy lets them go.
+    cleared: Vec<Block>,
     statistics: HeapStatistics,
 }
 
@@ -37,11 +35,25 @@ impl Books {
         }
     }
 
+    fn release(&mut self, block: Block, memory: &mut Port) {
+        if let Some(found) = self.heap.find(block.start) {
+            self.quarantine.forget(block.size);
+            self.heap.release(found, memory);
+        }
+    }
+
+    #[cold]
+    fn release_cleared(&mut self, revoker: &Revoker, memory: &mut Port) {
+        std::mem::take(&mut self.cleared).into_iter().for_each(|block| self.release(block, memory));
+        self.quarantine_pinned_slabs(revoker);
+    }
+
     #[inline]
     fn pressure(&self, policy: &Policy) -> Pressure {
         let mut pressure = Pressure::default();
         pressure.heap = self.statistics.allocated + self.quarantine.resident();
         pressure.waiting = self.quarantine.waiting();
+        pressure.policy = policy.kind;
         pressure.min_quarantine = policy.min_quarantine;
         pressure.quarantine_ratio = policy.quarantine_ratio;
         pressure
@@ -63,7 +75,12 @@ impl Shim {
     /// An empty heap in the revoker's address space.
     pub fn new(policy: Policy, revoker: Arc<Revoker>) -> Self {
         let heap = Heap::new(policy.heap_limit, revoker.space().clone());
-        let books = Books { heap, quarantine: Quarantine::default(), statistics: HeapStatistics::default() };
+        let books = Books {
+            heap,
+            quarantine: Quarantine::default(),
+            cleared: Vec::new(),
+            statistics: HeapStatistics::default(),
+        };
         let root = Capability::root(revoker.space().target()).and_perms(Perms::DATA | Perms::TRANSITIVE);
         let pools = Pools::new(revoker.clone(), policy);
         Self { books: Mutex::new(books), policy, root, format: revoker.profile().format(), pools, revoker }
@@ -93,7 +110,12 @@ impl Shim {
     /// How much of the heap a block keeps from others, or `None` if no heap could hold it. What the heap policy adds
     /// is left out, so that a quota means the same under every strategy.
     pub fn footprint(&self, request: Request) -> Option<u64> {
-        request.footprint()
+        self.bounded(request).footprint()
+    }
+
+    #[inline]
+    fn bounded(&self, request: Request) -> Request {
+        if self.policy.rounds_bounds() { request.rounded() } else { request }
     }
 
     /// Its counts so far.
@@ -106,16 +128,27 @@ impl Shim {
     #[inline]
     pub fn allocate(&self, request: Request, memory: &mut Port) -> Result<Allocation, Refusal> {
         let books = &mut *self.books.lock();
+        let request = self.bounded(request);
         let (demand, layout) = self.revoker.strategy().before_allocation(request.size, books.pressure(&self.policy));
         let shape = request.shape(layout).ok_or(Refusal::OutOfMemory)?;
         let starts_epoch = match demand {
             Demand::None => false,
             Demand::StartOrWait if self.revoker.is_busy() => return Err(Refusal::RevokerIsBehind),
-            _ => !self.revoker.is_busy(),
+            _ if self.revoker.is_busy() => false,
+            // The next allocation sees whether an epoch is still due without them.
+            _ if !books.cleared.is_empty() => {
+                books.release_cleared(&self.revoker, memory);
+                false
+            }
+            _ => true,
         };
 
         let next_epoch = || self.revoker.epoch().cleared_at();
-        let taken = books.heap.allocate(shape);
+        let mut taken = books.heap.allocate(shape);
+        if taken.is_none() && !books.cleared.is_empty() {
+            books.release_cleared(&self.revoker, memory);
+            taken = books.heap.allocate(shape);
+        }
         books.quarantine_pinned_slabs(&self.revoker);
         let Some(taken @ Taken { block, .. }) = taken else {
             let held_back = books.quarantine.bytes() > 0;
@@ -127,7 +160,7 @@ impl Shim {
             }
             if shortage == Shortage::UntilNextEpoch { Refusal::NeedsEpoch(next_epoch()) } else { Refusal::OutOfMemory }
         })?;
-        charge(block, WORK_TO_ALLOCATE, memory);
+        charge(block, Routine::Allocate, memory);
 
         let statistics = &mut books.statistics;
         statistics.allocations += 1;
@@ -151,7 +184,9 @@ impl Shim {
         let Taken { block, was_used } = taken;
         let strategy = self.revoker.strategy();
         let contents = Block { size: block.size - shape.trailer, ..block };
-        if was_used && request.is_zeroed {
+        if was_used && request.is_zeroed && strategy.heap().clears_cheaply() {
+            strategy.heap().clear(contents, memory)?;
+        } else if was_used && request.is_zeroed {
             memory.fill(contents.start, contents.size, 0)?;
         } else if was_used && self.policy.clear_on_reuse {
             strategy.clear(contents, memory)?;
@@ -176,7 +211,7 @@ impl Shim {
         let heap = &mut self.books.lock().heap;
         let found = self.identify(heap, pointer, memory).ok()?;
         heap.lengthen(found, shape).then(|| {
-            charge(found.block, WORK_TO_ALLOCATE, memory);
+            charge(found.block, Routine::Allocate, memory);
             self.capability(found.block, shape.length, self.format.label(pointer)).and_perms(pointer.perms())
         })
     }
@@ -213,7 +248,7 @@ impl Shim {
         let block = found.block;
         before(block);
         self.pools.forget_within(block, memory);
-        charge(block, WORK_TO_FREE, memory);
+        charge(block, Routine::Free, memory);
         books.statistics.frees += 1;
         books.statistics.bytes_freed += block.size;
         books.statistics.allocated -= block.size;
@@ -233,7 +268,7 @@ impl Shim {
             let returned = idle_pages.filter(|&pages| returns && books.heap.return_pages(pages, memory));
             books.quarantine.push(block, returned.map_or(0, |pages| pages.size), epoch);
             books.statistics.peak_quarantine = books.statistics.peak_quarantine.max(books.quarantine.bytes());
-            memory.log(Event::Work { instructions: WORK_TO_QUARANTINE });
+            memory.log_routine(Routine::Quarantine, 1);
         } else if disposal == Disposal::Retire {
             books.heap.retire(found, memory);
         } else {
@@ -249,7 +284,10 @@ impl Shim {
     pub fn take_cleared(&self, now: Epoch, memory: &mut Port) -> Vec<Batch> {
         let strategy = self.revoker.strategy();
         let mut batches = {
-            let quarantine = &mut self.books.lock().quarantine;
+            let books = &mut *self.books.lock();
+            // No allocation asked for this epoch, or it would have let these go.
+            books.release_cleared(&self.revoker, memory);
+            let quarantine = &mut books.quarantine;
             let batches = quarantine.take(|freed| strategy.may_release(freed, now));
             batches.iter().for_each(|batch| quarantine.forget_returned(batch));
             batches
@@ -269,7 +307,7 @@ impl Shim {
     /// Makes the next few of a cleared batch's `blocks` available again. Gives `None` once there are none.
     pub fn release(&self, blocks: &mut impl Iterator<Item = Block>, memory: &mut Port) -> Option<Released> {
         let undo = |block| {
-            charge(block, WORK_TO_FREE, memory);
+            charge(block, Routine::Release, memory);
             (block, self.revoker.strategy().on_release(block, memory))
         };
         let outcomes: Vec<_> = blocks.take(RELEASE_CHUNK).map(undo).collect();
@@ -279,10 +317,13 @@ impl Shim {
             if let Err(fault) = outcome {
                 released.failure = Some(fault);
                 books.quarantine.put_back(block, self.revoker.epoch());
-            } else if let Some(found) = books.heap.find(block.start) {
-                books.quarantine.forget(block.size);
-                released.bytes += block.size;
-                books.heap.release(found, memory);
+                continue;
+            }
+            released.bytes += block.size;
+            if self.policy.releases_late() {
+                books.cleared.push(block);
+            } else {
+                books.release(block, memory);
             }
         }
         books.quarantine_pinned_slabs(&self.revoker);
@@ -298,7 +339,7 @@ impl Shim {
 
 /// Tells the cost model of the allocator's work on a block, and of the record that it touches: a byte for 256.
 #[inline]
-fn charge(block: Block, instructions: u32, memory: &mut Port) {
-    memory.log(Event::Work { instructions });
+fn charge(block: Block, routine: Routine, memory: &mut Port) {
+    memory.log_routine(routine, 1);
     memory.touch(layout::ALLOCATOR_TABLES.start + (block.start - layout::HEAP.start) / 256);
 }

@@ -22,10 +22,16 @@ pub(crate) struct SettingFlags {
     /// threads runs fast in host time; sim repeats exactly, in modelled cycles
     #[arg(long, value_parser = ["threads", "sim"])]
     engine: Option<String>,
+    /// The real machine that sim models [default: morello]
+    #[arg(long, value_parser = ["morello", "toooba", "ibex"])]
+    machine: Option<String>,
+    /// Whose allocator the heap imitates: the Reloaded paper's, or CheriBSD's [default: paper]
+    #[arg(long, value_parser = ["paper", "cheribsd"])]
+    policy: Option<String>,
     /// Decides the schedule and the guest's random bytes under sim [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many cores sim models [default: 4]
+    /// How many cores sim models [default: the machine's]
     #[arg(long, value_name = "N")]
     cores: Option<usize>,
     /// No epoch starts until quarantine exceeds this [default: 8MiB]
@@ -67,10 +73,12 @@ impl SettingFlags {
         let mut settings = settings_from(self.config.as_deref(), defaults)?;
         self.set.iter().try_for_each(|(key, value)| settings.set(key, value))?;
         self.engine.iter().try_for_each(|engine| settings.set("engine", engine))?;
+        self.machine.iter().try_for_each(|machine| settings.set("machine", machine))?;
+        self.policy.iter().try_for_each(|policy| settings.set("policy", policy))?;
         self.check.iter().try_for_each(|check| settings.set("check", check))?;
         settings.target = self.target.or(settings.target);
         settings.seed = self.seed.unwrap_or(settings.seed);
-        settings.sim.cores = self.cores.unwrap_or(settings.sim.cores);
+        self.cores.iter().try_for_each(|cores| settings.set("sim.cores", &cores.to_string()))?;
         settings.min_quarantine = self.min_quarantine.unwrap_or(settings.min_quarantine);
         settings.quarantine_ratio = self.quarantine_ratio.unwrap_or(settings.quarantine_ratio);
         settings.revoke_on_free |= self.revoke_on_free;

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use capsweep_cap::{Capability, Perms, Target, alignment_mask};
 use capsweep_io::Errno;
 use capsweep_link::capability;
-use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE, Port, Protection};
+use capsweep_mmu::{Addr, GRANULE_SIZE, PAGE_SIZE, Port, Protection, Routine};
 use capsweep_os::{Process, Request};
 
 use crate::CompartmentSettings;
 
 /// The room that one call's saved registers take.
 pub(crate) const FRAME_BYTES: u64 = 512;
+/// A stack's size is a multiple of this, which is the whole of a small CHERIoT thread's.
+const SIZE_STEP: u64 = 1024;
 
 pub(crate) struct Stack {
     process: Arc<Process>,
@@ -24,7 +26,7 @@ pub(crate) struct Stack {
 
 impl Stack {
     pub fn map(process: &Arc<Process>, settings: CompartmentSettings, memory: &mut Port) -> Result<Self, Errno> {
-        let size = u64::from(settings.stack_bytes.max(1)).next_multiple_of(PAGE_SIZE);
+        let size = u64::from(settings.stack_bytes.max(1)).next_multiple_of(SIZE_STEP);
         let length = (size + u64::from(settings.max_depth) * FRAME_BYTES).next_multiple_of(PAGE_SIZE);
         let mut mappings = process.mappings();
         let room = mappings.find_room(0, length, PAGE_SIZE).ok_or(Errno::ENOMEM)?;
@@ -54,7 +56,7 @@ impl Stack {
     /// Zeroes `part`, and clears its tags.
     pub fn zero(&self, part: &Range<u64>, memory: &mut Port) -> Result<(), Errno> {
         let start = if self.has_high_water_mark { high_water_mark(memory, part) } else { part.start };
-        memory.fill(Addr(start), part.end - start, 0).map_err(|_| Errno::ENOMEM)
+        memory.fill_by(Routine::ZeroStack, Addr(start), part.end - start, 0).map_err(|_| Errno::ENOMEM)
     }
 }
 

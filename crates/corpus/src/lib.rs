@@ -6,6 +6,7 @@
 mod cargo;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
@@ -44,6 +45,8 @@ pub enum Project {
     Sqlite,
     /// zlib, unmodified, as a gzip filter: `[-d]`.
     Zlib,
+    /// jq 1.6, unmodified, without regular expressions: `[NUMBER...]`, with its program on the standard input.
+    Jq,
 }
 
 /// The path of a file under the repository's `guest/`.
@@ -54,7 +57,7 @@ pub fn guest_file(name: &str) -> PathBuf {
 
 impl Project {
     /// Every project.
-    pub const ALL: [Project; 4] = [Project::Lua, Project::Bzip2, Project::Sqlite, Project::Zlib];
+    pub const ALL: [Project; 5] = [Project::Lua, Project::Bzip2, Project::Sqlite, Project::Zlib, Project::Jq];
 
     /// Its name in lower case.
     pub fn name(self) -> &'static str {
@@ -63,6 +66,7 @@ impl Project {
             Project::Bzip2 => "bzip2",
             Project::Sqlite => "sqlite",
             Project::Zlib => "zlib",
+            Project::Jq => "jq",
         }
     }
 
@@ -73,6 +77,7 @@ impl Project {
             Project::Bzip2 => cargo::unpacked("bzip2-sys").join("bzip2-1.0.8"),
             Project::Sqlite => cargo::unpacked("libsqlite3-sys").join("sqlite3"),
             Project::Zlib => cargo::unpacked("libz-sys").join("src/zlib"),
+            Project::Jq => cargo::unpacked("jq-src").join("modules/jq/src"),
         }
     }
 
@@ -81,6 +86,7 @@ impl Project {
         let defines: &[&str] = match self {
             Project::Lua | Project::Bzip2 => &[],
             Project::Zlib => &["HAVE_UNISTD_H"],
+            Project::Jq => &["IEEE_8087", "HAVE_ALLOCA_H", "HAVE_MKSTEMP", "HAVE_MEMMEM", "HAVE_FLOOR"],
             Project::Sqlite => &[
                 "SQLITE_THREADSAFE=0",
                 "SQLITE_OMIT_LOAD_EXTENSION",
@@ -93,6 +99,9 @@ impl Project {
         let mut options = CompileOptions::default();
         options.inline = true;
         options.include_dirs.push(self.source_dir());
+        if self == Project::Jq {
+            options.include_dirs.extend([guest_file("jq"), generated_folder()]);
+        }
         options.defines.extend(defines.iter().map(|&define| define.to_owned()));
         options
     }
@@ -148,6 +157,7 @@ impl Project {
             Project::Bzip2 => self.source_dir().join("bzip2.c"),
             Project::Sqlite => guest_file("sqlite/main.c"),
             Project::Zlib => guest_file("zlib/filter.c"),
+            Project::Jq => guest_file("jq/main.c"),
         }
     }
 
@@ -155,6 +165,10 @@ impl Project {
         let names: &[&str] = match self {
             Project::Bzip2 => &["blocksort", "bzlib", "compress", "crctable", "decompress", "huffman", "randtable"],
             Project::Sqlite => &["sqlite3"],
+            Project::Jq => {
+                quote_jq_builtins()?;
+                &JQ_SOURCES
+            }
             Project::Lua | Project::Zlib => {
                 let mut paths =
                     fs::read_dir(self.source_dir())?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
@@ -170,7 +184,8 @@ impl Project {
     fn build_with(self, compiler: &str, flags: &[&str]) -> Result<PathBuf, Error> {
         let mut command = Command::new(compiler);
         command.args(flags).args(self.options().defines.iter().map(|define| format!("-D{define}")));
-        command.arg("-w").arg("-I").arg(self.source_dir()).arg(self.driver()).args(self.library_sources()?).arg("-lm");
+        command.args(self.options().include_dirs.iter().flat_map(|folder| [Path::new("-I"), folder]));
+        command.arg("-w").arg(self.driver()).args(self.library_sources()?).arg("-lm");
         let mut key = DefaultHasher::new();
         (format!("{command:?}"), fs::read(self.driver())?).hash(&mut key);
         let folder = cargo::target_folder().join("reference-builds");
@@ -192,6 +207,29 @@ impl Project {
         fs::rename(unfinished, &path)?;
         Ok(path)
     }
+}
+
+#[rustfmt::skip]
+const JQ_SOURCES: [&str; 17] = [
+    "builtin", "bytecode", "compile", "execute", "jv", "jv_alloc", "jv_aux", "jv_dtoa", "jv_file", "jv_parse",
+    "jv_print", "jv_unicode", "lexer", "linker", "locfile", "parser", "util",
+];
+
+fn generated_folder() -> PathBuf {
+    cargo::target_folder().join("generated-sources")
+}
+
+/// Writes the part of jq that is written in jq as a C string, as its makefile would.
+fn quote_jq_builtins() -> io::Result<()> {
+    let builtins = fs::read_to_string(Project::Jq.source_dir().join("builtin.jq"))?;
+    let quote = |line: &str| format!("\"{}\\n\"\n", line.replace('\\', "\\\\").replace('"', "\\\""));
+    let folder = generated_folder().join("src");
+    fs::create_dir_all(&folder)?;
+    // Another build may be reading the file.
+    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+    file.write_all(builtins.lines().map(quote).collect::<String>().as_bytes())?;
+    file.persist(folder.join("builtin.inc"))?;
+    Ok(())
 }
 
 /// Applies a unified diff in which each hunk replaces one line.

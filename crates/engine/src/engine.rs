@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
-use crate::sim::Sim;
+use crate::sim::{Group, Sim};
+use crate::task::BoxedFuture;
 use crate::threads::Threads;
 use crate::timers::TimerKey;
 use crate::{Deadlock, Director, Role, SimConfig, Task};
@@ -60,10 +61,19 @@ impl Engine {
         role: Role,
         future: impl Future<Output = ()> + Send + 'static,
     ) -> Task {
+        self.start(name.into(), role, Group::of(role), Box::pin(future))
+    }
+
+    /// The same for an application thread of a child process, which [`SimConfig::child_cores`] may pin.
+    pub fn spawn_in_child(&self, name: impl Into<String>, future: impl Future<Output = ()> + Send + 'static) -> Task {
+        self.start(name.into(), Role::Application, Group::Child, Box::pin(future))
+    }
+
+    fn start(&self, name: String, role: Role, group: Group, future: BoxedFuture) -> Task {
         let task = Task::default();
         match &self.0 {
-            Kind::Threads(threads) => threads.spawn(name.into(), role, Box::pin(future), task.clone()),
-            Kind::Sim(sim) => sim.spawn(name.into(), role, Box::pin(future), task.clone()),
+            Kind::Threads(threads) => threads.spawn(name, role, future, task.clone()),
+            Kind::Sim(sim) => sim.spawn(name, role, group, future, task.clone()),
         }
         task
     }

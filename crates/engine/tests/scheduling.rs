@@ -37,6 +37,16 @@ fn finish_times(config: SimConfig, roles: &[Role]) -> Vec<u64> {
     times.iter().map(|time| time.load(SeqCst) / 100 * 100).collect()
 }
 
+#[test]
+fn pinned_tasks_take_turns_while_other_cores_idle() {
+    let mut config = SimConfig::default();
+    config.context_switch = 0;
+    config.application_cores = vec![3];
+    config.revoker_cores = vec![2];
+    let roles = [Role::Application, Role::Application, Role::Revoker];
+    assert_eq!(finish_times(config, &roles), [10_000, 20_000, 10_000]);
+}
+
 fn one_core(revoker_priority: Priority, revoker_quantum: u64) -> SimConfig {
     let mut config = SimConfig::default().with_cores(1);
     (config.quantum, config.context_switch) = (4_000, 0);

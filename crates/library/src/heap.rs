@@ -5,7 +5,7 @@ use capsweep_cap::{Capability, Perms};
 use capsweep_emu::isa::Reg;
 use capsweep_host_calls::{FREE, MALLOC};
 use capsweep_io::Errno;
-use capsweep_mmu::{Addr, Event, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Port};
+use capsweep_mmu::{Addr, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Port, Routine};
 use capsweep_os::{MOST_DRAINS, Place, Pointer, Process, Return, Thread, bad_free, is_null, reload_through_filter};
 
 /// Serves the `ecall` if it is a `malloc` or a `free` that need not wait, and says whether it did.
@@ -57,7 +57,7 @@ pub(crate) async fn realloc(thread: &mut Thread, block: Pointer, size: u64) -> R
     if !policy.realloc_always_moves && (old_size / 2..=old_size).contains(&size) {
         return Ok(Return::Pointer(block.get(thread)));
     }
-    let may_grow = size > old_size && !policy.realloc_always_moves && !policy.revoke_on_free;
+    let may_grow = size > old_size && policy.grows_blocks_in_place();
     if may_grow && let Some(grown) = grow_in_place(thread, block, size) {
         return Ok(Return::Pointer(grown));
     }
@@ -111,7 +111,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
     let mut done = 0;
     while done < whole {
         let end = whole.min(done + PAGE_SIZE);
-        let instructions = 4 * (end - done).div_ceil(GRANULE_SIZE) as u32;
+        let granules = (end - done).div_ceil(GRANULE_SIZE) as u32;
         let copy_page = thread.access_capabilities(|mmu| {
             while done < end {
                 let granule = mmu.load_cap::<true>(source + done, || from);
@@ -120,7 +120,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
                 unless_unwritten(copied, mmu.port())?;
                 done += GRANULE_SIZE;
             }
-            mmu.port().log(Event::Work { instructions });
+            mmu.port().log_routine(Routine::ReallocCopy, granules);
             Ok(())
         });
         copy_page.await?;

@@ -35,6 +35,8 @@ pub struct Mmu {
     space: Arc<AddressSpace>,
     port: Port,
     is_watched: bool,
+    /// There is a cost model, but this hart does not report its accesses yet.
+    is_fast_forwarding: bool,
     guards: Guards,
     mailbox: Arc<Mailbox>,
     id: HartId,
@@ -56,6 +58,7 @@ impl Mmu {
             shared: space.memory().is_shared(),
             id,
             is_watched: port.is_observed() || !guards.is_empty(),
+            is_fast_forwarding: !port.is_observed() && space.memory().observer().is_some(),
             ram,
             space,
             guards,
@@ -84,10 +87,26 @@ impl Mmu {
         &mut self.port
     }
 
-    /// Whether there is a guard or a cost model. It never changes.
+    /// Whether there is a guard or a cost model. It changes only along with [`code_version`](Self::code_version).
     #[inline]
     pub fn is_watched(&self) -> bool {
         self.is_watched
+    }
+
+    /// Counts `instructions` towards the end of the cost model's fast-forward, and starts to report accesses if that
+    /// has come. Call it between sections.
+    #[inline]
+    pub fn count_fast_forwarded(&mut self, instructions: u64) {
+        if !self.is_fast_forwarding {
+            return;
+        }
+        let Some(observer) = self.space.memory().observer() else { return };
+        observer.observe(&[Event::FastForwarded { instructions }]);
+        if !observer.is_fast_forwarding() {
+            self.is_fast_forwarding = false;
+            self.is_watched = true;
+            self.port.observed = true;
+        }
     }
 
     /// Starts a section, taking delivery of shootdowns.
@@ -119,7 +138,8 @@ impl Mmu {
     /// Changes whenever instructions that were decoded before may be out of date. Read it after entering.
     #[inline]
     pub fn code_version(&self) -> u64 {
-        self.space().code_version()
+        // Both only grow. Code that was translated for a fast-forward reports nothing.
+        self.space().code_version() + u64::from(self.port.is_observed())
     }
 
     /// The hart's load generation.

@@ -1,6 +1,6 @@
 //! What the cost model is told.
 
-use crate::{Frame, PhysAddr};
+use crate::{Frame, PhysAddr, Routine};
 
 /// Receives everything that costs time on a modelled core.
 pub trait Observer: Send + Sync {
@@ -11,6 +11,14 @@ pub trait Observer: Send + Sync {
     fn bus_transactions(&self) -> Option<u64> {
         None
     }
+
+    /// Whether it wants only a count of instructions for now. Once that is false, it stays so.
+    fn is_fast_forwarding(&self) -> bool {
+        false
+    }
+
+    /// Makes it want every event from now on.
+    fn stop_fast_forwarding(&self) {}
 }
 
 /// Something that costs time. Addresses are physical, and no access crosses a page.
@@ -80,6 +88,18 @@ pub enum Event {
         /// How many instructions it stood in for.
         instructions: u32,
     },
+    /// The same, for a routine whose length is a setting.
+    Routine {
+        /// Which.
+        routine: Routine,
+        /// How often it ran.
+        times: u32,
+    },
+    /// A hart ran without reporting its accesses, because the cost model was fast-forwarding.
+    FastForwarded {
+        /// For how many instructions.
+        instructions: u64,
+    },
     /// Software fenced after writing a table, which empties the buffer of [`Lookup::Buffered`].
     Fence,
     /// A hart trapped to the kernel and came back.
@@ -100,6 +120,8 @@ pub enum Event {
         /// Whether such a shootdown empties the TLBs.
         everything: bool,
     },
+    /// The kernel suspended a process's threads for a revoker.
+    StopProcess,
     /// Other cores were interrupted, and answered.
     Interrupt {
         /// How many harts run on them.

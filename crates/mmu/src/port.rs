@@ -8,6 +8,7 @@ use crate::ram::Ram;
 use crate::table::ENTRIES;
 use crate::{
     Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, Lookup, MemoryFault, Page, PhysAddr, Pte,
+    Routine,
 };
 
 const CACHED_TABLES: usize = 64;
@@ -22,7 +23,7 @@ pub struct Port {
     ram: Ram,
     /// Leaf page tables, which never move, each with its number. One reaches the bitmap of 256 MiB.
     tables: [(u64, Frame); CACHED_TABLES],
-    observed: bool,
+    pub(crate) observed: bool,
     is_beside_harts: bool,
     /// Its hart is in a section, which must not wait for a shootdown.
     pub(crate) is_in_section: bool,
@@ -34,7 +35,7 @@ impl Port {
     #[doc(hidden)]
     pub fn new(space: Arc<AddressSpace>) -> Self {
         let ram = space.memory().ram.clone();
-        let observed = space.memory().observer().is_some();
+        let observed = space.memory().observer().is_some_and(|observer| !observer.is_fast_forwarding());
         Self {
             space,
             ram,
@@ -67,6 +68,12 @@ impl Port {
                 self.deliver();
             }
         }
+    }
+
+    /// Tells the cost model that `routine` has run so many `times`.
+    #[inline(always)]
+    pub fn log_routine(&mut self, routine: Routine, times: u32) {
+        self.log(Event::Routine { routine, times });
     }
 
     /// Charges the current task for all that has been logged.
@@ -165,6 +172,12 @@ impl Port {
     /// It may have to copy a page, which a hart cannot wait for, so a [`Guard`](crate::Guard) gets
     /// [`FaultKind::Protected`].
     pub fn fill(&mut self, addr: Addr, len: u64, word: u64) -> Result<(), MemoryFault> {
+        self.fill_by(Routine::Fill, addr, len, word)
+    }
+
+    /// The same, at the price of `routine` for each granule.
+    #[doc(hidden)]
+    pub fn fill_by(&mut self, routine: Routine, addr: Addr, len: u64, word: u64) -> Result<(), MemoryFault> {
         if self.is_in_section {
             return Err(FaultKind::Protected.at(addr, Access::Write));
         }
@@ -184,7 +197,7 @@ impl Port {
             filled.map_err(|kind| kind.at(at, Access::Write))?;
             drop(pinned);
             self.log(Event::Store { addr: start, len: part.len() as u16 });
-            self.log(Event::Work { instructions: part.len().div_ceil(GRANULE_SIZE as usize) as u32 });
+            self.log_routine(routine, part.len().div_ceil(GRANULE_SIZE as usize) as u32);
         }
         Ok(())
     }

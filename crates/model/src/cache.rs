@@ -68,6 +68,11 @@ impl Cache {
         entry != Entry::EMPTY && (entry.0 | if write { 0 } else { 3 }) == Entry::new(key, State::Modified).0
     }
 
+    pub(crate) fn contains(&self, key: u64) -> bool {
+        let first = (key & self.set_mask) as usize * self.ways;
+        self.entries[first..first + self.ways].iter().any(|entry| entry.holds(key))
+    }
+
     /// Finds `key` without counting as a use.
     #[inline]
     pub(crate) fn peek(&mut self, key: u64) -> Option<&mut Entry> {

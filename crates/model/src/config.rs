@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
+use crate::cycles::PARTS;
+use crate::{Cycles, Work};
 
 /// Bytes in a cache line.
 pub(crate) const LINE: u64 = 64;
 const MOST_ENTRIES: u64 = 1 << 22;
 const MOST_CYCLES: u64 = 1 << 24;
-const MOST_STREAMS: u64 = 64;
+const MOST_SLOTS: u64 = 64;
 pub(crate) const MOST_CORES: usize = 256;
 
 /// The size of a set-associative array.
@@ -37,7 +39,7 @@ impl CacheShape {
     }
 }
 
-/// Every parameter of the model. Times are in cycles, on top of the instruction's own.
+/// Every parameter of the model. The default is Morello. Times are in cycles, on top of the instruction's own.
 ///
 /// The number of cores, the clock rate and the scheduler's costs are in [`capsweep_engine::SimConfig`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,13 +47,23 @@ impl CacheShape {
 #[non_exhaustive]
 pub struct ModelConfig {
     /// Cycles for an instruction that does not stall.
-    pub instruction: u64,
+    pub instruction: Cycles,
+    /// How many instructions a core runs past a load that misses.
+    pub reorder_window: u64,
+    /// How many load misses it can have in flight. With 1, none overlap.
+    pub outstanding_loads: u64,
+    /// How many store misses it can leave in flight without waiting.
+    pub store_buffer: u64,
+    /// The bytes that an access moves in a cycle. With 0, every access takes one.
+    pub bus_bytes: u64,
     /// Each core's instruction cache.
     pub l1i: CacheShape,
     /// Each core's data cache.
     pub l1d: CacheShape,
     /// Each core's second-level cache, which includes its data cache.
     pub l2: CacheShape,
+    /// The cache that all cores share, which holds what their second levels evict. With 0 entries there is none.
+    pub l3: CacheShape,
     /// The cache of the tag table, at the memory controller. A line covers 8 KiB of memory.
     pub tag_cache: CacheShape,
     /// Each core's TLB.
@@ -62,10 +74,14 @@ pub struct ModelConfig {
     pub use_table_buffer: bool,
     /// A hit in the second-level cache.
     pub l2_latency: u64,
+    /// A hit in the shared cache.
+    pub l3_latency: u64,
     /// A line from another core's cache, or taking a shared line away from it.
     pub peer_latency: u64,
     /// A line from DRAM.
     pub dram_latency: u64,
+    /// How long DRAM is busy with each line, whichever core wants it. With 0, its bandwidth has no limit.
+    pub dram_line_cycles: u64,
     /// A line that the prefetcher saw coming, or that is written whole: the bus's throughput, not its latency.
     pub streamed_latency: u64,
     /// Ascending streams that each core's prefetcher follows. 0 turns it off.
@@ -82,6 +98,8 @@ pub struct ModelConfig {
     pub tlb_miss: u64,
     /// A table read by a load filter or an access check, apart from its cache misses.
     pub lookup: u64,
+    /// What the memory pipeline grows by on a core that checks accesses against a table.
+    pub check_stage: u64,
     /// Instructions that a software sweep runs for each line whose tags it reads.
     pub sweep_line_instructions: u64,
     /// Instructions that it runs to load and test a capability.
@@ -96,6 +114,8 @@ pub struct ModelConfig {
     pub unmap_page: u64,
     /// Entering and leaving the kernel for a system call.
     pub syscall: u64,
+    /// Suspending a process's threads for a revoker, and letting them go on, apart from any interrupts.
+    pub stop_process: u64,
     /// Interrupting other cores and waiting for their answers.
     pub interrupt_send: u64,
     /// What each of those cores loses.
@@ -104,22 +124,33 @@ pub struct ModelConfig {
     pub shootdown_send: u64,
     /// What each other running core loses.
     pub shootdown_receive: u64,
+    /// How many instructions run at the start of a program before the model follows its accesses.
+    pub fast_forward: u64,
+    /// The lengths of the routines that host code stands in for.
+    pub work: Work,
 }
 
 impl Default for ModelConfig {
     fn default() -> Self {
         Self {
-            instruction: 1,
+            instruction: Cycles::hundredths(50),
+            reorder_window: 128,
+            outstanding_loads: 8,
+            store_buffer: 4,
+            bus_bytes: 0,
             l1i: CacheShape::kib(64, 4),
             l1d: CacheShape::kib(64, 4),
             l2: CacheShape::kib(1024, 8),
+            l3: CacheShape::kib(1024, 16),
             tag_cache: CacheShape::kib(128, 8),
             tlb: CacheShape { entries: 1280, ways: 5 },
             table_buffer: CacheShape { entries: 64, ways: 4 },
             use_table_buffer: true,
             l2_latency: 7,
+            l3_latency: 50,
             peer_latency: 120,
             dram_latency: 250,
+            dram_line_cycles: 4,
             streamed_latency: 20,
             prefetch_streams: 8,
             tag_cache_latency: 60,
@@ -128,6 +159,7 @@ impl Default for ModelConfig {
             physical_dirty_bits: false,
             tlb_miss: 20,
             lookup: 1,
+            check_stage: 0,
             sweep_line_instructions: 4,
             sweep_test_instructions: 12,
             sweep_revoke_instructions: 10,
@@ -135,10 +167,13 @@ impl Default for ModelConfig {
             page_fault: 1_700,
             unmap_page: 300,
             syscall: 500,
+            stop_process: 50_000,
             interrupt_send: 5_000,
             interrupt_receive: 2_000,
             shootdown_send: 500,
             shootdown_receive: 20,
+            fast_forward: 0,
+            work: Work::default(),
         }
     }
 }
@@ -152,18 +187,21 @@ impl ModelConfig {
         macro_rules! named {
             ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
         }
-        let shapes = named!(l1i, l1d, l2, tag_cache, tlb, table_buffer);
-        if let Some(&(setting, shape)) = shapes.iter().find(|(_, shape)| !shape.is_valid()) {
+        let l3 = named!(l3).into_iter().filter(|(_, shape)| shape.entries > 0);
+        let mut shapes = named!(l1i, l1d, l2, tag_cache, tlb, table_buffer).into_iter().chain(l3);
+        if let Some((setting, shape)) = shapes.find(|(_, shape)| !shape.is_valid()) {
             return Err(ConfigError::Shape { setting, shape });
         }
         #[rustfmt::skip]
         let costs = named!(
-            instruction, l2_latency, peer_latency, dram_latency, streamed_latency, tag_cache_latency, tag_miss_latency,
-            tlb_miss, lookup, sweep_line_instructions, sweep_test_instructions, sweep_revoke_instructions, trap, page_fault, unmap_page,
-            syscall, interrupt_send, interrupt_receive, shootdown_send, shootdown_receive
+            reorder_window, l2_latency, l3_latency, peer_latency, dram_latency, dram_line_cycles, streamed_latency,
+            tag_cache_latency, tag_miss_latency, tlb_miss, lookup, check_stage, sweep_line_instructions,
+            sweep_test_instructions, sweep_revoke_instructions, trap, page_fault, unmap_page, syscall, stop_process,
+            interrupt_send, interrupt_receive, shootdown_send, shootdown_receive
         );
-        let streams = (("prefetch_streams", self.prefetch_streams), MOST_STREAMS);
-        let mut limited = costs.into_iter().map(|cost| (cost, MOST_CYCLES)).chain([streams]);
+        let costs = [("instruction", self.instruction.0.div_ceil(PARTS))].into_iter().chain(costs);
+        let slots = named!(prefetch_streams, outstanding_loads, store_buffer).map(|slots| (slots, MOST_SLOTS));
+        let mut limited = costs.map(|cost| (cost, MOST_CYCLES)).chain(slots);
         match limited.find(|&((_, value), most)| value > most) {
             Some(((setting, value), most)) => Err(ConfigError::TooLarge { setting, value, most }),
             None => Ok(()),

@@ -13,7 +13,9 @@ pub struct Counters {
     pub l1d_misses: u64,
     /// Misses in TLBs.
     pub tlb_misses: u64,
-    /// Lines read from DRAM.
+    /// Lines that the shared cache supplied.
+    pub l3_hits: u64,
+    /// Lines read from DRAM, which are the misses in the last level of cache.
     pub dram_reads: u64,
     /// Lines written back to DRAM.
     pub dram_writes: u64,
@@ -37,11 +39,14 @@ pub struct Counters {
     pub interrupts: u64,
     /// TLB shootdowns.
     pub shootdowns: u64,
+    /// Instructions that were fast-forwarded.
+    pub fast_forwarded: u64,
 }
 
 impl Counters {
-    /// Lines moved outside the cores' private caches: to and from DRAM, tag table included, and between cores.
+    /// Lines moved outside the cores' private caches: from the shared cache, to and from DRAM, tag table included, and
+    /// between cores.
     pub fn bus_transactions(&self) -> u64 {
-        self.dram_reads + self.dram_writes + self.peer_transfers + self.tag_reads + self.tag_writes
+        self.l3_hits + self.dram_reads + self.dram_writes + self.peer_transfers + self.tag_reads + self.tag_writes
     }
 }

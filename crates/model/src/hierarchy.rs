@@ -1,6 +1,7 @@
-//! The memory system: private caches kept coherent by snooping, TLBs, prefetchers, and the tag cache before DRAM.
+//! The memory system: private caches kept coherent by snooping, TLBs, prefetchers, a shared cache, and the tag cache
+//! before DRAM.
 //!
-//! Addresses here are line numbers. Every access returns the cycles for which it stalls its core.
+//! Addresses here are line numbers. Every access returns its latency, of which the core may hide some.
 
 use std::ops::Range;
 
@@ -8,6 +9,7 @@ use capsweep_mmu::{GRANULE_SIZE, PAGE_SIZE};
 
 use crate::cache::{Cache, Entry, State};
 use crate::config::LINE;
+use crate::dram::Dram;
 use crate::{Counters, ModelConfig};
 
 pub(crate) const LINES_PER_PAGE: u64 = PAGE_SIZE / LINE;
@@ -27,6 +29,24 @@ pub(crate) enum Intent {
     Overwrite,
 }
 
+/// Where a line that the private caches lack comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    Peer,
+    SharedCache,
+    Dram,
+}
+
+impl Source {
+    fn nearest(in_peer: bool, in_l3: bool) -> Self {
+        match (in_peer, in_l3) {
+            (_, true) => Self::SharedCache,
+            (true, false) => Self::Peer,
+            (false, false) => Self::Dram,
+        }
+    }
+}
+
 pub(crate) struct Core {
     pub l1i: Cache,
     pub l1d: Cache,
@@ -42,12 +62,28 @@ pub(crate) struct Hierarchy {
     pub counters: Counters,
     /// Only those that have run something, so that idle cores cost no snoops.
     pub cores: Vec<Core>,
+    /// The clock of the task whose events are being charged.
+    pub now: u64,
+    /// It holds what the second levels evict, and gives a line up when it supplies it.
+    l3: Option<Cache>,
     tag_cache: Cache,
+    dram: Dram,
+    /// The longest that a transfer of the current access has waited for DRAM's bandwidth.
+    queueing: u64,
 }
 
 impl Hierarchy {
     pub(crate) fn new(config: ModelConfig) -> Self {
-        Self { counters: Counters::default(), cores: Vec::new(), tag_cache: config.tag_cache.build(), config }
+        Self {
+            counters: Counters::default(),
+            cores: Vec::new(),
+            now: 0,
+            l3: (config.l3.entries > 0).then(|| config.l3.build()),
+            tag_cache: config.tag_cache.build(),
+            dram: Dram::new(config.dram_line_cycles),
+            queueing: 0,
+            config,
+        }
     }
 
     pub(crate) fn power_up(&mut self, core: usize) {
@@ -95,7 +131,8 @@ impl Hierarchy {
             return stall;
         }
         let in_peer = self.cores.iter_mut().any(|peer| peer.l2.peek(line).is_some());
-        self.translate(core, line) + self.transfer(core, line, in_peer)
+        let source = Source::nearest(in_peer, self.state_in_l3(line).is_some());
+        self.translate(core, line) + self.transfer(core, line, source)
     }
 
     /// Reads a line's tags without its data.
@@ -107,6 +144,9 @@ impl Hierarchy {
         let stall = if self.cores.iter_mut().any(is_modified) {
             self.counters.peer_transfers += 1;
             self.config.peer_latency
+        } else if self.state_in_l3(line) == Some(State::Modified) {
+            self.counters.l3_hits += 1;
+            self.config.l3_latency
         } else {
             self.config.tag_cache_latency + self.tag_table(line, State::Shared)
         };
@@ -120,7 +160,8 @@ impl Hierarchy {
 
     /// Brings the tag table up to date with every modified line, and counts those lines.
     pub(crate) fn write_back_tags(&mut self) -> u64 {
-        let lines: Vec<_> = self.cores.iter().flat_map(|core| core.l2.modified()).collect();
+        let caches = self.cores.iter().map(|core| &core.l2).chain(&self.l3);
+        let lines: Vec<_> = caches.flat_map(Cache::modified).collect();
         lines.iter().for_each(|&line| _ = self.tag_table(line, State::Modified));
         lines.len() as u64
     }
@@ -133,6 +174,9 @@ impl Hierarchy {
             if self.share(line) {
                 self.invalidate_peers(NO_CORE, line);
                 stall += self.config.streamed_latency;
+            }
+            if self.take_from_l3(line) == Some(State::Modified) {
+                self.write_back(line);
             }
             stall += self.tag_table(line, State::Modified);
         }
@@ -163,26 +207,61 @@ impl Hierarchy {
             return self.config.l2_latency + if intent == Intent::Read { 0 } else { self.take_ownership(core, line) };
         }
         let in_peer = if intent == Intent::Read { self.share(line) } else { self.invalidate_peers(core, line) };
+        let in_l3 = self.take_from_l3(line);
+        let source = Source::nearest(in_peer, in_l3.is_some());
         let (state, stall) = match intent {
-            Intent::Read if in_peer => (State::Shared, self.transfer(core, line, in_peer)),
-            Intent::Read => (State::Exclusive, self.transfer(core, line, in_peer)),
-            Intent::Write => (State::Modified, self.transfer(core, line, in_peer)),
+            Intent::Read if in_peer => (State::Shared, self.transfer(core, line, source)),
+            Intent::Read if in_l3 == Some(State::Modified) => (State::Modified, self.transfer(core, line, source)),
+            Intent::Read => (State::Exclusive, self.transfer(core, line, source)),
+            Intent::Write => (State::Modified, self.transfer(core, line, source)),
             Intent::Overwrite => (State::Modified, self.config.streamed_latency),
         };
         if let Some(evicted) = self.cores[core].l2.insert(Entry::new(line, state)) {
             self.cores[core].l1d.remove(evicted.key());
-            if evicted.state() == State::Modified {
-                self.write_back(evicted.key());
-            }
+            self.spill(evicted);
         }
         stall
+    }
+
+    /// Moves a line that a second level has evicted to the shared cache, or else to DRAM.
+    fn spill(&mut self, evicted: Entry) {
+        let leaving = match &mut self.l3 {
+            // Another core has evicted its copy of a shared line already.
+            Some(l3) if evicted.state() == State::Shared && l3.contains(evicted.key()) => None,
+            Some(l3) => l3.insert(evicted),
+            None => Some(evicted),
+        };
+        if let Some(modified) = leaving.filter(|entry| entry.state() == State::Modified) {
+            self.write_back(modified.key());
+        }
+    }
+
+    fn state_in_l3(&mut self, line: u64) -> Option<State> {
+        self.l3.as_mut()?.peek(line).map(|entry| entry.state())
+    }
+
+    fn take_from_l3(&mut self, line: u64) -> Option<State> {
+        self.l3.as_mut()?.remove(line).map(Entry::state)
+    }
+
+    fn use_dram(&mut self) {
+        self.queueing = self.queueing.max(self.dram.book(self.now));
+    }
+
+    /// The wait for bandwidth since the last call. No core can hide that.
+    pub(crate) fn take_queueing(&mut self) -> u64 {
+        std::mem::take(&mut self.queueing)
     }
 
     /// Makes a line that the core has modified, and its only copy.
     fn take_ownership(&mut self, core: usize, line: u64) -> u64 {
         let Some(entry) = self.cores[core].l2.peek(line) else { return 0 };
         let was_shared = std::mem::replace(entry, Entry::new(line, State::Modified)).state() == State::Shared;
-        if was_shared && self.invalidate_peers(core, line) { self.config.peer_latency } else { 0 }
+        if !was_shared {
+            return 0;
+        }
+        self.take_from_l3(line);
+        if self.invalidate_peers(core, line) { self.config.peer_latency } else { 0 }
     }
 
     /// Makes every copy of `line` shared and clean, and says whether there is one.
@@ -214,20 +293,29 @@ impl Hierarchy {
         self.counters.invalidations > before
     }
 
-    fn transfer(&mut self, core: usize, line: u64, from_peer: bool) -> u64 {
-        let latency = if from_peer {
-            self.counters.peer_transfers += 1;
-            self.config.peer_latency
-        } else {
-            self.counters.dram_reads += 1;
-            self.config.dram_latency + self.tag_table(line, State::Shared)
+    fn transfer(&mut self, core: usize, line: u64, source: Source) -> u64 {
+        let latency = match source {
+            Source::Peer => {
+                self.counters.peer_transfers += 1;
+                self.config.peer_latency
+            }
+            Source::SharedCache => {
+                self.counters.l3_hits += 1;
+                self.config.l3_latency
+            }
+            Source::Dram => {
+                self.counters.dram_reads += 1;
+                self.use_dram();
+                self.config.dram_latency + self.tag_table(line, State::Shared)
+            }
         };
         self.unless_prefetched(core, line, latency)
     }
 
-    /// Write-backs are buffered, so they cost traffic and no time.
+    /// Write-backs are buffered, so they cost bandwidth and no latency.
     fn write_back(&mut self, line: u64) {
         self.counters.dram_writes += 1;
+        self.use_dram();
         self.tag_table(line, State::Modified);
     }
 
@@ -238,8 +326,11 @@ impl Hierarchy {
             return 0;
         }
         self.counters.tag_reads += 1;
-        let evicted = self.tag_cache.insert(Entry::new(key, state));
-        self.counters.tag_writes += u64::from(evicted.is_some_and(|entry| entry.state() == State::Modified));
+        self.use_dram();
+        if self.tag_cache.insert(Entry::new(key, state)).is_some_and(|evicted| evicted.state() == State::Modified) {
+            self.counters.tag_writes += 1;
+            self.use_dram();
+        }
         self.config.tag_miss_latency
     }
 

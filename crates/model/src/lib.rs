@@ -21,9 +21,17 @@
 mod cache;
 mod config;
 mod counters;
+mod cycles;
+mod dram;
 mod hierarchy;
+mod machines;
 mod model;
+mod pipeline;
+mod work;
 
 pub use config::{CacheShape, ConfigError, ModelConfig};
 pub use counters::Counters;
+pub use cycles::Cycles;
+pub use machines::MachineKind;
 pub use model::Model;
+pub use work::Work;

@@ -1,4 +1,5 @@
-//! Cycles and traffic worked out on paper, for the default machine unless a test says otherwise.
+//! Cycles and traffic worked out on paper, for a plain machine unless a test says otherwise: Morello's private
+//! caches, under cores that take a cycle for each instruction and wait for every miss.
 //!
 //! The figures: L2 7, peer 120, DRAM 250, streamed 20, tag miss 50, TLB miss 20. A line of page-table entries covers
 //! 8 pages, and a line of the tag table 2.
@@ -6,8 +7,8 @@
 use std::sync::Arc;
 
 use capsweep_engine::{Condition, Engine, Role, SimConfig};
-use capsweep_mmu::{Event, Frame, Lookup, Observer, PhysAddr, SweepMode};
-use capsweep_model::{CacheShape, Model, ModelConfig};
+use capsweep_mmu::{Event, Frame, Lookup, Observer, PhysAddr, Routine, SweepMode};
+use capsweep_model::{CacheShape, Cycles, Model, ModelConfig};
 use parking_lot::Mutex;
 
 /// A model with a task on each of two cores, and a device.
@@ -28,6 +29,11 @@ const DEVICE: usize = 2;
 impl Bench {
     fn new(change: impl FnOnce(&mut ModelConfig)) -> Self {
         let mut config = ModelConfig::default();
+        config.instruction = Cycles::hundredths(100);
+        config.outstanding_loads = 1;
+        config.store_buffer = 0;
+        config.l3.entries = 0;
+        config.dram_line_cycles = 0;
         change(&mut config);
         let engine = Engine::sim(SimConfig::default());
         let model = Arc::new(Model::new(&config, engine.clone()).unwrap());
@@ -204,6 +210,91 @@ fn instructions_and_kernel_entries_add_up() {
     // After a flush, the next miss walks the table again.
     let flush = Event::Shootdown { harts: 1, everything: true };
     assert_eq!(bench.run(0, [flush, load(64)]).0, 500 + (20 + 7) + 7);
+}
+
+/// A machine on which the first page is translated and its tags are cached, so that a miss there takes 250 cycles.
+fn warmed(change: impl FnOnce(&mut ModelConfig)) -> Bench {
+    let bench = Bench::new(|config| {
+        config.prefetch_streams = 0;
+        change(config);
+    });
+    bench.run(0, [load_capability(4032)]);
+    bench
+}
+
+fn load_capability(addr: u64) -> Event {
+    Event::Load { addr: PhysAddr(addr), len: 16 }
+}
+
+#[test]
+fn misses_on_data_overlap_and_a_chase_of_pointers_does_not() {
+    let out_of_order = || warmed(|config| config.outstanding_loads = 4);
+    assert_eq!(out_of_order().run(0, walk(8 * 64, 64)), (2 * 250, 8));
+    assert_eq!(out_of_order().run(0, (0..8).map(|line| load_capability(line * 64))), (8 * 250, 8));
+    for (instructions, misses_paid) in [(127, 1), (128, 2)] {
+        let apart = [load(0), Event::Work { instructions }, load(64)];
+        assert_eq!(out_of_order().run(0, apart).0, u64::from(instructions) + misses_paid * 250);
+    }
+}
+
+#[test]
+fn stores_wait_only_when_their_buffer_is_full() {
+    let stores = |lines: u64| (0..lines).map(|line| store(line * 64));
+    let buffered = || warmed(|config| config.store_buffer = 4);
+    assert_eq!(buffered().run(0, stores(4)), (0, 4));
+    assert_eq!(buffered().run(0, stores(9)), (2 * 250, 9));
+    assert_eq!(warmed(|_| {}).run(0, stores(9)), (9 * 250, 9));
+}
+
+#[test]
+fn overlapping_misses_queue_for_dram() {
+    let bench = warmed(|config| {
+        config.outstanding_loads = 64;
+        config.dram_line_cycles = 100;
+    });
+    // With the four lines that warming took, the last of these is the 49th, and starts when 48 have had their turn.
+    let start = 20 + 300 + 250 + 50;
+    assert!(bench.run(0, walk(45 * 64, 64)).0 >= 48 * 100 - start);
+}
+
+#[test]
+fn the_shared_cache_serves_any_core_with_what_one_has_evicted() {
+    let bench = warmed(|config| {
+        config.l1d = CacheShape { entries: 2, ways: 2 };
+        config.l2 = CacheShape { entries: 4, ways: 4 };
+        config.l3 = CacheShape { entries: 16, ways: 16 };
+    });
+    bench.run(1, [load(4032)]);
+    bench.run(0, [store(0)].into_iter().chain((1..8).map(|line| load(line * 64))));
+    assert_eq!(bench.run(1, [load(0)]), (50, 1));
+    assert_eq!(bench.model.counters().dram_writes, 0);
+    // The line is still modified, so it is written back once when it leaves for good.
+    bench.run(1, (8..40).map(|line| load(line * 64)));
+    assert_eq!(bench.model.counters().dram_writes, 1);
+}
+
+#[test]
+fn a_core_that_checks_accesses_waits_longer_for_each_capability() {
+    let bench = warmed(|config| config.check_stage = 1);
+    let hits = [load_capability(4032), load(4032), store(4032), load_capability(4048)];
+    assert_eq!(bench.run(0, hits).0, 0);
+    bench.run(0, [Event::Lookup { addr: PhysAddr(0), by: Lookup::Buffered }]);
+    assert_eq!(bench.run(0, hits).0, 2);
+}
+
+#[test]
+fn a_narrow_bus_takes_a_cycle_for_each_word() {
+    assert_eq!(warmed(|config| config.bus_bytes = 4).run(0, [load_capability(4032), store(4032)]).0, 3 + 1);
+}
+
+#[test]
+fn routines_take_what_the_settings_say_and_no_fraction_of_a_cycle_is_lost() {
+    let bench = Bench::new(|config| {
+        config.instruction = Cycles::hundredths(25);
+        config.work.allocate = 3;
+    });
+    let cycles = [(); 4].map(|()| bench.run(0, [Event::Routine { routine: Routine::Allocate, times: 3 }]).0);
+    assert_eq!(cycles, [2, 2, 2, 3]);
 }
 
 #[test]

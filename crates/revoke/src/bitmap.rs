@@ -1,14 +1,11 @@
 //! The shadow bitmap, in which a set bit condemns the capabilities whose base lies in its granule.
 
-use capsweep_mmu::{Addr, Event, Lookup, MemoryFault, Port};
+use capsweep_mmu::{Addr, Lookup, MemoryFault, Port, Routine};
 
 use crate::{Block, GranuleTable, layout};
 
 /// Where each granule's bit lies.
 pub const TABLE: GranuleTable = GranuleTable::new(layout::BITMAP.start, 1);
-
-/// Instructions to work out one word's mask and apply it.
-const WORK_PER_WORD: u32 = 8;
 
 /// Whether the granule at `addr` is painted.
 #[inline(always)]
@@ -37,7 +34,7 @@ pub fn unpaint(block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
 #[inline(always)]
 fn update(block: Block, memory: &mut Port, apply: impl Fn(u64, u64) -> u64) -> Result<(), MemoryFault> {
     for (word, mask) in TABLE.words(block.start, block.size) {
-        memory.log(Event::Work { instructions: WORK_PER_WORD });
+        memory.log_routine(Routine::PaintWord, 1);
         memory.update(word, |old| apply(old, mask))?;
     }
     Ok(())

@@ -6,17 +6,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_engine::Role;
-use capsweep_mmu::{Addr, Denial, Event, Generation, SweepMode};
+use capsweep_mmu::{Addr, Denial, Event, Generation, Routine, SweepMode};
 
 use crate::parts::HeapPolicy;
 use crate::{Guide, Place, Plan, Revoker, RootKind, Roots, SpanKind, Sweeper, layout};
 
 /// A sweep takes this many resident pages at a time.
 const SHARE: usize = 64;
-/// Instructions to test one saved register or hoard entry for a tag.
-const WORK_PER_ROOT: u32 = 4;
-/// Instructions to decode a tagged root's base and find its bit.
-const WORK_PER_TAGGED_ROOT: u32 = 12;
 
 /// What a strategy runs the steps of an epoch with. It is also a [`Sweeper`].
 pub struct Pass {
@@ -57,6 +53,8 @@ impl Pass {
         self.port.flush();
         let requested = self.engine().now();
         let mut roots = self.world.stop().await;
+        self.port.log(Event::StopProcess);
+        self.port.flush();
         // A store-conditional must not succeed on a value that was read before the pause.
         roots.visit_mmus(&mut |mmu| mmu.clear_reservation());
         Stopped { roots, requested, revoker: self.revoker.clone() }
@@ -69,11 +67,11 @@ impl Pass {
 
     /// Revokes the dead capabilities in one kind of root.
     pub fn scan(&mut self, kind: RootKind, world: &mut Stopped) {
-        let mut instructions = 0;
+        let (mut roots, mut tagged) = (0, 0);
         world.roots.visit(kind, &mut |capability| {
-            instructions += WORK_PER_ROOT;
+            roots += 1;
             if capability.is_tagged() {
-                instructions += WORK_PER_TAGGED_ROOT;
+                tagged += 1;
                 self.tally.capabilities_tested += 1;
                 if self.revokes(*capability, Place::Root(kind)) {
                     self.tally.capabilities_revoked += 1;
@@ -82,7 +80,8 @@ impl Pass {
                 }
             }
         });
-        self.port.log(Event::Work { instructions });
+        self.port.log_routine(Routine::Root, roots);
+        self.port.log_routine(Routine::TaggedRoot, tagged);
         self.port.flush();
     }
 

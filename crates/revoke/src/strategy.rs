@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Guard, MemoryFault, Page, Port};
 
-use crate::parts::{self, Collector, HeapPolicy, NoSweep, PaperRule, Quarantine, Trigger};
+use crate::parts::{self, Collector, HeapPolicy, NoSweep, PolicyRule, Quarantine, Trigger};
 use crate::{Block, Demand, Disposal, Epoch, Inlined, Pass, Profile, SettingError, SettingValues, Shortage, Sweeper};
 
 /// A way of revoking dangling pointers.
@@ -27,9 +27,9 @@ pub trait Strategy: Inlined + Send + Sync + 'static {
         &Quarantine
     }
 
-    /// When an epoch starts. The default is the Reloaded paper's rule.
+    /// When an epoch starts. The default is the rule that the setting `policy` names.
     fn trigger(&self) -> &dyn Trigger {
-        &PaperRule
+        &PolicyRule
     }
 
     /// What an epoch does. The default does nothing.

@@ -7,20 +7,11 @@ use capsweep_cap::Capability;
 use capsweep_engine::Engine;
 use capsweep_mmu::{
     Addr, AddressSpace, Claim, Denial, Event, GRANULE_SIZE, Generation, PAGE_SIZE, Page, PageEntry, PinnedFrame, Port,
-    Pte, SweepMode, TagMask,
+    Pte, Routine, SweepMode, TagMask,
 };
 
 use crate::unmapped::Unmapped;
 use crate::{Guide, Place, Plan, Revoker, Tally, Visit, World, is_revocable, layout};
-
-/// Instructions to look at a page-table entry and go on to the next.
-const WORK_PER_ENTRY: u32 = 10;
-/// Instructions to lock a page-table entry and change it.
-const WORK_PER_UPDATE: u32 = 40;
-/// Instructions to find a page's frame and hold it for a sweep.
-const WORK_PER_PAGE: u32 = 150;
-/// Instructions to rewrite a page's 256 granules in pairs: two loads, two stores, an increment and a branch for each.
-const WORK_PER_REWRITE: u32 = 128 * 6;
 
 /// The means to sweep pages, on one task.
 pub struct Sweeper {
@@ -201,7 +192,7 @@ impl Sweeper {
             }
         }
         pinned.strip();
-        self.log_work(WORK_PER_PAGE, plan.mode);
+        self.log_work(Routine::HoldPage, plan.mode);
         self.port.log(Event::SweepStrip { frame: pinned.frame(), mode: plan.mode });
         self.tag_free.push(entry.page());
         self.settle(entry, &pinned, plan)
@@ -303,11 +294,12 @@ impl Sweeper {
         if self.port.is_observed() && plan.rewrites {
             let addr = frame.granule(0);
             let len = PAGE_SIZE as u16;
-            self.log_work(WORK_PER_PAGE + WORK_PER_REWRITE, mode);
+            self.log_work(Routine::HoldPage, mode);
+            self.log_work(Routine::RewritePage, mode);
             self.port.log(Event::Load { addr, len });
             self.port.log(Event::Store { addr, len });
         } else if self.port.is_observed() {
-            self.log_work(WORK_PER_PAGE, mode);
+            self.log_work(Routine::HoldPage, mode);
             self.port.log(Event::SweepTags { frame, mode });
             tags.for_each(|index| self.port.log(Event::SweepLoad { addr: frame.granule(index), mode }));
         }
@@ -354,9 +346,9 @@ impl Sweeper {
         }
     }
 
-    fn log_work(&mut self, instructions: u32, mode: SweepMode) {
+    fn log_work(&mut self, routine: Routine, mode: SweepMode) {
         if mode != SweepMode::IdleCycles {
-            self.port.log(Event::Work { instructions });
+            self.port.log_routine(routine, 1);
         }
     }
 
@@ -364,7 +356,7 @@ impl Sweeper {
     fn log_entry(&mut self, entry: PageEntry<'_>, mode: SweepMode) {
         if self.port.is_observed() {
             self.port.log(Event::Load { addr: entry.slot(), len: 8 });
-            self.log_work(WORK_PER_ENTRY, mode);
+            self.log_work(Routine::ReadEntry, mode);
         }
     }
 
@@ -373,7 +365,7 @@ impl Sweeper {
         self.tally.entry_updates += u64::from(changed);
         if changed && self.port.is_observed() {
             self.port.log(Event::Store { addr: entry.slot(), len: 8 });
-            self.port.log(Event::Work { instructions: WORK_PER_UPDATE });
+            self.port.log_routine(Routine::UpdateEntry, 1);
         }
     }
 }

@@ -29,10 +29,10 @@ fn compartment_call_costs_more_than_a_function_and_less_than_a_pipe() {
         let mut machine = start(&main, &folder, settings, &["16"], b"");
         assert_finishes(&mut machine);
         let row: Vec<u64> = machine.stdout_text().split_whitespace().filter_map(|word| word.parse().ok()).collect();
-        <[u64; 3]>::try_from(&row[1..]).unwrap()
+        <[u64; 4]>::try_from(&row[1..]).unwrap()
     };
-    let [function, compartment, pipe] = cycles(&[]);
-    assert!(function < compartment && compartment < pipe);
+    let [function, compartment, pipe, shared] = cycles(&[]);
+    assert!(function < compartment && compartment < shared && shared < pipe);
     assert!(cycles(&[("compartments.fast_register_clearing", "false")])[1] > compartment);
     let unmarked = cycles(&[("compartments.high_water_mark", "false"), ("compartments.stack_bytes", "4096")]);
     assert!(unmarked[1] > compartment);

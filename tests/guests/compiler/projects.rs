@@ -1,4 +1,4 @@
-//! Lua, bzip2, SQLite and zlib, which must do what their host builds do while the revoker works beside them.
+//! Lua, bzip2, SQLite, zlib and jq, which must do what their host builds do while the revoker works beside them.
 
 use std::path::Path;
 use std::process::Command;
@@ -51,6 +51,19 @@ fn assert_epochs(machine: &Machine, at_least: u64) {
     let epochs = machine.report().revocation.epochs;
     let sweeps = SWEEPING_STRATEGIES.contains(&machine.settings().strategy_name());
     assert!(!sweeps || epochs >= at_least, "{} had {epochs} epochs", describe(machine));
+}
+
+#[test]
+fn jq_reports_on_orders() {
+    let (script, arguments) = (guest_file("jq/orders.jq"), ["150", "2"]);
+    let mut host = Command::new(Project::Jq.host_executable().unwrap());
+    let expected = host.args(arguments).stdin(std::fs::File::open(&script).unwrap()).output().unwrap().stdout;
+    assert!(expected.starts_with(b"{\"key\":\"c"));
+    let mut settings = checked("reloaded", EngineKind::Threads);
+    settings.set("min_quarantine", "1MiB").unwrap();
+    let machine = run(program(Project::Jq), settings, &guest_file("jq"), &arguments, &std::fs::read(script).unwrap());
+    assert_eq!(machine.stdout(), expected);
+    assert_epochs(&machine, 1);
 }
 
 #[test]
@@ -152,6 +165,24 @@ fn sqlite_writes_the_database_that_its_host_build_writes() {
         assert_eq!(machine.stdout_text(), expected, "{}", describe(&machine));
         assert_eq!(on_host(Project::Sqlite, folder.path(), &[&database, "-c", INSPECTION]), contents);
         assert_epochs(&machine, 2);
+    }
+}
+
+#[test]
+fn sqlite_runs_on_the_standard_extension_under_every_strategy_that_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let expected = on_host(Project::Sqlite, folder.path(), &["host.db", "200"]);
+    for target in STANDARD_TARGETS {
+        let sqlite = Program::from_elf(Project::Sqlite.executable_for(target).unwrap()).unwrap();
+        let is_chosen = |settings: &Settings| {
+            settings.engine == EngineKind::Threads && strategies_on(target).contains(&settings.strategy_name())
+        };
+        for settings in eager_settings().filter(is_chosen) {
+            let database = format!("{target}-{}.db", settings.strategy_name());
+            let machine = run(&sqlite, settings, folder.path(), &[&database, "200"], &[]);
+            assert_eq!(machine.stdout_text(), expected, "{} for {target}", describe(&machine));
+            assert_epochs(&machine, 2);
+        }
     }
 }
 

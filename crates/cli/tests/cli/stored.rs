@@ -101,7 +101,11 @@ fn a_suite_plans_the_same_runs_beside_those_in_its_store() {
     let old_entries: Vec<_> = entries().collect();
     project.succeed("compare suite.toml --strategies cornucopia --cache store --json new.json");
 
-    let [new, old] = ["new.json", "results.json"].map(|name| json(&project, name));
+    let [new, mut old] = ["new.json", "results.json"].map(|name| json(&project, name));
+    // The suite does not name this setting, so it gets the default machine's, which is now out of order.
+    for run in old["runs"].as_array_mut().unwrap() {
+        run["settings"]["model"]["instruction"] = 0.5.into();
+    }
     assert_eq!(new["planned"], 3);
     for (new, old) in new["runs"].as_array().unwrap().iter().zip(old["runs"].as_array().unwrap()) {
         for field in ["/position", "/ending", "/settings", "/heap/frees"] {

@@ -4,17 +4,14 @@ use capsweep_compare::units::{count, duration, overhead};
 use capsweep_compare::{Group, Metric, Phase, quantile};
 
 use crate::Evaluation;
-use crate::experiments::{CHERIVOKE, CLOSED_LOOP, CORNUCOPIA, HARDWARE, ON_EVERY_FREE, PICASSO, RELOADED, SOFTWARE};
+use crate::experiments::{CHERIOT_COLUMNS, CHERIVOKE, CORNUCOPIA, ON_EVERY_FREE, PICASSO, RELOADED};
+use crate::papers::PGBENCH;
 use crate::tables::{markdown, mean_ratio, median_phase, ratio, revoking, value};
 
 type Finding = fn(&Evaluation) -> Option<String>;
 
 const CLAIMS: [(&str, &str, Finding); 9] = [
-    (
-        "Reloaded's pauses are tens of microseconds, and on large heaps 1,000 times shorter than Cornucopia's",
-        "Reloaded 5.4",
-        pauses,
-    ),
+    ("On large heaps, Reloaded's pauses are 1,000 times shorter than Cornucopia's", "Reloaded 5.4", pauses),
     ("Cornucopia's pause is about a tenth of its concurrent phase", "Reloaded 5.4", phases),
     ("Reloaded costs no more elapsed or CPU time than Cornucopia", "Reloaded 5.1", time),
     ("Its bus overhead is a median 87% of Cornucopia's, and under half on the server", "Reloaded 5.1, 5.2", bus),
@@ -30,7 +27,7 @@ const CLAIMS: [(&str, &str, Finding); 9] = [
         "PICASSO appendix C",
         every_free,
     ),
-    ("A hardware revoker beats a software one, by about 3 times at 16 KiB allocations", "CHERIoT 7.2.2", hardware),
+    ("A hardware revoker beats a software one, by 2.8 times at 16 KiB allocations on Ibex", "CHERIoT 7.2.2", hardware),
 ];
 
 pub fn table(all: &Evaluation) -> Option<String> {
@@ -48,31 +45,26 @@ fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
 }
 
-fn closed_loop(all: &Evaluation) -> Option<&Group> {
-    all.servers.groups.iter().find(|group| group.workload == CLOSED_LOOP)
-}
-
 fn pauses(all: &Evaluation) -> Option<String> {
     let pause = |group: &Group, variant| median_phase(group, variant, Phase::Stopped);
-    let groups = [&all.programs, &all.servers, &all.large_heap].into_iter().flat_map(revoking);
-    let [least, _, most] = spread(groups, |group| pause(group, RELOADED))?.map(duration);
     let large = all.large_heap.groups.first()?;
     let times = pause(large, CORNUCOPIA)? / pause(large, RELOADED)?;
-    Some(format!("Median pauses of {least} to {most}; on the large heap, {times:.0} times shorter"))
+    let [ours, theirs] = [pause(large, RELOADED)?, pause(large, CORNUCOPIA)?].map(duration);
+    Some(format!("{ours} against {theirs} on the large heap: {times:.0} times shorter"))
 }
 
 fn phases(all: &Evaluation) -> Option<String> {
     let share = |group: &Group| {
         Some(median_phase(group, CORNUCOPIA, Phase::Stopped)? / median_phase(group, CORNUCOPIA, Phase::Concurrent)?)
     };
-    let [least, median, most] = spread(revoking(&all.programs), share)?.map(percent);
+    let [least, median, most] = spread(revoking(&all.batch), share)?.map(percent);
     Some(format!("{least} to {most} of it, with a median of {median}"))
 }
 
 fn time(all: &Evaluation) -> Option<String> {
     let [elapsed, cpu] = [Metric::Elapsed, Metric::Cpu].map(|metric| {
         let against = |group: &Group| Some(ratio(group, RELOADED, metric)? / ratio(group, CORNUCOPIA, metric)?);
-        spread(revoking(&all.programs), against)
+        spread(revoking(&all.batch), against)
             .map(|[least, _, most]| format!("{} to {}", overhead(least), overhead(most)))
     });
     Some(format!("Against Cornucopia, elapsed time {} and CPU time {}", elapsed?, cpu?))
@@ -82,9 +74,9 @@ fn bus(all: &Evaluation) -> Option<String> {
     let share = |group: &Group| {
         Some((ratio(group, RELOADED, Metric::Bus)? - 1.0) / (ratio(group, CORNUCOPIA, Metric::Bus)? - 1.0))
     };
-    let (median, server) = (spread(revoking(&all.programs), share)?[1], share(closed_loop(all)?)?);
+    let (median, server) = (spread(revoking(&all.batch), share)?[1], share(all.stand_in(&PGBENCH)?)?);
     Some(format!(
-        "A median of {}; {} on the closed-loop server, and {} on the threaded one",
+        "A median of {}; {} on the database server, and {} on the threaded one",
         percent(median),
         percent(server),
         percent(share(all.servers.groups.last()?)?)
@@ -93,7 +85,7 @@ fn bus(all: &Evaluation) -> Option<String> {
 
 fn memory(all: &Evaluation) -> Option<String> {
     let range = |variant| {
-        let [least, _, most] = spread(revoking(&all.programs), |group| ratio(group, variant, Metric::Memory))?;
+        let [least, _, most] = spread(revoking(&all.batch), |group| ratio(group, variant, Metric::Memory))?;
         Some(format!("{least:.2} to {most:.2}"))
     };
     Some(format!(
@@ -104,9 +96,9 @@ fn memory(all: &Evaluation) -> Option<String> {
 }
 
 fn latency(all: &Evaluation) -> Option<String> {
-    let tail = |variant| Some(duration(value(closed_loop(all)?, variant, Metric::LatencyP99)?));
+    let tail = |variant| Some(duration(value(all.stand_in(&PGBENCH)?, variant, Metric::LatencyP99)?));
     Some(format!(
-        "{}, {} and {}, in that order, on the closed-loop server",
+        "{}, {} and {}, in that order, on the database server",
         tail(RELOADED)?,
         tail(CORNUCOPIA)?,
         tail(CHERIVOKE)?
@@ -115,7 +107,7 @@ fn latency(all: &Evaluation) -> Option<String> {
 
 fn picasso(all: &Evaluation) -> Option<String> {
     let sweeps = |variant| value(all.long_run.groups.first()?, variant, Metric::Epochs).map(count);
-    let memory = |variant| mean_ratio(revoking(&all.programs), variant, Metric::Memory).map(overhead);
+    let memory = |variant| mean_ratio(revoking(&all.batch), variant, Metric::Memory).map(overhead);
     let (ours, theirs) = (sweeps(PICASSO)?, sweeps(RELOADED)?);
     Some(format!(
         "{ours} sweeps against {theirs} on the long run; memory {} against {}",
@@ -131,5 +123,6 @@ fn every_free(all: &Evaluation) -> Option<String> {
 
 fn hardware(all: &Evaluation) -> Option<String> {
     let group = all.small_heap.groups.iter().find(|group| group.workload == "16384")?;
-    Some(format!("By {:.2} times", value(group, SOFTWARE, Metric::Elapsed)? / value(group, HARDWARE, Metric::Elapsed)?))
+    let [_, software, _, hardware, _] = CHERIOT_COLUMNS.map(|variant| value(group, variant, Metric::Elapsed));
+    Some(format!("By {:.2} times", software? / hardware?))
 }

@@ -1,10 +1,14 @@
-//! What is run. Sizes are chosen for heaps larger than the modelled caches, and for a short evaluation.
+//! What is run.
 
-use capsweep::{Program, Size};
+use std::path::Path;
+
+use capsweep::Program;
 use capsweep_compare::{Metric, Plan, Stdin, Summary, Variant, Workload};
 use capsweep_corpus::{Project, guest_file};
 
 use crate::Result;
+use crate::papers::{CHERIOT_TABLE_4, PGBENCH_RATES, PGBENCH_UNSCHEDULED_RATE};
+use crate::stand_ins::{StandIns, fast_forwarded, own_program, pinned};
 
 pub const CHERIVOKE: &str = "cherivoke";
 pub const CORNUCOPIA: &str = "cornucopia";
@@ -14,17 +18,16 @@ pub const PAINT_SYNC: &str = "paint-sync";
 pub const TARGETED: &str = "targeted";
 pub const SUMMARIES_ALONE: &str = "targeted, with summaries alone";
 pub const ON_EVERY_FREE: &str = "reloaded, on every free";
+pub const UNBUFFERED: &str = "picasso, without its buffer";
 pub const EXTRA_PASS: &str = "cornucopia.extra_passes=1";
-pub const SOFTWARE: &str = "software";
-pub const HARDWARE: &str = "hardware";
-pub const CLOSED_LOOP: &str = "closed-loop server";
-pub const BLOCK_SIZES: [&str; 5] = ["64", "1024", "4096", "16384", "65536"];
+/// The columns of CHERIoT's table 4 after its baseline. "(S)" is the stack's high-water mark.
+pub const CHERIOT_COLUMNS: [&str; 5] = ["Metadata", "Software", "Software (S)", "Hardware", "Hardware (S)"];
+pub const REAL_PROGRAMS_STRATEGIES: [&str; 3] = [CORNUCOPIA, RELOADED, PICASSO];
 
 const PAPERS_FOUR: [&str; 4] = [PAINT_SYNC, CHERIVOKE, CORNUCOPIA, RELOADED];
 const NEWER: [&str; 5] = [PICASSO, "versioned", "poison", "inline-id", TARGETED];
-
-/// Heaps here are some thirty times smaller than those in the papers, and so is the least quarantine.
-const SCALED_MIN_QUARANTINE: Size = Size(256 << 10);
+const ORDERS: &str = "7000";
+const ALLOCATOR_IMAGE: &str = "allocator.image";
 
 /// What the Reloaded paper leaves as future work.
 const NEW_SETTINGS: [(&str, &str); 7] = [
@@ -38,13 +41,11 @@ const NEW_SETTINGS: [(&str, &str); 7] = [
 ];
 
 pub struct Programs {
-    simulator: Program,
-    transformer: Program,
-    server: Program,
-    allocation: Program,
-    lua: Program,
+    stand_ins: StandIns,
+    lua: Workload,
     sqlite: Program,
-    bzip2: Program,
+    jq: Workload,
+    bzip2: Workload,
 }
 
 fn plan(workloads: impl IntoIterator<Item = Workload>, variants: impl IntoIterator<Item = Variant>) -> Plan {
@@ -54,117 +55,137 @@ fn plan(workloads: impl IntoIterator<Item = Workload>, variants: impl IntoIterat
     plan
 }
 
-fn scaled(mut plan: Plan) -> Plan {
-    plan.settings.min_quarantine = SCALED_MIN_QUARANTINE;
-    plan
-}
-
 fn reloaded_with(settings: &[(&str, &str)]) -> Variant {
     let name = settings.iter().map(|(key, value)| format!("{}={value}", key.trim_start_matches("reloaded.")));
     let variant = Variant::of(RELOADED).named(&name.collect::<Vec<_>>().join(" "));
+    // A second worker needs a second core.
+    let has_workers = settings.iter().any(|(key, _)| *key == "reloaded.workers");
+    let variant = if has_workers { variant.with("sim.revoker_cores", "[1, 2]") } else { variant };
     settings.iter().fold(variant, |variant, (key, value)| variant.with(key, value))
 }
 
 impl Programs {
     pub fn build() -> Result<Self> {
-        // The name is the guest's `argv[0]`, so it must not depend on where the checkout lies.
-        let own = |name| Result::Ok(Program::open(guest_file(&format!("{name}.c")))?.named(name));
         let real = |project: Project| Result::Ok(Program::from_elf(project.executable()?)?.named(project.name()));
-        Ok(Self {
-            simulator: own("simulator")?,
-            transformer: own("transformer")?,
-            server: own("server")?,
-            allocation: own("allocation")?,
-            lua: real(Project::Lua)?,
-            sqlite: real(Project::Sqlite)?,
-            bzip2: real(Project::Bzip2)?,
-        })
-    }
-
-    fn simulator(&self) -> Workload {
-        Workload::new("simulator", self.simulator.clone()).args(["2500", "50"])
-    }
-
-    fn transformer(&self) -> Workload {
-        Workload::new("transformer", self.transformer.clone()).args(["400", "4"])
+        let mut lua = Workload::new("lua", real(Project::Lua)?).args(["-", "11"]);
+        lua.stdin = Stdin::from_bytes(std::fs::read(guest_file("lua/binary-trees.lua"))?);
+        let mut jq = Workload::new("jq", real(Project::Jq)?).args(["1000", "5"]);
+        jq.stdin = Stdin::from_bytes(std::fs::read(guest_file("jq/orders.jq"))?);
+        let mut bzip2 = Workload::new("bzip2", real(Project::Bzip2)?).args(["-1"]);
+        bzip2.stdin = Stdin::from_bytes(std::fs::read(Project::Bzip2.source_dir().join("sample1.ref"))?);
+        Ok(Self { stand_ins: StandIns::build()?, lua, sqlite: real(Project::Sqlite)?, jq, bzip2 })
     }
 
     fn sqlite(&self, orders: &str) -> Workload {
         Workload::new("sqlite", self.sqlite.clone()).args(["orders.db", orders])
     }
 
-    fn server(&self, name: &str, options: &str) -> Workload {
-        Workload::new(name, self.server.clone()).args(options.split(' ')).args(["20000"])
-    }
-
-    fn closed_loop_server(&self) -> Workload {
-        self.server(CLOSED_LOOP, "-c 1 -t 1 -n 1000")
-    }
-
     /// In the role of SPEC.
-    pub fn programs(&self) -> Result<Plan> {
-        let mut lua = Workload::new("lua", self.lua.clone()).args(["-", "10"]);
-        lua.stdin = Stdin::from_bytes(std::fs::read(guest_file("lua/binary-trees.lua"))?);
-        let mut bzip2 = Workload::new("bzip2", self.bzip2.clone()).args(["-1"]);
-        bzip2.stdin = Stdin::from_bytes(std::fs::read(Project::Bzip2.source_dir().join("sample1.ref"))?);
-        let workloads = [self.simulator(), self.transformer(), lua, self.sqlite("3000"), bzip2];
-        Ok(scaled(plan(workloads, PAPERS_FOUR.into_iter().chain(NEWER).map(Variant::of))))
+    pub fn batch(&self) -> Plan {
+        let strategies = PAPERS_FOUR.into_iter().chain(NEWER).map(Variant::of);
+        plan([self.stand_ins.simulator.clone(), self.stand_ins.transformer.clone()], strategies)
     }
 
-    /// In the roles of pgbench, of pgbench with `--rate`, and of gRPC.
+    /// On the whole machine, with nothing scaled.
+    pub fn programs(&self) -> Plan {
+        let workloads = [self.lua.clone(), self.sqlite(ORDERS), self.jq.clone()];
+        plan(workloads.map(pinned), REAL_PROGRAMS_STRATEGIES.map(Variant::of))
+    }
+
+    /// In the roles of pgbench and of gRPC.
     pub fn servers(&self) -> Plan {
-        let fixed_rate = self.server("fixed-rate server", "-c 1 -t 1 -n 1000 -r 10000");
-        let threaded = self.server("threaded server", "-c 4 -t 2 -n 12000 -s 1024");
-        scaled(plan([self.closed_loop_server(), fixed_rate, threaded], PAPERS_FOUR.map(Variant::of)))
+        plan([self.stand_ins.database.clone(), self.stand_ins.threaded.clone()], PAPERS_FOUR.map(Variant::of))
     }
 
-    /// A low ratio brings the epochs sooner. It does not change what one has to sweep, or how long that takes.
-    pub fn large_heap(&self) -> Plan {
-        let simulator = Workload::new("large simulator", self.simulator.clone()).args(["60000", "6"]);
-        plan([simulator.with("quarantine_ratio", "0.05")], [CHERIVOKE, CORNUCOPIA, RELOADED].map(Variant::of))
+    /// Reloaded's table 1. Each rate is the same share of what the baseline manages without a schedule.
+    pub fn rates(&self, unscheduled_rate: f64) -> Plan {
+        let scheduled =
+            |(rate, _): (f64, _)| self.stand_ins.scheduled_database(unscheduled_rate * rate / PGBENCH_UNSCHEDULED_RATE);
+        plan(PGBENCH_RATES.map(scheduled), [Variant::of(RELOADED)])
     }
 
-    /// Live heaps of at least thirty times the last-level cache, under the default policy.
-    pub fn targeted(&self) -> Plan {
-        let server =
-            |name, options: &str| Workload::new(name, self.server.clone()).args(options.split(' ')).args(["260000"]);
-        let workloads = [
-            Workload::new("transformer", self.transformer.clone()).args(["3600", "2"]),
-            server(CLOSED_LOOP, "-c 1 -t 1 -n 4000"),
-            server("threaded server", "-c 4 -t 2 -n 40000 -s 1024"),
-            Workload::new("simulator", self.simulator.clone()).args(["16000", "36"]),
+    /// Reloaded's section 7.7: the revoker's quantum and priority, where it has no core to itself.
+    pub fn scheduling(&self) -> Plan {
+        let quantum = |divisor: u64| {
+            let variant = Variant::of(RELOADED).named(&format!("A quantum {divisor} times shorter"));
+            variant.with("sim.revoker_quantum", &(StandIns::threaded_quantum() / divisor).to_string())
+        };
+        let priority = |name, level| Variant::of(RELOADED).named(name).with("sim.revoker_priority", level);
+        let variants = [
+            Variant::of(RELOADED).named("As any other thread"),
+            quantum(4),
+            quantum(16),
+            priority("Low priority", "low"),
+            priority("High priority", "high"),
         ];
+        plan([self.stand_ins.threaded.clone()], variants)
+    }
+
+    /// omnetpp's whole heap on the whole machine. A low ratio brings the epochs sooner. It does not change what one has
+    /// to sweep, or how long that takes.
+    pub fn large_heap(&self) -> Result<Plan> {
+        let simulator = Workload::new("large simulator", own_program("simulator")?).args(["184000", "2"]);
+        let simulator = fast_forwarded(pinned(simulator).with("quarantine_ratio", "0.02"))?;
+        Ok(plan([simulator], [CHERIVOKE, CORNUCOPIA, RELOADED].map(Variant::of)))
+    }
+
+    pub fn targeted(&self) -> Plan {
         let alone = Variant::of(TARGETED).named(SUMMARIES_ALONE);
         let alone = alone.with("targeted.strip_condemned", "false").with("targeted.back_off", "false");
-        plan(workloads, [Variant::of(PAINT_SYNC), Variant::of(RELOADED), alone, Variant::of(TARGETED)])
+        plan(self.stand_ins.all(), [Variant::of(PAINT_SYNC), Variant::of(RELOADED), alone, Variant::of(TARGETED)])
     }
 
-    /// Enough allocations to use up PICASSO's two million colours twice, with nothing scaled. What its paper calls
-    /// Cornucopia is CheriBSD's revoker, which is Reloaded.
-    pub fn long_run(&self) -> Plan {
-        let transformer = Workload::new("long transformer", self.transformer.clone()).args(["60", "560"]);
-        plan([transformer], [RELOADED, PICASSO].map(Variant::of))
+    /// PICASSO's own machine. What its paper calls Cornucopia is CheriBSD's revoker, which is Reloaded.
+    pub fn toooba(&self) -> Result<Plan> {
+        let unbuffered = Variant::of(PICASSO).named(UNBUFFERED).with("model.use_table_buffer", "false");
+        let workloads = [self.lua.clone(), self.sqlite(ORDERS), self.bzip2.clone()];
+        on_toooba(plan(workloads, [Variant::of(RELOADED), Variant::of(PICASSO), unbuffered]))
     }
 
-    pub fn revoke_on_free(&self) -> Plan {
+    /// Enough allocations to use up PICASSO's two million colours twice.
+    pub fn long_run(&self) -> Result<Plan> {
+        let transformer = Workload::new("long transformer", own_program("transformer")?).args(["60", "560"]);
+        on_toooba(plan([transformer], [RELOADED, PICASSO].map(Variant::of)))
+    }
+
+    pub fn revoke_on_free(&self) -> Result<Plan> {
         let eager = Variant::of(RELOADED).named(ON_EVERY_FREE).with("revoke_on_free", "true");
-        scaled(plan([self.sqlite("300")], [eager]))
+        on_toooba(plan([self.sqlite("300")], [eager]))
     }
 
-    /// CHERIoT's allocation benchmark: one core, a heap of 256 KiB, and sweeps that skip nothing. Its paper gives no
-    /// threshold, so an epoch starts at Reloaded's quarter of the heap.
-    pub fn small_heap(&self) -> Result<Plan> {
-        let workloads = BLOCK_SIZES.map(|size| Workload::new(size, self.allocation.clone()).args([size]));
-        let revoker = |name, kind| Variant::of("cheriot").named(name).with("cheriot.revoker", kind);
-        let mut plan = plan(workloads, [revoker(SOFTWARE, "software"), revoker(HARDWARE, "background")]);
-        plan.settings = plan
-            .settings
-            .with_toml("heap_limit = '256KiB'\nmin_quarantine = '64KiB'\nsim.cores = 1\ncheriot.skip_clean = false")?;
+    /// CHERIoT's allocation benchmark, with a heap of 256 KiB and sweeps that skip nothing. Its paper gives no
+    /// threshold, so an epoch starts at Reloaded's quarter of the heap. The allocator's image is left in `folder`.
+    pub fn small_heap(&self, folder: &Path) -> Result<Plan> {
+        std::fs::write(folder.join(ALLOCATOR_IMAGE), own_program("allocator")?.bytes())?;
+        let benchmark = own_program("allocation")?;
+        let workloads = CHERIOT_TABLE_4.map(|(size, _)| {
+            let size = size.to_string();
+            Workload::new(&size, benchmark.clone()).args([&size, "1048576", ALLOCATOR_IMAGE])
+        });
+        let revoker = |kind| Variant::of("cheriot").with("cheriot.revoker", kind);
+        let marked = |kind| revoker(kind).with("compartments.high_water_mark", "true");
+        let variants = [
+            Variant::of(PAINT_SYNC),
+            revoker("software"),
+            marked("software"),
+            revoker("background"),
+            marked("background"),
+        ];
+        let mut plan = plan(workloads, variants.into_iter().zip(CHERIOT_COLUMNS).map(|(each, name)| each.named(name)));
+        plan.settings = plan.settings.with_toml(
+            "machine = 'ibex'
+             heap_limit = '256KiB'
+             min_quarantine = '64KiB'
+             cheriot.skip_clean = false
+             compartments = { stack_bytes = 1024, high_water_mark = false, fast_register_clearing = false }",
+        )?;
+        plan.settings.dirs.push(folder.into());
         Ok(plan)
     }
 
     fn for_new_settings(&self, variants: impl IntoIterator<Item = Variant>) -> Plan {
-        scaled(plan([self.simulator(), self.transformer(), self.closed_loop_server()], variants))
+        let StandIns { simulator, database, .. } = &self.stand_ins;
+        plan([simulator, database].map(Workload::clone), variants)
     }
 
     /// Each new setting alone.
@@ -189,4 +210,9 @@ impl Programs {
         sets.dedup();
         self.for_new_settings(sets.iter().map(|set| reloaded_with(set)))
     }
+}
+
+fn on_toooba(mut plan: Plan) -> Result<Plan> {
+    plan.settings = plan.settings.with_toml("machine = 'toooba'\npolicy = 'cheribsd'")?;
+    Ok(plan)
 }

@@ -1,12 +1,15 @@
 //! The tables of the page, as Markdown. Each is `None` if a figure that it needs was not measured.
 
+use capsweep::Report;
 use capsweep_compare::units::{count, duration, overhead, size};
-use capsweep_compare::{BASELINE, Group, Metric, Phase, Row, Summary, geometric_mean, quantile};
+use capsweep_compare::{BASELINE, Group, Metric, Phase, Row, Summary, geometric_mean};
 
 use crate::Evaluation;
+use crate::beside::rate_of_frees;
 use crate::experiments::{
-    CHERIVOKE, CLOSED_LOOP, CORNUCOPIA, EXTRA_PASS, HARDWARE, PAINT_SYNC, RELOADED, SOFTWARE, SUMMARIES_ALONE, TARGETED,
+    CHERIVOKE, CORNUCOPIA, EXTRA_PASS, PAINT_SYNC, REAL_PROGRAMS_STRATEGIES, RELOADED, SUMMARIES_ALONE, TARGETED,
 };
+use crate::papers::PGBENCH;
 
 /// A table under `header`, whose first `text_columns` are aligned left and the rest right.
 pub fn markdown(
@@ -24,12 +27,16 @@ pub fn value(group: &Group, variant: &str, metric: Metric) -> Option<f64> {
     Some(group.row(variant)?.value(metric)?.mean)
 }
 
+pub fn first_run<'a>(group: &'a Group, variant: &str) -> Option<&'a Report> {
+    group.row(variant)?.runs.first()
+}
+
 pub fn ratio(group: &Group, variant: &str, metric: Metric) -> Option<f64> {
     Some(group.row(variant)?.ratio(metric)?.mean)
 }
 
 pub fn median_phase(group: &Group, variant: &str, phase: Phase) -> Option<f64> {
-    quantile(&group.row(variant)?.phase_times(phase), 0.5)
+    group.row(variant)?.phase_median(phase)
 }
 
 /// The workloads on which Reloaded ran an epoch. The paper leaves the others out too.
@@ -45,30 +52,29 @@ fn variants(group: &Group) -> impl Iterator<Item = &Row> {
     group.rows.iter().filter(|row| !row.is_baseline())
 }
 
-pub fn workloads(all: &Evaluation) -> Option<String> {
+pub fn programs(programs: &Summary) -> Option<String> {
     let row = |group: &Group| {
-        let run = group.row(BASELINE)?.runs.first()?;
-        let (live, freed) = (run.heap.peak_allocated? as f64, run.heap.bytes_freed? as f64);
-        let (name, arguments) = (group.workload.clone(), format!("`{}`", group.arguments.join(" ")));
-        let (instructions, epochs) = (count(run.instructions as f64), count(value(group, RELOADED, Metric::Epochs)?));
-        let rate = size(freed / run.seconds(run.elapsed)) + "/s";
-        Some(vec![name, arguments, instructions, size(live), format!("{:.1}", freed / live), rate, epochs])
+        let run = first_run(group, BASELINE)?;
+        let name = format!("{} `{}`", group.workload, group.arguments.join(" "));
+        let (live, rate) = (size(run.heap.peak_allocated? as f64), size(rate_of_frees(run)?) + "/s");
+        let epochs = count(value(group, RELOADED, Metric::Epochs)?);
+        let costs = REAL_PROGRAMS_STRATEGIES.map(|variant| {
+            let [time, memory] = [Metric::Elapsed, Metric::Memory].map(|metric| ratio(group, variant, metric));
+            Some(format!("{}, {}", overhead(time?), overhead(memory?)))
+        });
+        [name, count(run.instructions as f64), live, rate, epochs].map(Some).into_iter().chain(costs).collect()
     };
-    let groups =
-        [&all.programs, &all.servers, &all.large_heap, &all.long_run].into_iter().flat_map(|part| &part.groups);
-    markdown(
-        "Workload | Arguments | Instructions | Peak live heap | Freed ÷ live | Rate of frees | Reloaded's epochs",
-        2,
-        groups.map(row),
-    )
+    let header =
+        "Program | Instructions | Peak live heap | Rate of frees | Reloaded's epochs | Cornucopia | Reloaded | PICASSO";
+    markdown(header, 1, programs.groups.iter().map(row))
 }
 
-pub fn overheads(programs: &Summary) -> Option<String> {
+pub fn strategies(batch: &Summary) -> Option<String> {
     let row = |row: &Row| {
-        let cell = |metric| mean_ratio(revoking(programs), &row.variant, metric).map(overhead);
+        let cell = |metric| mean_ratio(revoking(batch), &row.variant, metric).map(overhead);
         [Some(format!("`{}`", row.variant))].into_iter().chain(Metric::OVERHEADS.map(cell)).collect()
     };
-    markdown("Strategy | Elapsed | CPU | Bus | Memory", 1, variants(programs.groups.first()?).map(row))
+    markdown("Strategy | Elapsed | CPU | Bus | Memory", 1, variants(batch.groups.first()?).map(row))
 }
 
 pub fn phases(all: &Evaluation) -> Option<String> {
@@ -92,29 +98,35 @@ pub fn phases(all: &Evaluation) -> Option<String> {
     };
     let header = "Workload | CHERIvoke pause | Cornucopia concurrent | Cornucopia pause | Reloaded pause | Reloaded concurrent \
                   | Reloaded faults | Pages that Cornucopia sweeps again";
-    markdown(header, 1, [&all.programs, &all.servers, &all.large_heap].into_iter().flat_map(revoking).map(row))
+    markdown(header, 1, all.with_phases().flat_map(revoking).map(row))
 }
 
 pub fn latency(servers: &Summary) -> Option<String> {
     let row = |group: &Group, row: &Row| {
         let times = [Metric::LatencyMedian, Metric::LatencyP99, Metric::LatencyP999]
             .map(|m| Some(duration(row.value(m)?.mean)));
-        let (bus, stalls) = (overhead(row.ratio(Metric::Bus)?.mean), row.runs.first()?.stalls.count.to_string());
+        let (elapsed, stalls) =
+            (overhead(row.ratio(Metric::Elapsed)?.mean), row.runs.first()?.stalls.count.to_string());
         let name = if row.is_baseline() { group.workload.clone() } else { String::new() };
-        [name, format!("`{}`", row.variant)].map(Some).into_iter().chain(times).chain([bus, stalls].map(Some)).collect()
+        let variant = if row.variant.contains(' ') { row.variant.clone() } else { format!("`{}`", row.variant) };
+        [name, variant].map(Some).into_iter().chain(times).chain([elapsed, stalls].map(Some)).collect()
     };
     let rows = servers.groups.iter().flat_map(|group| group.rows.iter().map(move |each| row(group, each)));
-    markdown("Workload | Strategy | Median | 99% | 99.9% | Bus | Stalled allocations", 2, rows)
+    markdown("Workload | Strategy | Median | 99% | 99.9% | Elapsed | Stalled allocations", 2, rows)
 }
 
 pub fn targeted(large: &Summary) -> Option<String> {
     let percent = |share: f64| format!("{:.0}%", share * 100.0);
-    let name = |group: &Group| format!("{} `{}`", group.workload, group.arguments.join(" "));
     let traffic = |group: &Group| {
         let reloaded = ratio(group, RELOADED, Metric::Bus)?;
         let share = |variant| Some(percent((ratio(group, variant, Metric::Bus)? - 1.0) / (reloaded - 1.0)));
-        let live = size(group.row(BASELINE)?.runs.first()?.heap.peak_allocated? as f64);
-        Some(vec![name(group), live, overhead(reloaded), share(SUMMARIES_ALONE)?, share(TARGETED)?, share(PAINT_SYNC)?])
+        Some(vec![
+            group.workload.clone(),
+            overhead(reloaded),
+            share(SUMMARIES_ALONE)?,
+            share(TARGETED)?,
+            share(PAINT_SYNC)?,
+        ])
     };
     let others = |group: &Group| {
         let change = |metric| Some(overhead(value(group, TARGETED, metric)? / value(group, RELOADED, metric)?));
@@ -130,28 +142,13 @@ pub fn targeted(large: &Summary) -> Option<String> {
             [change(Metric::Elapsed), change(Metric::Memory), pauses(Metric::PauseMedian), pauses(Metric::PauseMax)];
         [Some(group.workload.clone())].into_iter().chain(costs).chain(fates).collect()
     };
-    let first = "Workload | Peak live heap | Reloaded's bus overhead | Summaries alone | `targeted` | No sweep at all";
+    let first = "Workload | Reloaded's bus overhead | Summaries alone | `targeted` | No sweep at all";
     let second = "Workload | Elapsed | Memory | Median pause | Longest pause | Skipped | Stripped | Hit | No summary";
     Some(format!(
         "{}\n{}",
         markdown(first, 1, large.groups.iter().map(traffic))?,
         markdown(second, 1, large.groups.iter().map(others))?
     ))
-}
-
-pub fn small_heap(benchmark: &Summary) -> Option<String> {
-    let row = |group: &Group| {
-        let [none, software, hardware] =
-            [BASELINE, SOFTWARE, HARDWARE].map(|variant| value(group, variant, Metric::Elapsed));
-        let (speedup, epochs) =
-            (format!("{:.2}", software? / hardware?), count(value(group, HARDWARE, Metric::Epochs)?));
-        Some(vec![group.workload.clone(), duration(none?), duration(software?), duration(hardware?), speedup, epochs])
-    };
-    markdown(
-        "Block, in bytes | `none` | Software | Hardware | Software ÷ hardware | Epochs",
-        0,
-        benchmark.groups.iter().map(row),
-    )
 }
 
 pub fn new_settings(all: &Evaluation) -> Option<String> {
@@ -163,7 +160,7 @@ pub fn new_settings(all: &Evaluation) -> Option<String> {
             |(group, reference), metric| Some(value(group, variant, metric)? / value(reference, plain, metric)?);
         let means =
             SHOWN.map(|metric| geometric_mean(&pairs().map(|pair| change(pair, metric)).collect::<Option<Vec<_>>>()?));
-        let tail = change(pairs().find(|(group, _)| group.workload == CLOSED_LOOP)?, Metric::LatencyP99);
+        let tail = change(pairs().find(|(group, _)| group.workload == PGBENCH.stand_in)?, Metric::LatencyP99);
         means.into_iter().chain([tail]).collect::<Option<Vec<_>>>()
     };
     let mut rows = Vec::new();

@@ -14,6 +14,12 @@ pub struct SimConfig {
     pub schedule: Schedule,
     /// The number of cores.
     pub cores: usize,
+    /// The cores, counted from 0, that application threads are pinned to. Empty means any.
+    pub application_cores: Vec<usize>,
+    /// The same for revokers.
+    pub revoker_cores: Vec<usize>,
+    /// The same for the threads of child processes. Empty means those of the application.
+    pub child_cores: Vec<usize>,
     /// Cycles in a second.
     pub frequency: u64,
     /// Cycles for which an application thread keeps a core that a task of its priority wants.
@@ -38,6 +44,9 @@ impl Default for SimConfig {
             seed: 0,
             schedule: Schedule::Timed,
             cores: 4,
+            application_cores: Vec::new(),
+            revoker_cores: Vec::new(),
+            child_cores: Vec::new(),
             frequency: 2_500_000_000,
             quantum: 25_000_000,
             revoker_quantum: 25_000_000,

@@ -1,8 +1,9 @@
 //! The timed schedule: who occupies which core, and whose clock is furthest behind.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::tasks::{SimTask, TaskId, Tasks};
+use super::tasks::{Group, SimTask, TaskId, Tasks};
 use super::{Priority, Schedule, SimConfig};
 use crate::Role;
 
@@ -21,8 +22,10 @@ type Queue = BTreeSet<(u64, TaskId)>;
 
 pub(super) struct Cores {
     cores: Vec<Core>,
-    /// The tasks that wait for a core, by [`Priority`].
+    /// The tasks that wait for a core, by [`Group`].
     waiting: [Queue; 3],
+    /// For each group, whether it may use each core.
+    may_use: [Vec<bool>; 3],
     /// The tasks that need none, and wait only for their turn.
     coreless: Queue,
     config: SimConfig,
@@ -31,7 +34,15 @@ pub(super) struct Cores {
 impl Cores {
     pub(super) fn new(config: &SimConfig) -> Self {
         let cores = vec![Core::default(); config.cores];
-        Self { cores, waiting: Default::default(), coreless: Queue::new(), config: config.clone() }
+        let may_use = Group::ALL.map(|group| {
+            let pins = match group {
+                Group::Revoker => &config.revoker_cores,
+                Group::Child if !config.child_cores.is_empty() => &config.child_cores,
+                Group::Child | Group::Application => &config.application_cores,
+            };
+            (0..config.cores).map(|core| pins.is_empty() || pins.contains(&core)).collect()
+        });
+        Self { cores, waiting: Default::default(), may_use, coreless: Queue::new(), config: config.clone() }
     }
 
     /// Hands out cores, then picks the task whose clock is furthest behind. Returns it with the time at which the
@@ -86,12 +97,12 @@ impl Cores {
     }
 
     fn queue_for(&mut self, task: &SimTask) -> &mut Queue {
-        if task.role.needs_core() { &mut self.waiting[self.priority(task) as usize] } else { &mut self.coreless }
+        if task.role.needs_core() { &mut self.waiting[task.group as usize] } else { &mut self.coreless }
     }
 
-    /// The first waiter of each priority, from the highest down. None behind it can have a core any sooner.
+    /// The first waiter of each group. None behind it can have a core any sooner.
     fn first_waiters(&self) -> impl Iterator<Item = TaskId> {
-        self.waiting.iter().rev().filter_map(Queue::first).map(|&(_, id)| id)
+        self.waiting.iter().filter_map(Queue::first).map(|&(_, id)| id)
     }
 
     fn move_home(&mut self, task: &mut SimTask, home: Option<usize>) {
@@ -109,7 +120,7 @@ impl Cores {
 
     /// When `waiter` may take the core of `owner`, by the owner's clock.
     fn displaces_at(&self, waiter: &SimTask, owner: &SimTask) -> Option<u64> {
-        let core = &self.cores[owner.core?];
+        let core = &self.cores[owner.core.filter(|&core| self.may_use[waiter.group as usize][core])?];
         match self.priority(waiter).cmp(&self.priority(owner)) {
             std::cmp::Ordering::Greater => Some(waiter.clock),
             std::cmp::Ordering::Equal => Some(waiter.clock.max(core.quantum_ends)),
@@ -119,15 +130,16 @@ impl Cores {
 
     /// The most deserving queued task that can have a core now, and that core.
     fn next_placement(&self, tasks: &Tasks) -> Option<(TaskId, usize)> {
-        self.first_waiters().find_map(|id| {
+        let placements = self.first_waiters().filter_map(|id| {
             let core = self.idle_core_for(&tasks[id]).or_else(|| self.core_to_seize(&tasks[id], tasks))?;
             Some((id, core))
-        })
+        });
+        placements.min_by_key(|&(id, _)| (Reverse(self.priority(&tasks[id])), tasks[id].clock, id))
     }
 
     /// Prefers the task's own warm core, then the one that fewest others call home.
     fn idle_core_for(&self, task: &SimTask) -> Option<usize> {
-        let is_idle = |index: &usize| self.cores[*index].owner.is_none();
+        let is_idle = |index: &usize| self.cores[*index].owner.is_none() && self.may_use[task.group as usize][*index];
         let residents = |index: &usize| self.cores[*index].residents;
         task.home.filter(is_idle).or_else(|| (0..self.cores.len()).filter(is_idle).min_by_key(residents))
     }

@@ -22,6 +22,7 @@ pub use self::adversary::Adversary;
 pub use self::config::{Priority, Schedule, SimConfig};
 use self::cores::Cores;
 pub use self::director::{Director, Point, Scene, TaskState, TurnEnd};
+pub(crate) use self::tasks::Group;
 pub use self::tasks::TaskId;
 use self::tasks::{Body, SimTask, Tasks};
 use crate::task::BoxedFuture;
@@ -59,8 +60,8 @@ struct State {
 }
 
 impl State {
-    fn add_task(&mut self, name: String, role: Role, clock: u64) -> TaskId {
-        let id = self.tasks.add(name, role, clock);
+    fn add_task(&mut self, name: String, role: Role, group: Group, clock: u64) -> TaskId {
+        let id = self.tasks.add(name, role, group, clock);
         self.cores.enqueue(id, &self.tasks[id]);
         id
     }
@@ -179,10 +180,10 @@ impl Sim {
         }
     }
 
-    pub(crate) fn spawn(self: &Arc<Self>, name: String, role: Role, future: BoxedFuture, handle: Task) {
+    pub(crate) fn spawn(self: &Arc<Self>, name: String, role: Role, group: Group, future: BoxedFuture, handle: Task) {
         let mut state = self.state.lock();
         if !state.stopped {
-            let id = state.add_task(name, role, self.now());
+            let id = state.add_task(name, role, group, self.now());
             state.tasks[id].body = Some(Body { future, waker: self.waker(id), handle });
             self.reconsider();
         }
@@ -192,7 +193,7 @@ impl Sim {
         let main = {
             let mut state = self.state.lock();
             assert!(state.turn.is_none(), "a task of the sim engine called block_on");
-            MainTask(self, state.add_task(String::new(), Role::Host, self.now()))
+            MainTask(self, state.add_task(String::new(), Role::Host, Group::Application, self.now()))
         };
         let waker = self.waker(main.1);
         for _ in 0..self.config.step_limit.unwrap_or(u64::MAX) {

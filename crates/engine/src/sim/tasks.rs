@@ -18,9 +18,26 @@ pub(super) struct Body {
     pub handle: Task,
 }
 
+/// Tasks that are pinned to the same cores, and have the same priority.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Group {
+    Application,
+    Child,
+    Revoker,
+}
+
+impl Group {
+    pub(super) const ALL: [Self; 3] = [Self::Application, Self::Child, Self::Revoker];
+
+    pub(crate) fn of(role: Role) -> Self {
+        if role == Role::Revoker { Self::Revoker } else { Self::Application }
+    }
+}
+
 pub(super) struct SimTask {
     pub name: String,
     pub role: Role,
+    pub group: Group,
     /// Absent while it is being polled.
     pub body: Option<Body>,
     pub clock: u64,
@@ -39,10 +56,11 @@ pub(super) struct Tasks {
 }
 
 impl Tasks {
-    pub(super) fn add(&mut self, name: String, role: Role, clock: u64) -> TaskId {
+    pub(super) fn add(&mut self, name: String, role: Role, group: Group, clock: u64) -> TaskId {
         self.spawned += 1;
         let id = TaskId(self.spawned);
-        let task = SimTask { name, role, body: None, clock, runnable: true, waiting_for: None, core: None, home: None };
+        let task =
+            SimTask { name, role, group, body: None, clock, runnable: true, waiting_for: None, core: None, home: None };
         self.live.insert(id, task);
         id
     }

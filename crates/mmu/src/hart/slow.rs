@@ -6,7 +6,7 @@ use capsweep_cap::Capability;
 
 use super::Mmu;
 use crate::fault::check_alignment;
-use crate::{Access, Addr, Event, FaultKind, GRANULE_SIZE, LoadGate, MemoryFault, PhysAddr, Pte};
+use crate::{Access, Addr, Event, FaultKind, GRANULE_SIZE, LoadGate, MemoryFault, PhysAddr, Pte, Routine};
 
 impl Mmu {
     /// The entry that allows `access`. The table is walked only if the TLB has none that does.
@@ -180,5 +180,5 @@ impl Mmu {
 }
 
 fn copy_loop(bytes: usize) -> Event {
-    Event::Work { instructions: bytes.div_ceil(GRANULE_SIZE as usize) as u32 }
+    Event::Routine { routine: Routine::KernelCopy, times: bytes.div_ceil(GRANULE_SIZE as usize) as u32 }
 }

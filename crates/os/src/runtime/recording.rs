@@ -121,6 +121,14 @@ impl System {
     }
 
     pub fn begin_region(&self) {
+        if let Some(observer) = self.memory.observer().filter(|observer| observer.is_fast_forwarding()) {
+            observer.stop_fast_forwarding();
+            self.warn(format!(
+                "the region of interest began after {} instructions, before the end of `model.fast_forward`, so it \
+                 starts with cold caches",
+                self.instructions()
+            ));
+        }
         let mut marks = self.recording.marks.lock();
         // Requests before the first region were the warm-up.
         if marks.region.is_none() {

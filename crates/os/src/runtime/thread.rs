@@ -19,6 +19,7 @@ use crate::runtime::delivery::{deliver, on_trap};
 use crate::runtime::hosts_call::HostsCall;
 use crate::runtime::process::{End, Process};
 use crate::runtime::seams::{Personality, Warden};
+use crate::runtime::system::FIRST_ID;
 use crate::signals::{SignalSet, ThreadSignals};
 
 /// A thread of a guest process, as its own task sees it.
@@ -115,7 +116,13 @@ impl Thread {
         let engine = self.engine().clone();
         let name = format!("thread {}", self.id);
         let span = tracing::debug_span!(parent: &self.process.span, "thread", id = self.id);
-        engine.spawn(name, Role::Application, self.cpu.clone().measure(self.run()).instrument(span));
+        let is_in_child = self.process.id != FIRST_ID;
+        let task = self.cpu.clone().measure(self.run()).instrument(span);
+        if is_in_child {
+            engine.spawn_in_child(name, task);
+        } else {
+            engine.spawn(name, Role::Application, task);
+        }
     }
 
     /// Its thread id.
@@ -280,6 +287,7 @@ impl Thread {
             }
         };
         self.hart_mut().mmu_mut().port().flush();
+        self.hart_mut().mmu_mut().count_fast_forwarded(taken - left);
         self.process.system.fuel.settle(taken, taken - left);
         self.process.system.sample_heap_if_due();
         self.cpu.end_slice();

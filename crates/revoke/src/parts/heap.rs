@@ -23,6 +23,11 @@ pub trait HeapPolicy: Part {
         memory.fill(block.start, block.size, 0)
     }
 
+    /// Whether [`clear`](Self::clear) leaves zeros for less than the price of writing them, so that `calloc` uses it.
+    fn clears_cheaply(&self) -> bool {
+        false
+    }
+
     /// Prepares a block that is about to be handed out, and gives the label for its capability, or 0 for none.
     fn on_allocate(&self, _block: Block, _memory: &mut Port) -> Result<u32, Shortage> {
         Ok(0)

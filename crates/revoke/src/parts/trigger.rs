@@ -25,6 +25,18 @@ pub enum Demand {
     StartOrWait,
 }
 
+/// Whose allocator the heap imitates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum PolicyKind {
+    /// The one that the Reloaded paper describes.
+    #[default]
+    Paper,
+    /// The one that CheriBSD ships.
+    CheriBsd,
+}
+
 /// The state of a heap, and the user's limits. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -37,6 +49,8 @@ pub struct Pressure {
     pub min_quarantine: u64,
     /// The setting `quarantine_ratio`.
     pub quarantine_ratio: f64,
+    /// The setting `policy`.
+    pub policy: PolicyKind,
     /// The heap policy's supply of labels, if it has one.
     pub labels: Option<Labels>,
 }
@@ -86,7 +100,27 @@ impl Trigger for CheriBsdRule {
     }
 }
 
-/// PICASSO's rule: an epoch is due when labels run low. Blocks that are in quarantine follow the [`PaperRule`].
+/// The [`PaperRule`] or the [`CheriBsdRule`], whichever the setting `policy` names.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PolicyRule;
+
+impl Part for PolicyRule {
+    fn terms(&self) -> Terms {
+        Terms::new("the policy's rule")
+    }
+}
+
+impl Trigger for PolicyRule {
+    #[inline]
+    fn demand(&self, pressure: &Pressure) -> Demand {
+        match pressure.policy {
+            PolicyKind::Paper => PaperRule.demand(pressure),
+            PolicyKind::CheriBsd => CheriBsdRule.demand(pressure),
+        }
+    }
+}
+
+/// PICASSO's rule: an epoch is due when labels run low. Blocks that are in quarantine follow the [`PolicyRule`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -117,6 +151,6 @@ impl Trigger for LabelShortage {
         let is_low =
             |labels: Labels| u64::from(labels.free) * 100 < u64::from(labels.total) * u64::from(self.low_percent);
         let is_due = pressure.labels.is_some_and(|labels| is_low(labels) && labels.is_worth_a_sweep());
-        PaperRule.demand(pressure).max(if is_due { Demand::Start } else { Demand::None })
+        PolicyRule.demand(pressure).max(if is_due { Demand::Start } else { Demand::None })
     }
 }

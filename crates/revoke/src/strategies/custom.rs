@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cheriot, Cherivoke, Cornucopia, Reloaded, Targeted};
 use crate::parts::{
     CheriBsdRule, Collector, Colours, FilteredQuarantine, HeapPolicy, InlineIds, LabelShortage, PaperRule, Poisoning,
-    Quarantine, Trigger, Versions,
+    PolicyRule, Quarantine, Trigger, Versions,
 };
 use crate::{Profile, SettingValues, Strategy, settings_of};
 
@@ -60,8 +60,10 @@ pub enum HeapKind {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum TriggerKind {
-    /// [`PaperRule`].
+    /// [`PolicyRule`].
     #[default]
+    Policy,
+    /// [`PaperRule`].
     Paper,
     /// [`CheriBsdRule`].
     CheriBsd,
@@ -107,6 +109,7 @@ impl Strategy for Custom {
 
     fn trigger(&self) -> &dyn Trigger {
         match self.trigger {
+            TriggerKind::Policy => &PolicyRule,
             TriggerKind::Paper => &PaperRule,
             TriggerKind::CheriBsd => &CheriBsdRule,
             TriggerKind::Labels => &self.shortage,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Lookup, MemoryFault, Port};
+use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Lookup, MemoryFault, Port, Routine};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +16,6 @@ const FORMAT: Format = Format::Coloured;
 const TABLE: Addr = layout::STRATEGY_TABLES.start;
 /// The table as it was when the epoch opened.
 const SNAPSHOT: Addr = Addr(TABLE.0 + (1 << FORMAT.label_bits()) / 8);
-/// Instructions to take a colour and set it, or to read one and retire it.
-const WORK_PER_COLOUR: u32 = 20;
 
 /// Each block has a colour, which `free` retires and every access checks. Memory is reused at once, and an epoch wins
 /// the retired colours back.
@@ -97,7 +95,7 @@ impl Part for Colours {
 
 impl HeapPolicy for Colours {
     fn on_allocate(&self, _block: Block, memory: &mut Port) -> Result<u32, Shortage> {
-        memory.log(Event::Work { instructions: WORK_PER_COLOUR });
+        memory.log_routine(Routine::Colour, 1);
         let mut palette = self.palette.lock();
         if let Some(colour) = palette.reclaimed.pop() {
             return Ok(colour);
@@ -115,7 +113,7 @@ impl HeapPolicy for Colours {
     }
 
     fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
-        memory.log(Event::Work { instructions: WORK_PER_COLOUR });
+        memory.log_routine(Routine::Colour, 1);
         let colour = FORMAT.label(capability);
         if colour == NO_LABEL {
             return Quarantine.on_free(block, capability, memory);

@@ -41,6 +41,10 @@ impl HeapPolicy for FilteredQuarantine {
         clear_leftovers(block, memory)
     }
 
+    fn clears_cheaply(&self) -> bool {
+        true
+    }
+
     fn on_free(&self, block: Block, _capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
         bitmap::paint(block, memory)?;
         memory.fill(block.start, block.size, 0)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_mmu::{Addr, Attempt, Event, GRANULE_SIZE, Guard, Hooks, Lookup, MemoryFault, PAGE_SIZE, Port};
+use capsweep_mmu::{Addr, Attempt, Event, GRANULE_SIZE, Guard, Hooks, Lookup, MemoryFault, PAGE_SIZE, Port, Routine};
 use serde::{Deserialize, Serialize};
 
 use super::{NO_LABEL, meets_paint};
@@ -18,8 +18,6 @@ const SPENT: u8 = 0;
 /// A larger block has no ID.
 const LARGEST_BLOCK: u64 = PAGE_SIZE;
 const CACHE_LINE: u64 = 64;
-/// Instructions to find a block's ID, and to step it or to put it in the capability.
-const WORK_PER_ID: u32 = 10;
 
 /// The last byte of a small block holds an ID, outside the bounds. A capability carries the ID and where it lies, and
 /// every access matches the two. `free` steps the ID, and the block goes to quarantine only when its IDs are used up.
@@ -116,7 +114,7 @@ impl HeapPolicy for InlineIds {
         if block.size > LARGEST_BLOCK || !layout::HEAP.contains(&block.start) {
             return Ok(NO_LABEL);
         }
-        memory.log(Event::Work { instructions: WORK_PER_ID });
+        memory.log_routine(Routine::InlineId, 1);
         let place = last_byte(block);
         // In a new slab the byte is zero or old data. No capability expects anything there, so any ID will do.
         let found = id_in(memory.peek(place));
@@ -132,7 +130,7 @@ impl HeapPolicy for InlineIds {
 
     fn on_free(&self, block: Block, capability: Capability, memory: &mut Port) -> Result<Disposal, MemoryFault> {
         let Some(expected) = Expectation::of(capability) else { return Quarantine.on_free(block, capability, memory) };
-        memory.log(Event::Work { instructions: WORK_PER_ID });
+        memory.log_routine(Routine::InlineId, 1);
         let next = u64::from(expected.id) + 1;
         let (id, disposal) =
             if self.fits(next) { (next, Disposal::ReuseWhole) } else { (SPENT.into(), Disposal::QuarantineIntact) };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Lookup, MemoryFault, Port};
+use capsweep_mmu::{Addr, Attempt, Guard, Hooks, Lookup, MemoryFault, Port, Routine};
 use serde::{Deserialize, Serialize};
 
 use super::NO_LABEL;
@@ -13,8 +13,6 @@ use crate::{Assist, Block, Disposal, GranuleTable, Invariant, SettingError, Shor
 const FORMAT: Format = Format::Versioned;
 /// Each granule's version. Memory that is new or in quarantine has none.
 const TABLE: GranuleTable = GranuleTable::new(layout::STRATEGY_TABLES.start, 8);
-/// Instructions to set the versions in one word of the table.
-const WORK_PER_WORD: u32 = 4;
 
 /// A capability works only on granules of its own version, and `free` moves them on to the next. A block goes to
 /// quarantine only when its versions are used up.
@@ -42,7 +40,7 @@ fn has_version(start: Addr, len: u64, version: u32, memory: &mut Port) -> bool {
 fn set_version(block: Block, version: u32, memory: &mut Port) -> Result<(), MemoryFault> {
     let versions = TABLE.repeat(version.into());
     for (word, mask) in TABLE.words(block.start, block.size) {
-        memory.log(Event::Work { instructions: WORK_PER_WORD });
+        memory.log_routine(Routine::VersionWord, 1);
         memory.update(word, |old| old & !mask | versions & mask)?;
     }
     Ok(())

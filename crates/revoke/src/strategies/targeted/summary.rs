@@ -1,7 +1,7 @@
 //! A page's summary: a short list, in guest memory, of the places that its capabilities point to.
 
 use capsweep_cap::{Capability, Perms};
-use capsweep_mmu::{ADDRESS_LIMIT, Addr, Event, GRANULE_SIZE, MemoryFault, Page, Port};
+use capsweep_mmu::{ADDRESS_LIMIT, Addr, GRANULE_SIZE, MemoryFault, Page, Port, Routine};
 
 use crate::{Sweeper, bitmap, layout};
 
@@ -10,10 +10,6 @@ const SLOT_BYTES: u64 = 256;
 const MOST_TARGETS: usize = SLOT_BYTES as usize / 8 - 1;
 /// A target names granules that lie within this many bytes.
 const WINDOW: u64 = u32::BITS as u64 * GRANULE_SIZE;
-/// Instructions to load a target, and test it against the bitmap.
-const WORK_PER_TEST: u32 = 8;
-/// Instructions to add one capability to a summary, through a small hash table.
-const WORK_PER_ADDITION: u32 = 10;
 
 /// The granules of one window in which a capability is based.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +39,7 @@ impl Target {
             return true;
         }
         let memory = sweeper.memory();
-        memory.log(Event::Work { instructions: WORK_PER_TEST });
+        memory.log_routine(Routine::SummaryTest, 1);
         let granules = |mask: u64| u64::from(self.granules) << mask.trailing_zeros();
         bitmap::TABLE.words(Addr(start), WINDOW).any(|(word, mask)| memory.peek(word) & granules(mask) != 0)
     }
@@ -87,7 +83,7 @@ pub(super) fn meets_condemned(page: Page, count: u8, sweeper: &mut Sweeper) -> b
 
 /// Writes the targets of `capabilities` and counts them, unless there are too many.
 pub(super) fn write_targets(page: Page, capabilities: &[Capability], memory: &mut Port) -> Option<u8> {
-    memory.log(Event::Work { instructions: WORK_PER_ADDITION * capabilities.len() as u32 });
+    memory.log_routine(Routine::SummaryAddition, capabilities.len() as u32);
     let reaching = capabilities.iter().filter(|capability| capability.permits_any(Perms::MEMORY));
     let bases = reaching.map(|capability| capability.base()).filter(|&base| base < ADDRESS_LIMIT.0);
     let mut targets: Vec<_> = bases.map(Target::of).collect();

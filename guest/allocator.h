@@ -1,0 +1,4 @@
+/* The methods of the allocator's compartment. */
+#pragma once
+
+enum { ALLOCATE, FREE };
