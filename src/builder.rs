@@ -14,8 +14,8 @@ use capsweep_revoke::{Invariant, SettingValues, Strategy};
 
 use crate::events::Relay;
 use crate::{
-    Captured, Check, EngineKind, Errno, Error, Event, Input, IoConfig, Machine, Output, Program, Registry, Settings,
-    SettingsError, Syscall, TraceFilter,
+    Captured, Check, EngineKind, Errno, Error, Event, FaultReport, Input, IoConfig, Machine, Output, Program, Registry,
+    Settings, SettingsError, Syscall, TraceFilter, unconfined,
 };
 
 /// Frames that `find_bugs` keeps of each allocation and `free`.
@@ -32,16 +32,28 @@ pub struct MachineBuilder {
     trace: Option<(TraceFilter, TraceSink)>,
     stdout: Captured,
     stderr: Captured,
+    is_unconfined: bool,
 }
 
 impl MachineBuilder {
     pub(crate) fn new(program: &Program) -> Self {
         let (stdout, stderr, mut options) = (Captured::default(), Captured::default(), Options::default());
         options.arguments.push(program.name().into());
+        options.read_program = Arc::new(|_, path, bytes| Ok(Program::load(&path.to_string_lossy(), bytes)?.loaded));
         options.io.stdout = Output::Capture(stdout.clone());
         options.io.stderr = Output::Capture(stderr.clone());
         let (program, settings) = (program.clone(), Settings::default());
-        Self { program, settings, registry: None, strategy: None, options, trace: None, stdout, stderr }
+        Self {
+            program,
+            settings,
+            registry: None,
+            strategy: None,
+            options,
+            trace: None,
+            stdout,
+            stderr,
+            is_unconfined: false,
+        }
     }
 
     /// Replaces all the settings.
@@ -84,6 +96,13 @@ impl MachineBuilder {
     /// Gives the guest the host process's own standard streams.
     pub fn inherit_stdio(self) -> Self {
         self.io(|io| (io.stdin, io.stdout, io.stderr) = (Input::Inherit, Output::Inherit, Output::Inherit))
+    }
+
+    /// Has the guest stand for the host process, as a native build would. It gets the process's id, environment,
+    /// working directory, file creation mask and ignored signals, and reaches every file, loopback and the host's
+    /// programs. It also takes over the descriptors that the process inherited, so only one machine should ask.
+    pub fn unconfined(self) -> Self {
+        Self { is_unconfined: true, ..self.inherit_stdio() }
     }
 
     /// Lets the guest read and write a folder. It starts in the first that it is granted.
@@ -134,6 +153,12 @@ impl MachineBuilder {
         self
     }
 
+    /// Has `tell` given the id and the report of each child process that a fault kills, in the place of a warning.
+    pub fn on_child_fault(mut self, tell: impl Fn(u32, &FaultReport) + Send + Sync + 'static) -> Self {
+        self.options.on_child_fault = Some(Arc::new(tell));
+        self
+    }
+
     /// Keeps each pause, sweep, load fault and stall, for [`Machine::timeline`].
     pub fn record_timeline(mut self) -> Self {
         self.options.records_spans = true;
@@ -147,7 +172,8 @@ impl MachineBuilder {
 
     /// `rig` is given the clock's frequency, and its schedule takes the place of the engine and the cost model.
     pub(crate) fn build_rigged(self, rig: Option<&dyn Fn(u64) -> Rig>) -> Result<Machine, Error> {
-        let Self { program, mut settings, registry, strategy, mut options, trace, stdout, stderr } = self;
+        let Self { program, mut settings, registry, strategy, mut options, trace, stdout, stderr, is_unconfined } =
+            self;
         settings.validate()?;
         let (strategy, fields) = match strategy {
             Some(strategy) => (strategy, SettingValues::Null),
@@ -185,6 +211,9 @@ impl MachineBuilder {
         options.environment = settings.env.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
         options.io.folders.extend(settings.dirs.iter().cloned());
         options.io.network |= settings.net;
+        if is_unconfined {
+            unconfined::open_up(&mut options, &settings);
+        }
         match settings.check {
             Check::Off => {}
             Check::Promised => options.monitors.push(Checker::new(Coverage::Promised)),
@@ -192,6 +221,9 @@ impl MachineBuilder {
         }
         let kernel = Kernel { compartments: settings.compartments, history_depth };
         let system = System::new(program.loaded.clone(), engine, strategy, options, kernel)?;
+        if is_unconfined {
+            unconfined::hand_down(&system.first_process());
+        }
         if settings.check == Check::Promised && profile.promises.is_empty() {
             system.warn(format!("the strategy `{}` promises nothing, so nothing is checked", profile.name));
         }

@@ -37,6 +37,7 @@ pub mod report;
 mod settings;
 mod stop;
 mod timeline;
+mod unconfined;
 
 pub use builder::MachineBuilder;
 pub use capsweep_alloc_shim::BadFree;
@@ -54,7 +55,7 @@ pub use capsweep_revoke::{Invariant, strategies};
 pub use error::Error;
 pub use events::Event;
 pub use listing::TraceFilter;
-pub use machine::{Canceller, Machine, Pointer, Returned, Syscall, ThreadId, Value};
+pub use machine::{Canceller, Machine, Pointer, Returned, Signaller, Syscall, ThreadId, Value};
 pub use program::Program;
 pub use registry::Registry;
 pub use report::Report;

@@ -52,6 +52,20 @@ impl Canceller {
     }
 }
 
+/// Sends a machine signals from another thread.
+#[derive(Clone, Debug)]
+pub struct Signaller(Weak<System>);
+
+impl Signaller {
+    /// Sends `signal` to the first process. If that neither handles nor ignores it, or if it is one that terminals
+    /// send, the other processes get it too.
+    pub fn send(&self, signal: Signal) {
+        if let Some(system) = self.0.upgrade() {
+            system.pass_on(signal);
+        }
+    }
+}
+
 /// How one stretch of running ended, and how long it took.
 type Stretch = (Result<Halt, Deadlock>, Duration);
 
@@ -93,6 +107,11 @@ impl Machine {
     /// A handle with which another thread can stop this machine.
     pub fn canceller(&self) -> Canceller {
         Canceller(Arc::downgrade(&self.system))
+    }
+
+    /// A handle with which another thread can send the guest signals.
+    pub fn signaller(&self) -> Signaller {
+        Signaller(Arc::downgrade(&self.system))
     }
 
     /// Ends the guest, with all its processes, as if `signal` had killed it, unless it has ended.

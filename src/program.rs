@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use capsweep_elf::{HEADER_SIZE, Image, Kind};
+use capsweep_elf::{HEADER_SIZE, Image, Kind, launcher};
 
 use crate::cc::{self, CompileOptions, Compiler, LinkOptions, Object};
 use crate::{Error, Signal, Target};
@@ -62,10 +62,11 @@ impl Program {
 
     /// Takes the bytes of an ELF file: pure-capability CheriBSD, static Linux, or bare metal.
     pub fn from_elf(bytes: impl Into<Arc<[u8]>>) -> Result<Self, Error> {
-        Self::load("a.out", bytes.into())
+        let bytes = bytes.into();
+        Self::load("a.out", launcher::strip(&bytes).map_or_else(|| bytes.clone(), Arc::from))
     }
 
-    fn load(name: &str, bytes: Arc<[u8]>) -> Result<Self, Error> {
+    pub(crate) fn load(name: &str, bytes: Arc<[u8]>) -> Result<Self, Error> {
         let unloadable = |source| Error::Load { name: name.into(), source };
         let parse = |bytes: Arc<[u8]>| Image::parse(bytes).map_err(|error| unloadable(error.into()));
         let image = parse(bytes)?;
@@ -143,6 +144,10 @@ fn read_elf(path: &Path) -> Result<Vec<u8>, Error> {
     let file = File::open(path).map_err(unreadable)?;
     let mut bytes = Vec::new();
     (&file).take(HEADER_SIZE).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.starts_with(b"#!") {
+        (&file).take(launcher::MOST_BYTES as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        bytes = launcher::strip(&bytes).unwrap_or(&bytes).to_vec();
+    }
     capsweep_elf::check_start(&bytes)
         .map_err(|error| Error::Load { name: path.to_string_lossy().into(), source: error.into() })?;
     capsweep_outputs::read_at_most(&file, MOST_ELF_BYTES, &mut bytes).map_err(unreadable)?;

@@ -123,10 +123,10 @@ fn careless_arguments_never_panic_the_host() {
 
 #[test]
 fn an_unknown_call_is_named_once() {
-    let source = "#include <errno.h>\n#include <unistd.h>
-        int main(void) { return !(execve(0, 0, 0) == -1 && execve(0, 0, 0) == -1 && errno == ENOSYS); }";
+    let source = "#include <errno.h>\nint reboot(int) __attribute__((syscall(55)));
+        int main(void) { return !(reboot(0) == ENOSYS && reboot(0) == ENOSYS); }";
     let machine = succeed(&Program::from_c(source).unwrap(), Settings::default(), &[]);
-    assert_eq!(machine.report().warnings, ["system call execve (59) is not served, and returned ENOSYS"]);
+    assert_eq!(machine.report().warnings, ["system call reboot (55) is not served, and returned ENOSYS"]);
 }
 
 #[test]

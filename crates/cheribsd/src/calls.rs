@@ -3,7 +3,7 @@
 use capsweep_os::{Call, calls};
 use capsweep_posix::paths::{AtFlags, CWD};
 use capsweep_posix::{
-    clocks, descriptors, information, lifecycle, locks, paths, readiness, signals, sockets, timers, transfer,
+    clocks, descriptors, exec, information, lifecycle, locks, paths, readiness, signals, sockets, timers, transfer,
 };
 
 use crate::sockets::accept;
@@ -44,6 +44,7 @@ pub const CALLS: &[Call] = calls! { CheriBsd:
     54 ioctl(fd, request, data) => descriptors::ioctl<CheriBsd> [Confined];
     57 symlink(target, path) => paths::symlink(target, CWD, path) [Confined];
     58 readlink(path, to, room) => paths::readlink(CWD, path, to, room) [Confined];
+    59 execve(path, arguments, environment) => exec::execve;
     60 umask(mask) => paths::umask [Confined];
     65 msync(pointer, size, flags) => memory::msync [Confined];
     66 vfork() => process::fork;

@@ -12,6 +12,7 @@ mod failure;
 mod fuzz;
 mod inspect;
 mod interruption;
+mod launch;
 mod options;
 mod run;
 mod search;
@@ -75,9 +76,16 @@ enum Command {
 /// Acts on the process's arguments, with the strategies of `registry`, and gives the status to exit with.
 pub fn main(registry: &Registry) -> ExitCode {
     trace::start_logging();
-    let outcome = match Arguments::try_parse() {
-        Ok(arguments) => dispatch(arguments.command, registry),
-        Err(error) => failure::from_clap(&error),
+    let words: Vec<_> = std::env::args_os().collect();
+    let outcome = match &words[..] {
+        // Every word after the program's name is the program's own, even `--`.
+        [_, command, program, arguments @ ..] if command == "launch" => {
+            launch::run(program.as_ref(), arguments, registry)
+        }
+        _ => match Arguments::try_parse_from(words) {
+            Ok(arguments) => dispatch(arguments.command, registry),
+            Err(error) => failure::from_clap(&error),
+        },
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         match failure {

@@ -56,9 +56,9 @@ pub(crate) struct SettingFlags {
     /// Let the guest read and write this folder, besides the working directory
     #[arg(long = "dir", value_name = "PATH")]
     dirs: Vec<PathBuf>,
-    /// Set one of the guest's environment variables
-    #[arg(long, value_name = "K=V", value_parser = assignment)]
-    env: Vec<(String, String)>,
+    /// Set one of the guest's environment variables, or without a value, pass it on
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, Option<String>)>,
     /// Let the guest use loopback sockets
     #[arg(long)]
     net: bool,
@@ -85,7 +85,7 @@ impl SettingFlags {
         settings.memory = self.memory.unwrap_or(settings.memory);
         settings.max_instructions = self.max_instructions.or(settings.max_instructions);
         settings.dirs.extend(self.dirs.iter().cloned());
-        settings.env.extend(self.env.iter().cloned());
+        settings.env.extend(self.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
         settings.net |= self.net;
         Ok(settings)
     }
@@ -101,6 +101,15 @@ pub(crate) fn settings_from(file: Option<&Path>, defaults: Settings) -> Result<S
 pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((key.into(), value.into()))
+}
+
+/// Reads `NAME=VALUE`, or `NAME` for the value that the command was given, if any.
+fn variable(text: &str) -> Result<(String, Option<String>), &'static str> {
+    if text.is_empty() || text.contains('=') {
+        return assignment(text).map(|(name, value)| (name, Some(value)));
+    }
+    let value = std::env::var_os(text).map(|value| value.into_string().map_err(|_| "its value is not UTF-8"));
+    Ok((text.into(), value.transpose()?))
 }
 
 /// Reads `0.25`, `1/4` or `25%`.

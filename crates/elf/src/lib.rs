@@ -10,6 +10,7 @@ mod dynamic;
 mod error;
 mod identify;
 mod image;
+pub mod launcher;
 mod lines;
 mod segments;
 mod symbols;

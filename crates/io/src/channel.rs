@@ -1,29 +1,42 @@
 //! One-way buffers inside the machine, and the pairs of them that make pipes and connected sockets.
 
+mod moving;
+
 use std::collections::VecDeque;
 use std::io::Read;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::net::{RecvFlags, Shutdown};
 
+use crate::host::Wire;
 use crate::watch::Bell;
-use crate::{Direction, Errno, FileKind, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
+use crate::{Direction, Errno, FileKind, Io, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
 
 const CAPACITY: usize = 64 << 10;
 /// `PIPE_BUF`: a write of up to this many bytes is never split.
 pub(crate) const ATOMIC_WRITE: usize = 4096;
 const MAX_MESSAGES: usize = 1024;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Buffer {
     bytes: VecDeque<u8>,
     /// The length of each message, if the channel keeps them apart.
     messages: Option<VecDeque<usize>>,
     reader_gone: bool,
     writer_gone: bool,
+    /// Whether the host holds the bytes, because a host program shares an end.
+    has_moved: bool,
+    /// Once it has moved: the host's end for each direction, until that is closed.
+    wires: [Option<Arc<Wire>>; 2],
 }
 
 impl Buffer {
+    fn wire(&self, direction: Direction) -> Option<&Wire> {
+        self.wires[direction as usize].as_deref()
+    }
+
     fn is_empty(&self) -> bool {
         self.messages.as_ref().map_or(self.bytes.is_empty(), VecDeque::is_empty)
     }
@@ -34,7 +47,7 @@ impl Buffer {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Channel {
     buffer: Mutex<Buffer>,
     readable: Bell,
@@ -49,7 +62,11 @@ impl Channel {
 
     /// Copies out what is next, without removing it.
     pub fn peek(&self, target: &mut [u8]) -> Result<usize, Errno> {
-        Self::copy_front(&self.buffer.lock(), target)
+        let buffer = self.buffer.lock();
+        match buffer.wire(Direction::Read) {
+            Some(wire) => Ok(rustix::net::recv(wire.fd(), target, RecvFlags::PEEK | RecvFlags::DONTWAIT)?.0),
+            None => Self::copy_front(&buffer, target),
+        }
     }
 
     fn copy_front(buffer: &Buffer, target: &mut [u8]) -> Result<usize, Errno> {
@@ -65,6 +82,9 @@ impl Channel {
 
     pub fn read(&self, target: &mut [u8]) -> Result<usize, Errno> {
         let mut buffer = self.buffer.lock();
+        if let Some(wire) = buffer.wire(Direction::Read) {
+            return wire.read(target);
+        }
         let length = Self::copy_front(&buffer, target)?;
         // What does not fit of a message is lost.
         let consumed = buffer.messages.as_mut().and_then(VecDeque::pop_front).unwrap_or(length);
@@ -76,6 +96,9 @@ impl Channel {
 
     pub fn write(&self, data: &[u8]) -> Result<usize, Errno> {
         let mut buffer = self.buffer.lock();
+        if let Some(wire) = buffer.wire(Direction::Write) {
+            return wire.write(data);
+        }
         if buffer.reader_gone || buffer.writer_gone {
             return Err(Errno::EPIPE);
         }
@@ -98,6 +121,9 @@ impl Channel {
 
     pub fn poll(&self, direction: Direction) -> Option<Ready> {
         let buffer = self.buffer.lock();
+        if let Some(wire) = buffer.wire(direction) {
+            return wire.poll(direction);
+        }
         let ended = buffer.reader_gone || buffer.writer_gone;
         let (possible, amount) = match direction {
             Direction::Read => (!buffer.is_empty(), buffer.bytes.len()),
@@ -106,22 +132,54 @@ impl Channel {
         (possible || ended).then_some(Ready { amount: amount as u64, ended })
     }
 
-    pub fn bell(&self, direction: Direction) -> &Bell {
+    pub fn subscribe(&self, direction: Direction, watch: &mut Watch) {
+        watch.listen(self.bell(direction));
+        if let Some(wire) = self.buffer.lock().wire(direction) {
+            wire.subscribe(direction, watch);
+        }
+    }
+
+    pub fn changes(&self, direction: Direction) -> u64 {
+        self.bell(direction).rings() + self.buffer.lock().wire(direction).map_or(0, |wire| wire.changes(direction))
+    }
+
+    fn bell(&self, direction: Direction) -> &Bell {
         match direction {
             Direction::Read => &self.readable,
             Direction::Write => &self.writable,
         }
     }
 
-    /// Closes the end that moves data in `direction`.
-    pub fn close(&self, direction: Direction) {
-        match direction {
-            Direction::Read => self.buffer.lock().reader_gone = true,
-            Direction::Write => self.buffer.lock().writer_gone = true,
+    /// Closes the end that moves data in `direction`, for any host program that shares it too.
+    pub fn shut_down(&self, direction: Direction) {
+        if let Some(wire) = self.buffer.lock().wire(direction) {
+            shut_down_wire(wire, direction);
         }
+        self.close(direction);
+    }
+
+    /// Lets go of the end that moves data in `direction`.
+    fn close(&self, direction: Direction) {
+        let mut buffer = self.buffer.lock();
+        match direction {
+            Direction::Read => buffer.reader_gone = true,
+            Direction::Write => buffer.writer_gone = true,
+        }
+        buffer.wires[direction as usize] = None;
+        drop(buffer);
+        self.wake_all();
+    }
+
+    fn wake_all(&self) {
         self.readable.ring();
         self.writable.ring();
     }
+}
+
+fn shut_down_wire(wire: &Wire, direction: Direction) {
+    let how = if direction == Direction::Read { Shutdown::Read } else { Shutdown::Write };
+    // It fails only if the other end has gone.
+    let _ = rustix::net::shutdown(wire.fd(), how);
 }
 
 /// One end of a pair of channels. Dropping it closes its side of both.
@@ -153,11 +211,13 @@ impl Drop for Duplex {
 struct PipeEnd {
     duplex: Duplex,
     is_writable: bool,
+    /// The one way in which it works on the host, whose pipes have only that.
+    usual: Direction,
 }
 
 impl PipeEnd {
-    fn open(duplex: Duplex, access: OpenFlags) -> Arc<OpenFile> {
-        OpenFile::new(Self { duplex, is_writable: access.contains(OpenFlags::WRITE) }, access)
+    fn open(duplex: Duplex, usual: Direction, access: OpenFlags) -> Arc<OpenFile> {
+        OpenFile::new(Self { duplex, is_writable: access.contains(OpenFlags::WRITE), usual }, access)
     }
 }
 
@@ -175,27 +235,38 @@ impl Object for PipeEnd {
     }
 
     fn poll(&self, direction: Direction) -> Option<Ready> {
+        // The way back closes with the machine's last descriptor for the other end, which says nothing of the host's.
+        if direction != self.usual && self.duplex.channel(self.usual).buffer.lock().has_moved {
+            return None;
+        }
         let is_possible = direction == Direction::Read || self.is_writable;
         self.duplex.channel(direction).poll(direction).filter(|ready| is_possible || ready.ended)
     }
 
     fn subscribe(&self, direction: Direction, watch: &mut Watch) {
-        watch.listen(self.duplex.channel(direction).bell(direction));
+        self.duplex.channel(direction).subscribe(direction, watch);
     }
 
     fn changes(&self, direction: Direction) -> u64 {
-        self.duplex.channel(direction).bell(direction).rings()
+        self.duplex.channel(direction).changes(direction)
+    }
+
+    fn share_with_host(&self, io: &Io) -> Result<Option<OwnedFd>, Errno> {
+        self.duplex.channel(self.usual).share_as_pipe(self.usual, io)
     }
 }
 
 /// Makes a pipe as Linux does, and returns its reading and writing ends.
 pub fn pipe() -> (Arc<OpenFile>, Arc<OpenFile>) {
     let (reader, writer) = Duplex::pair(false);
-    (PipeEnd::open(reader, OpenFlags::READ), PipeEnd::open(writer, OpenFlags::WRITE))
+    (PipeEnd::open(reader, Direction::Read, OpenFlags::READ), PipeEnd::open(writer, Direction::Write, OpenFlags::WRITE))
 }
 
 /// Makes a pipe as FreeBSD does: what is written to either end is read from the other.
 pub fn two_way_pipe() -> (Arc<OpenFile>, Arc<OpenFile>) {
     let (first, second) = Duplex::pair(false);
-    (PipeEnd::open(first, OpenFlags::READ_WRITE), PipeEnd::open(second, OpenFlags::READ_WRITE))
+    (
+        PipeEnd::open(first, Direction::Read, OpenFlags::READ_WRITE),
+        PipeEnd::open(second, Direction::Write, OpenFlags::READ_WRITE),
+    )
 }

@@ -23,6 +23,8 @@ pub struct IoConfig {
     pub access_log: Option<AccessLog>,
     /// Whether the guest may use loopback sockets.
     pub network: bool,
+    /// Whether the guest may start the host's programs, which no grant confines. With `scratch` it may not.
+    pub host_programs: bool,
     /// Whether to leave out the warnings that say how to grant what the guest was refused.
     pub quiet: bool,
     /// Standard input.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::fs::{Directory, FIRST_UMASK, HeldFolder};
-use crate::{Errno, Io, LockOwner, OpenFile, OpenFlags};
+use crate::{Errno, Follow, Io, LockOwner, OpenFile, OpenFlags, Stat};
 
 /// A file descriptor's number.
 pub type Fd = i32;
@@ -42,6 +42,10 @@ struct Slot {
 impl Slot {
     fn new(file: Arc<OpenFile>, close_on_exec: bool) -> Self {
         Self { descriptor: Descriptor::new(file), close_on_exec, inherited: true }
+    }
+
+    fn survives_exec(&self) -> bool {
+        self.inherited && !self.close_on_exec
     }
 }
 
@@ -150,6 +154,13 @@ impl Descriptors {
         self.state.lock().insert(0, Slot { inherited: false, ..Slot::new(file, close_on_exec) })
     }
 
+    /// Gives `file` the number `fd`, closing what was there.
+    pub fn insert_at(&self, fd: Fd, file: Arc<OpenFile>) -> Result<(), Errno> {
+        let closed = self.state.lock().replace(Self::index(fd).ok_or(Errno::EBADF)?, Slot::new(file, false));
+        self.release(closed);
+        Ok(())
+    }
+
     /// Gives two files a number each, or neither.
     pub fn insert_pair(&self, files: (Arc<OpenFile>, Arc<OpenFile>), close_on_exec: bool) -> Result<[Fd; 2], Errno> {
         let mut state = self.state.lock();
@@ -204,6 +215,23 @@ impl Descriptors {
         slots.into_iter().for_each(|slot| self.release(slot));
     }
 
+    /// Closes what a new program does not inherit.
+    pub fn close_for_exec(&self) {
+        let mut state = self.state.lock();
+        let goes = |index: &usize| state.slots[*index].as_ref().is_some_and(|slot| !slot.survives_exec());
+        let indices: Vec<_> = (0..state.slots.len()).filter(goes).collect();
+        let closed: Vec<_> = indices.into_iter().map(|index| state.take(index)).collect();
+        drop(state);
+        closed.into_iter().for_each(|slot| self.release(slot));
+    }
+
+    /// What a new program inherits.
+    pub(crate) fn kept_by_exec(&self) -> Vec<(Fd, Arc<OpenFile>)> {
+        let kept =
+            |slot: &Option<Slot>| Some(slot.as_ref().filter(|slot| slot.survives_exec())?.descriptor.file.clone());
+        (0..).zip(&self.state.lock().slots).filter_map(|(fd, slot)| Some((fd, kept(slot)?))).collect()
+    }
+
     /// POSIX drops all of a process's record locks on a file when it closes any descriptor for it.
     fn release(&self, closed: Option<Slot>) {
         if let Some(slot) = closed {
@@ -235,12 +263,27 @@ impl Descriptors {
 
     /// Opens an absolute path, which may also be a name for one of these descriptors, such as `/dev/stdout`.
     pub fn open(&self, path: &Path, flags: OpenFlags, permissions: u32) -> Result<Arc<OpenFile>, Errno> {
-        match path.to_str() {
-            Some("/dev/stdin") => self.get(0),
-            Some("/dev/stdout") => self.get(1),
-            Some("/dev/stderr") => self.get(2),
-            Some(name) if let Some(Ok(fd)) = name.strip_prefix("/dev/fd/").map(str::parse) => self.get(fd),
-            _ => self.io.files().open(path, flags, self.masked(permissions)),
+        match Self::named_by(path) {
+            Some(fd) => self.get(fd),
+            None => self.io.files().open(path, flags, self.masked(permissions)),
+        }
+    }
+
+    /// The status of what [`open`](Self::open) would find.
+    pub fn stat(&self, path: &Path, follow: Follow) -> Result<Stat, Errno> {
+        match Self::named_by(path) {
+            Some(fd) => self.get(fd)?.stat(),
+            None => self.io.files().stat(path, follow),
+        }
+    }
+
+    /// The descriptor that a path such as `/dev/stdout` stands for.
+    pub fn named_by(path: &Path) -> Option<Fd> {
+        match path.to_str()? {
+            "/dev/stdin" => Some(0),
+            "/dev/stdout" => Some(1),
+            "/dev/stderr" => Some(2),
+            name => name.strip_prefix("/dev/fd/")?.parse().ok(),
         }
     }
 
@@ -259,6 +302,10 @@ impl Descriptors {
     /// Sets the file creation mask and returns the old one.
     pub fn replace_umask(&self, umask: u32) -> u32 {
         std::mem::replace(&mut self.state.lock().umask, umask & 0o777)
+    }
+
+    pub(crate) fn umask(&self) -> u32 {
+        self.state.lock().umask
     }
 
     /// `permissions` without the bits of the file creation mask.

@@ -1,13 +1,15 @@
 //! The devices that every guest has, and standard streams that stay inside the host process.
 
+use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, PoisonError};
 
 use capsweep_engine::Engine;
 use parking_lot::Mutex;
 
-use crate::{Direction, Errno, FileKind, Object, Ready, Stat};
+use crate::{Direction, Errno, FileKind, Io, Object, Ready, Stat};
 
 pub(crate) enum Device {
     Null,
@@ -52,6 +54,16 @@ impl Object for Device {
 
     fn write_at(&self, data: &[u8], _offset: u64) -> Result<usize, Errno> {
         self.write(data)
+    }
+
+    fn share_with_host(&self, _: &Io) -> Result<Option<OwnedFd>, Errno> {
+        let path = match self {
+            Self::Null => "/dev/null",
+            Self::Zero => "/dev/zero",
+            Self::Full => "/dev/full",
+            Self::Random(_) => "/dev/urandom",
+        };
+        Ok(Some(File::options().read(true).write(true).open(path)?.into()))
     }
 
     fn seek(&self, _to: SeekFrom) -> Result<u64, Errno> {

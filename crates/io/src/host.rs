@@ -122,6 +122,9 @@ impl Readiness {
     }
 }
 
+/// One end of a pipe or socket pair that has moved to the host.
+pub(crate) type Wire = HostStream<OwnedFd>;
+
 /// A standard stream of the host process, or a named pipe or device in a granted folder.
 pub(crate) struct HostStream<F> {
     fd: F,
@@ -130,11 +133,18 @@ pub(crate) struct HostStream<F> {
     kind: OnceLock<FileKind>,
     /// In a repeatable run: what has been read beyond the line that the guest was given.
     ahead: Mutex<VecDeque<u8>>,
+    /// Held from finding room until using it.
+    writing: Mutex<()>,
 }
 
 impl<F: AsFd> HostStream<F> {
     pub fn new(fd: F, reactor: Option<Arc<Reactor>>) -> Self {
-        Self { fd, readiness: reactor.map(Readiness::new), kind: OnceLock::new(), ahead: Mutex::default() }
+        let readiness = reactor.map(Readiness::new);
+        Self { fd, readiness, kind: OnceLock::new(), ahead: Mutex::default(), writing: Mutex::default() }
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
     }
 
     fn kind(&self) -> FileKind {
@@ -205,6 +215,7 @@ impl<F: AsFd + Send + Sync + 'static> Object for HostStream<F> {
 
     fn write(&self, data: &[u8]) -> Result<usize, Errno> {
         if self.can_wait() {
+            let _one_writer = self.writing.lock();
             self.poll(Direction::Write).ok_or(Errno::EAGAIN)?;
             return Ok(rustix::io::write(&self.fd, &data[..data.len().min(ATOMIC_WRITE)])?);
         }

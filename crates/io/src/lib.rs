@@ -29,6 +29,8 @@ mod device;
 mod errno;
 mod fs;
 mod host;
+pub mod host_process;
+mod host_program;
 mod kqueue;
 mod machine;
 mod net;
@@ -45,6 +47,7 @@ pub use fs::{
     Access, AccessLog, Backing, Entry, FileSystem, Follow, Follower, GrantError, HostFile, Lock, LockOwner,
     LockRequest, LockRules, LockStyle, Refusal, TimeChange,
 };
+pub use host_program::{HostCommand, HostProgram};
 pub use kqueue::{Event, Filter, Kqueue, Source, Trigger};
 pub use machine::Io;
 pub use net::{Address, Domain, Socket, SocketKind, Switches, socket_pair};

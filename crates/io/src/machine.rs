@@ -1,12 +1,13 @@
 //! Everything that one machine can reach.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use capsweep_engine::Engine;
+use rustix::fs::OFlags;
 
 use crate::device::{Bytes, Device, Writer};
-use crate::host::{HostStream, Reactor};
+use crate::host::{HostStream, Reactor, Wire};
 use crate::net::{HostSocket, LocalSocket, Names};
 use crate::{Domain, Errno, FileSystem, GrantError, Input, IoConfig, OpenFile, OpenFlags, Output, Refusal, SocketKind};
 
@@ -25,14 +26,17 @@ struct Shared {
     names: Arc<Names>,
     /// `None` in a repeatable run.
     reactor: Option<Arc<Reactor>>,
+    /// For what is shared with a host program. No run repeats once it has started one.
+    reactor_in_any_run: Arc<Reactor>,
 }
 
 impl Io {
     /// Opens the granted folders.
     pub fn new(engine: Engine, config: IoConfig) -> Result<Self, GrantError> {
-        let reactor = engine.is_parallel().then(Arc::default);
+        let reactor_in_any_run = Arc::<Reactor>::default();
+        let reactor = engine.is_parallel().then(|| reactor_in_any_run.clone());
         let files = FileSystem::new(engine, &config, reactor.clone())?;
-        Ok(Self(Arc::new(Shared { config, files, names: Arc::default(), reactor })))
+        Ok(Self(Arc::new(Shared { config, files, names: Arc::default(), reactor, reactor_in_any_run })))
     }
 
     /// The files that the guest sees.
@@ -61,6 +65,25 @@ impl Io {
             }
             _ => OpenFile::new(LocalSocket::new(domain, self.0.names.clone()), OpenFlags::READ_WRITE),
         })
+    }
+
+    pub(crate) fn allows_host_programs(&self) -> bool {
+        self.0.config.host_programs && !self.0.config.scratch
+    }
+
+    /// One end of a host pipe or socket, whose other end a host program may hold.
+    pub(crate) fn wire(&self, fd: OwnedFd) -> Arc<Wire> {
+        Arc::new(HostStream::new(fd, Some(self.0.reactor_in_any_run.clone())))
+    }
+
+    /// Makes an open file of one of the host's descriptors.
+    pub fn adopt(&self, fd: OwnedFd) -> Result<Arc<OpenFile>, Errno> {
+        let flags = match rustix::fs::fcntl_getfl(&fd)? & OFlags::RWMODE {
+            OFlags::RDONLY => OpenFlags::READ,
+            OFlags::WRONLY => OpenFlags::WRITE,
+            _ => OpenFlags::READ_WRITE,
+        };
+        Ok(OpenFile::new(HostStream::new(fd, self.0.reactor.clone()), flags))
     }
 
     pub(crate) fn standard_streams(&self) -> [Arc<OpenFile>; 3] {

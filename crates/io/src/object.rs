@@ -2,10 +2,10 @@
 
 use std::any::Any;
 use std::io::SeekFrom;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use crate::{Errno, Socket, Watch};
+use crate::{Errno, Io, Socket, Watch};
 
 /// One of the two ways in which data can move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +153,11 @@ pub trait Object: Any + Send + Sync {
     /// The host's descriptor, if this is an inherited stream or a named pipe.
     fn host_descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
+    }
+
+    /// A descriptor through which a host program shares it, if there can be one.
+    fn share_with_host(&self, _io: &Io) -> Result<Option<OwnedFd>, Errno> {
+        Ok(self.host_descriptor().map(|fd| fd.try_clone_to_owned()).transpose()?)
     }
 
     /// The socket, if this is one.

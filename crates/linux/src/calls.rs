@@ -4,7 +4,7 @@ use capsweep_os::{Call, calls};
 use capsweep_posix::paths::AtFlags;
 use capsweep_posix::sockets::SocketFlags;
 use capsweep_posix::{
-    clocks, descriptors, information, lifecycle, locks, paths, readiness, signals, sockets, timers, transfer,
+    clocks, descriptors, exec, information, lifecycle, locks, paths, readiness, signals, sockets, timers, transfer,
 };
 
 use crate::information::{affinity, exchange_limit, system_information, times, uname};
@@ -116,6 +116,7 @@ pub const CALLS: &[Call] = calls! { Linux:
     215 munmap(address, size) => memory::munmap;
     216 mremap(address, size, new_size, flags, start) => memory::mremap;
     220 clone(flags, stack, parent_word, thread_pointer, child_word) => threads::clone;
+    221 execve(path, arguments, environment) => exec::execve;
     222 mmap(address, size, access, flags, fd, offset) => memory::mmap;
     226 mprotect(address, size, access) => memory::mprotect;
     227 msync(address, size, flags) => memory::msync;

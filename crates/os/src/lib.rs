@@ -27,11 +27,11 @@ pub use self::pointers::{Layout, PointerModel, Slot, entry_point};
 pub use self::queues::{ANY_CLASS, Key, Queues, Sleeper, Word};
 pub use self::report::{Bug, FaultReport, Frame, HeapObject};
 pub use self::runtime::{
-    Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, Diagnosis, End,
-    Ended, FIRST_ID, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor, Options, Personality,
-    Place, Pointer, Process, Raw, Return, Services, StackState, StartError, StoppedProcess, System, Thread, TraceSink,
-    Tracer, Usage, Violation, Warden, WarningSink, argument_register, bad_free, end_for_bug, is_null,
-    reload_through_filter,
+    Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, ChildFaultSink,
+    Diagnosis, End, Ended, ExecError, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor,
+    Options, Personality, Place, Pointer, Process, ProcessIds, ProgramReader, Raw, Return, Services, StackState,
+    StartError, StoppedProcess, System, Thread, TraceSink, Tracer, Usage, Violation, Warden, WarningSink,
+    argument_register, bad_free, end_for_bug, is_null, reload_through_filter,
 };
 pub use self::signals::{
     Action, ActionFlags, AlternateStack, DefaultAction, FaultInfo, Handler, IgnoredSignalSink, Origin, SendError,

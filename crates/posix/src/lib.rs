@@ -9,6 +9,7 @@ mod abi;
 pub mod buffers;
 pub mod clocks;
 pub mod descriptors;
+pub mod exec;
 pub mod identity;
 pub mod information;
 pub mod lifecycle;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use capsweep_io::Errno;
-use capsweep_os::{Argument, End, FIRST_ID, Pointer, Raw, Return, Thread};
+use capsweep_os::{Argument, End, Pointer, Raw, Return, Thread};
 
 use crate::information::Rusage;
 
@@ -23,7 +23,7 @@ impl<A> Argument<A> for Addressee {
         Ok(match raw.bits().cast_signed() {
             id @ 1.. => Self::Process(id.cast_unsigned()),
             -1 => Self::Others,
-            group if [0, FIRST_ID].contains(&group.unsigned_abs()) => Self::Group,
+            group if [0, raw.own_group()].contains(&group.unsigned_abs()) => Self::Group,
             _ => Self::Nobody,
         })
     }

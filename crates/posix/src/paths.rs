@@ -68,7 +68,7 @@ impl PathName {
         self.pointer.get(thread).address() == 0
     }
 
-    fn text(self, thread: &mut Thread) -> Result<Vec<u8>, Errno> {
+    pub(crate) fn text(self, thread: &mut Thread) -> Result<Vec<u8>, Errno> {
         thread.read_string(self.pointer, self.limit)
     }
 
@@ -134,7 +134,7 @@ pub fn stat_at(thread: &mut Thread, folder: Fd, path: PathName, flags: AtFlags) 
         };
     }
     let path = path.locate(thread, folder)?;
-    thread.files().stat(&path, flags.follow())
+    thread.descriptors().stat(&path, flags.follow())
 }
 
 pub async fn fstatat<A: FileAbi>(
@@ -153,7 +153,7 @@ pub async fn access(thread: &mut Thread, folder: Fd, path: PathName, wanted: u32
     const OWNER_SHIFT: u32 = 6;
     let path = path.locate(thread, folder)?;
     // The guest's user owns every file.
-    let allowed = thread.files().stat(&path, Follow::Yes)?.permissions >> OWNER_SHIFT;
+    let allowed = thread.descriptors().stat(&path, Follow::Yes)?.permissions >> OWNER_SHIFT;
     if wanted > ALL_ACCESS {
         return Err(Errno::EINVAL);
     }

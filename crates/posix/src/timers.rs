@@ -40,7 +40,14 @@ struct Timers {
     changed: Condition,
 }
 
-impl Attachment for Timers {}
+impl Attachment for Timers {
+    /// An alarm outlasts `exec`, and the guest's own timers do not.
+    fn pass_on(&self, successor: &Arc<Process>) {
+        let Some(alarm) = self.state.lock().timers.remove(&REAL) else { return };
+        *successor.attachment::<Self>().state.lock() = State { timers: [(REAL, alarm)].into(), has_task: true };
+        successor.engine().spawn("timers", Role::Host, serve(successor.clone()));
+    }
+}
 
 #[derive(Default)]
 struct State {

@@ -1,4 +1,4 @@
-/* Children, the machine, and the services that a guest does not have: a shell and a dynamic linker. */
+/* Children, the machine, and the service that a guest does not have: a dynamic linker. */
 #include "internal.h"
 #include <dlfcn.h>
 #include <stdio.h>
@@ -16,8 +16,6 @@ static int sys_sysctlbyname(const char *, size_t, void *, size_t *, const void *
 pid_t waitpid(pid_t child, int *status, int options) { return wait4(child, status, options, NULL); }
 
 pid_t wait(int *status) { return wait4(-1, status, 0, NULL); }
-
-int execv(const char *path, char *const *arguments) { return execve(path, arguments, environ); }
 
 int sysctlbyname(const char *name, void *old, size_t *old_size, const void *new, size_t new_size) {
     return sys_sysctlbyname(name, strlen(name), old, old_size, new, new_size);
@@ -37,13 +35,6 @@ long sysconf(int name) {
     default: return __fail(EINVAL);
     }
 }
-
-/* system(NULL) asks whether there is a shell. */
-int system(const char *command) { return command ? __fail(ENOSYS) : 0; }
-
-FILE *popen(const char *command, const char *mode) { return errno = ENOSYS, NULL; }
-
-int pclose(FILE *stream) { return __fail(ECHILD); }
 
 void *dlopen(const char *path, int mode) { return NULL; }
 void *dlsym(void *library, const char *name) { return NULL; }

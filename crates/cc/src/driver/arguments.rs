@@ -66,6 +66,8 @@ pub struct Arguments {
     pub link: LinkOptions,
     /// From `--target`. Without it, objects are linked for the target that they were compiled for.
     pub target: Option<Target>,
+    /// From `--launcher`: the `capsweep` command that is to start the executable.
+    pub launcher: Option<PathBuf>,
     pub hides_warnings: bool,
     pub warnings_are_errors: bool,
     pub dependencies: Dependencies,
@@ -75,7 +77,8 @@ pub struct Arguments {
 }
 
 /// The flags that take a value, attached or as the next argument. Longer ones come before their prefixes.
-const WITH_VALUE: [&str; 18] = [
+const WITH_VALUE: [&str; 19] = [
+    "--launcher",
     "-include",
     "-imacros",
     "-isystem",
@@ -149,6 +152,7 @@ impl Arguments {
     fn set(&mut self, flag: &str, value: &OsStr) -> Result<(), Error> {
         let text = value.to_string_lossy();
         match flag {
+            "--launcher" => self.launcher = Some(value.into()),
             "-o" => self.output = Some(value.into()),
             "-I" => self.compile.include_dirs.push(value.into()),
             "-L" => self.library_dirs.push(value.into()),

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod dependencies;
+mod launcher;
 mod plan;
 
 use std::ffi::{OsStr, OsString};
@@ -37,6 +38,7 @@ FILES are C sources (- for standard input), objects and .a archives.
   -w, -Werror          Hide warnings, or fail on them
   -e NAME, -u NAME     Start at NAME; keep NAME though it is unused
   --target NAME        Build for isav9 (the default), zcheri-0.9.3 or rvy
+  --launcher COMMAND   Write an executable that starts itself with this capsweep
   -nostdlib            Leave out the C library
   -Wl,--image-base=N   Link at address N
 
@@ -59,7 +61,8 @@ pub fn run(arguments: &[OsString]) -> Result<(), Error> {
     let compiler = Compiler::new()?;
     let plan = Plan::new(&arguments, &compiler, &sources, &binaries)?;
     let rules = make_rules(&arguments, &compiler, &sources)?;
-    let products = build(&arguments, &compiler, &sources, &binaries)?;
+    let mut products = build(&arguments, &compiler, &sources, &binaries)?;
+    launcher::prepend(&arguments, &mut products);
     plan.write(&rules, &products)
 }
 

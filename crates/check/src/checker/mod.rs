@@ -235,6 +235,10 @@ impl Monitor for Checker {
         child
     }
 
+    fn for_new_image(self: Arc<Self>) -> Arc<dyn Monitor> {
+        Self::new(self.coverage)
+    }
+
     fn attach(self: Arc<Self>, process: &Arc<Process>) {
         let profile = process.revoker().profile();
         let unpromised = (self.coverage == Coverage::All).then_some(Invariant::NoStaleAtReuse);

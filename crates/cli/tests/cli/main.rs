@@ -2,7 +2,9 @@
 
 mod cc;
 mod compare;
+mod direct;
 mod docs;
+mod exec;
 mod files;
 mod fuzz;
 mod inspect;

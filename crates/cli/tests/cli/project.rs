@@ -15,6 +15,14 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl Outcome {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().unwrap(), stdout, stderr }
+    }
+}
+
 impl Project {
     pub fn new(source: &str) -> Self {
         let project = Self(tempfile::tempdir().unwrap());
@@ -41,9 +49,24 @@ impl Project {
     }
 
     pub fn run(&self, line: &str) -> Outcome {
-        let output = self.command(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { status: output.status.code().unwrap(), stdout, stderr }
+        Outcome::of(&mut self.command(&line.split(' ').collect::<Vec<_>>()))
+    }
+
+    /// A shell that finds `capsweep` and `capsweep-cc`.
+    pub fn shell_command(&self, script: &str) -> Command {
+        let commands = Path::new(env!("CARGO_BIN_EXE_capsweep-cc")).parent().unwrap();
+        let mut command = Command::new("sh");
+        command.env("PATH", format!("{}:{}", commands.display(), std::env::var("PATH").unwrap()));
+        command.env_remove("CAPSWEEP_OPTIONS").current_dir(&self.0).args(["-ec", script]);
+        command
+    }
+
+    /// Runs a script, in which every command must succeed.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> Outcome {
+        let outcome = Outcome::of(&mut self.shell_command(script));
+        assert_eq!(outcome.status, 0, "{script}\n{}\n{}", outcome.stdout, outcome.stderr);
+        outcome
     }
 
     /// Runs a command that must end with status 0.

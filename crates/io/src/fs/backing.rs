@@ -48,7 +48,7 @@ impl FileSystem {
 }
 
 /// The file behind a standard stream. Input that is only in memory gets one.
-fn redirected_file(stream: &OpenFile) -> Result<File, Errno> {
+pub(crate) fn redirected_file(stream: &OpenFile) -> Result<File, Errno> {
     if stream.stat()?.kind != FileKind::Regular {
         return Err(Errno::EINVAL);
     }

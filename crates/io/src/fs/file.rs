@@ -1,7 +1,9 @@
 //! Open files and folders.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +14,7 @@ use rustix::fs::OFlags;
 
 use super::inodes::Use;
 use super::{FileSystem, Follow, HeldFolder, HostFile};
-use crate::{Direction, Errno, FileKind, Object, Ready, Stat};
+use crate::{Direction, Errno, FileKind, Io, Object, Ready, Stat};
 
 pub(crate) struct RegularFile {
     pub(super) host: Arc<HostFile>,
@@ -53,6 +55,10 @@ impl Object for RegularFile {
 
     fn seek(&self, to: SeekFrom) -> Result<u64, Errno> {
         Ok(self.host.with(|mut file| file.seek(to))?)
+    }
+
+    fn share_with_host(&self, _: &Io) -> Result<Option<OwnedFd>, Errno> {
+        Ok(Some(self.host.with(File::try_clone)?.into()))
     }
 
     fn set_append(&self, append: bool) -> Result<(), Errno> {
@@ -116,6 +122,10 @@ impl Directory {
 impl Object for Directory {
     fn stat(&self) -> Result<Stat, Errno> {
         self.files.stat(&self.path(), Follow::No)
+    }
+
+    fn share_with_host(&self, _: &Io) -> Result<Option<OwnedFd>, Errno> {
+        Ok(self.files.open_host_folder(&self.path()).ok().map(OwnedFd::from))
     }
 
     fn read(&self, _buffer: &mut [u8]) -> Result<usize, Errno> {

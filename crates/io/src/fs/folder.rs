@@ -27,12 +27,20 @@ impl Private {
     }
 
     pub fn dir(&self) -> Result<&Dir, Errno> {
+        self.made().map(|(dir, _)| dir)
+    }
+
+    pub fn path(&self) -> Result<&Path, Errno> {
+        self.made().map(|(_, folder)| folder.path())
+    }
+
+    fn made(&self) -> Result<&(Dir, TempDir), Errno> {
         let create = || {
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
             let folder = tempfile::Builder::new().prefix("capsweep-").permissions(private).tempdir()?;
             Ok((Dir::open_ambient_dir(folder.path(), ambient_authority())?, folder))
         };
-        self.folder.get_or_init(create).as_ref().map(|(dir, _)| dir).map_err(|errno| *errno)
+        self.folder.get_or_init(create).as_ref().map_err(|errno| *errno)
     }
 
     /// Where it is on the host, if it holds anything that will be kept.

@@ -25,6 +25,7 @@ pub use access::{Access, AccessLog};
 pub(crate) use attributes::FIRST_UMASK;
 pub use attributes::TimeChange;
 pub use backing::Backing;
+pub(crate) use backing::redirected_file;
 pub use file::Entry;
 pub(crate) use file::{Directory, RegularFile};
 use folder::{Folder, Needs, or_dot};
@@ -194,6 +195,19 @@ impl FileSystem {
     pub fn canonical(&self, path: &Path) -> Result<PathBuf, Errno> {
         self.stat(path, Follow::Yes)?;
         self.resolve(path, Follow::Yes)
+    }
+
+    /// Whether a path leads to where nothing is granted.
+    pub fn is_outside(&self, path: &Path) -> bool {
+        self.resolve(path, Follow::Yes).is_ok_and(|resolved| matches!(self.0.sandbox.place(&resolved), Place::Outside))
+    }
+
+    /// The path by which a host program knows what the guest calls `path`.
+    pub(crate) fn host_path(&self, path: &Path) -> Result<PathBuf, Errno> {
+        match self.0.sandbox.place(&self.resolve(path, Follow::Yes)?) {
+            Place::Inside(Folder::Private(private), inner) => Ok(private.path()?.join(inner)),
+            _ => Ok(path.into()),
+        }
     }
 
     pub(crate) fn hold_folder(&self, path: &Path) -> Result<HeldFolder, Errno> {

@@ -14,6 +14,8 @@ pub enum Refusal {
     Path(PathBuf),
     /// An Internet socket.
     Network,
+    /// One of the host's programs.
+    HostProgram(PathBuf),
 }
 
 impl fmt::Display for Refusal {
@@ -23,6 +25,9 @@ impl fmt::Display for Refusal {
             Self::Path(path) => {
                 let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new("/")) };
                 write!(f, "{path:?} is outside the granted folders; to let the program reach it, add --dir {folder:?}")
+            }
+            Self::HostProgram(path) => {
+                write!(f, "{path:?} is a host program; to let the program start it, unconfined, add --host-programs")
             }
             Self::Network => f.write_str("the program was refused a socket; to let it use loopback sockets, add --net"),
         }

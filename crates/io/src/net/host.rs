@@ -10,7 +10,7 @@ use rustix::net::{self, AddressFamily, RecvFlags, SocketAddrAny, SocketType, soc
 
 use super::{Address, Domain, Socket, SocketKind, Switches};
 use crate::host::{Reactor, Readiness};
-use crate::{Direction, Errno, FileKind, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
+use crate::{Direction, Errno, FileKind, Io, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
 
 const BACKLOG: i32 = 1024;
 
@@ -157,6 +157,10 @@ impl Object for HostSocket {
 
     fn changes(&self, direction: Direction) -> u64 {
         if self.is_open() { self.readiness.changes(self.fd.as_fd(), direction) } else { 0 }
+    }
+
+    fn share_with_host(&self, _: &Io) -> Result<Option<OwnedFd>, Errno> {
+        Ok(Some(self.fd.try_clone()?))
     }
 
     fn as_socket(&self) -> Option<&dyn Socket> {

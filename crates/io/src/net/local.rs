@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, Shutdown, SocketAddr};
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Address, Domain, Socket, SocketKind, Switches};
 use crate::channel::Duplex;
 use crate::watch::Bell;
-use crate::{Direction, Errno, FileKind, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
+use crate::{Direction, Errno, FileKind, Io, Object, OpenFile, OpenFlags, Ready, Stat, Watch};
 
 const BACKLOG: usize = 1024;
 const EPHEMERAL_PORTS: std::ops::RangeInclusive<u16> = 49152..=u16::MAX;
@@ -163,12 +164,8 @@ impl LocalSocket {
         self.bind(&self.domain.unbound())
     }
 
-    fn bell(&self, direction: Direction) -> &Bell {
-        match (self.connection.get(), self.binding.get()) {
-            (Some(connection), _) => connection.duplex.channel(direction).bell(direction),
-            (None, Some(binding)) => &binding.arrived,
-            (None, None) => &self.opened,
-        }
+    fn bell_while_unconnected(&self) -> &Bell {
+        self.binding.get().map_or(&self.opened, |binding| &binding.arrived)
     }
 }
 
@@ -232,10 +229,10 @@ impl Socket for LocalSocket {
     fn shutdown(&self, how: Shutdown) -> Result<(), Errno> {
         let connection = self.connection()?;
         if how != Shutdown::Write {
-            connection.duplex.incoming.close(Direction::Read);
+            connection.duplex.incoming.shut_down(Direction::Read);
         }
         if how != Shutdown::Read {
-            connection.duplex.outgoing.close(Direction::Write);
+            connection.duplex.outgoing.shut_down(Direction::Write);
         }
         Ok(())
     }
@@ -274,11 +271,22 @@ impl Object for LocalSocket {
         if self.connection.get().is_none() {
             watch.listen(&self.opened);
         }
-        watch.listen(self.bell(direction));
+        match self.connection.get() {
+            Some(connection) => connection.duplex.channel(direction).subscribe(direction, watch),
+            None => watch.listen(self.bell_while_unconnected()),
+        }
     }
 
     fn changes(&self, direction: Direction) -> u64 {
-        self.bell(direction).rings()
+        match self.connection.get() {
+            Some(connection) => connection.duplex.channel(direction).changes(direction),
+            None => self.bell_while_unconnected().rings(),
+        }
+    }
+
+    fn share_with_host(&self, io: &Io) -> Result<Option<OwnedFd>, Errno> {
+        let connection = self.connection.get().filter(|_| self.kind == SocketKind::Stream);
+        connection.map_or(Ok(None), |connection| connection.duplex.share_as_socket(io))
     }
 
     fn as_socket(&self) -> Option<&dyn Socket> {

@@ -59,6 +59,11 @@ impl Raw<'_> {
         self.word() as u32
     }
 
+    /// The id of the machine's one process group.
+    pub fn own_group(self) -> u32 {
+        self.thread.process.system.first_id()
+    }
+
     pub fn pointer(self) -> Pointer {
         Pointer(self.index)
     }

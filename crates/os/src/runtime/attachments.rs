@@ -12,6 +12,9 @@ pub trait Attachment: Any + Send + Sync {
         None
     }
 
+    /// A new image has taken this one's place, and has not run yet.
+    fn pass_on(&self, _successor: &Arc<Process>) {}
+
     /// The image's last thread has gone.
     fn close(&self) {}
 }

@@ -2,8 +2,8 @@
 
 use crate::runtime::control::Halt;
 use crate::runtime::process::{End, Process};
-use crate::runtime::system::{FIRST_ID, System};
-use crate::signals::Signal;
+use crate::runtime::system::System;
+use crate::signals::{Handler, Origin, Signal, SignalInfo};
 
 /// How many processes a message names.
 const MOST_NAMED: usize = 8;
@@ -20,6 +20,19 @@ impl System {
         self.processes().iter().rev().for_each(|process| process.terminate(End::Killed(signal, None)));
     }
 
+    /// Passes on a signal that the host process was sent. The terminal's signals reach every process. So does one that
+    /// the first has no use for, since its sender expects the host process to end.
+    pub fn pass_on(&self, signal: Signal) {
+        let processes = self.processes();
+        let Some(first) = processes.iter().find(|process| process.id == self.first_id()) else { return };
+        let is_unhandled = matches!(first.signals.action(signal).handler, Handler::Default);
+        let is_for_all = is_unhandled || first.end().is_some() || signal.comes_from_the_terminal();
+        for process in processes.iter().filter(|process| is_for_all || process.id == first.id) {
+            // Only real-time signals can find the queue full.
+            let _ = process.signals.send(None, SignalInfo::new(signal, Origin::Kernel));
+        }
+    }
+
     /// Ends every task where it is. The processes can still be inspected.
     pub fn stop_for_good(&self) {
         self.living.lock().clear();
@@ -28,9 +41,12 @@ impl System {
 
     pub fn process_ended(&self, process: &Process, end: &End) {
         if let End::Killed(_, Some(report)) = end
-            && process.id != FIRST_ID
+            && process.id != self.first_id()
         {
-            self.warn(format!("child process {}: {report}", process.id));
+            match &self.options.on_child_fault {
+                Some(tell) => tell(process.id, report),
+                None => self.warn(format!("child process {}: {report}", process.id)),
+            }
         }
         let mut living = self.living.lock();
         living.remove(&process.id);
@@ -39,7 +55,7 @@ impl System {
         drop(living);
         if named.is_empty() {
             self.halt(Halt::Ended);
-        } else if process.id == FIRST_ID {
+        } else if process.id == self.first_id() {
             self.warn(waiting_for(&named, unnamed, end));
             // A debugger has nothing left to look at, and a call from the host will never return.
             if process.debugging.lock().is_some() { self.halt(Halt::Interrupted) } else { self.let_everybody_run() }
@@ -49,7 +65,7 @@ impl System {
     /// Runs once the last thread of `process` has gone.
     pub fn process_finished(&self, process: &Process) {
         let mut processes = self.processes.lock();
-        if process.id != FIRST_ID && processes.remove(&process.id).is_some() {
+        if process.id != self.first_id() && processes.remove(&process.id).is_some() {
             let mut past = self.past_heaps.lock();
             *past = past.merged(process.heap().statistics());
         }

@@ -10,7 +10,7 @@ use crate::runtime::thread::Thread;
 use crate::signals::{ActionFlags, Handler, Origin, Signal, SignalInfo};
 
 /// The id that a process without a parent is told, as if `init` had adopted it.
-const INIT: u32 = 1;
+pub(crate) const INIT: u32 = 1;
 
 /// The children of all the processes of a machine.
 #[derive(Default)]

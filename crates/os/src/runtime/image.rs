@@ -121,19 +121,3 @@ impl System {
         Ok(Thread::new(&process, id, hart, blocked))
     }
 }
-
-impl Thread {
-    /// Gives the process a new image, and ends all its threads. If that fails, nothing has changed.
-    ///
-    /// The process keeps its id, its descriptors, its family, its processor time, this thread's mask, and the signals
-    /// that it ignores. From then on [`System::process`] gives a new [`Process`], and the old one shows the old image.
-    pub fn replace_image(&mut self, blueprint: Blueprint) -> Result<(), StartError> {
-        let old = self.process.clone();
-        let blocked = self.signals().blocked();
-        let first = old.system.load(blueprint, old.id, old.signals.without_handlers(), blocked, old.lasting.clone())?;
-        old.give_way();
-        self.share_memory();
-        first.spawn();
-        Ok(())
-    }
-}

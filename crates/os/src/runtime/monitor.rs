@@ -18,6 +18,11 @@ pub trait Monitor: Send + Sync {
     /// The monitor for a child that has just been forked, with the world stopped.
     fn fork(self: Arc<Self>) -> Arc<dyn Monitor>;
 
+    /// The monitor for a new image of its process.
+    fn for_new_image(self: Arc<Self>) -> Arc<dyn Monitor> {
+        self.fork()
+    }
+
     /// The process has been made, and has no hart yet. This is the time to give its address space a guard or a witness.
     fn attach(self: Arc<Self>, _process: &Arc<Process>) {}
 

@@ -62,6 +62,8 @@ pub(crate) struct Lasting {
     /// That of the children that it has waited for.
     pub(crate) children_cpu_time: CpuTime,
     pub(crate) child_finished: Condition,
+    /// Held while the image is replaced, which two threads may try at once.
+    pub(crate) replacing: Mutex<()>,
 }
 
 impl Lasting {
@@ -71,6 +73,7 @@ impl Lasting {
             cpu_time: Arc::default(),
             children_cpu_time: CpuTime::default(),
             child_finished: Condition::new(),
+            replacing: Mutex::default(),
         })
     }
 }
@@ -177,7 +180,8 @@ impl Process {
 
     #[inline]
     pub fn parent_id(&self) -> u32 {
-        self.system.families.parent_of(self.id)
+        let ids = self.system.options.ids;
+        if self.id == ids.first { ids.parent_of_first } else { self.system.families.parent_of(self.id) }
     }
 
     /// The processor time of the children that it has waited for.
@@ -239,10 +243,10 @@ impl Process {
         }
     }
 
-    /// Ends its threads because a new image has taken its place.
-    pub(crate) fn give_way(&self) {
+    /// Ends its threads because a new image has taken its place. False if it had ended already.
+    pub(crate) fn give_way(&self) -> bool {
         self.is_replaced.store(true, SeqCst);
-        self.end_threads(End::Killed(Signal::KILL, None));
+        self.end_threads(End::Killed(Signal::KILL, None))
     }
 
     fn end_threads(&self, end: End) -> bool {

@@ -15,9 +15,11 @@ use capsweep_revoke::{Assist, Statistics, Strategy};
 use parking_lot::Mutex;
 
 use crate::queues::Futexes;
+use crate::report::FaultReport;
 use crate::runtime::control::Control;
 use crate::runtime::dispatch::HostCall;
-use crate::runtime::family::Families;
+use crate::runtime::exec::{ProgramReader, read_static_program};
+use crate::runtime::family::{Families, INIT};
 use crate::runtime::fuel::Fuel;
 use crate::runtime::image::Blueprint;
 use crate::runtime::monitor::Monitor;
@@ -27,8 +29,6 @@ use crate::runtime::seams::Services;
 use crate::runtime::trace::{TraceSink, Tracer};
 use crate::signals::{SignalSet, Signals};
 
-/// The first process's id. Thread ids come from the same counter.
-pub const FIRST_ID: u32 = 100;
 /// How many processors a guest is told of when the engine models none.
 const HOST_PROCESSORS: usize = 4;
 /// Further warnings are dropped, so that a guest cannot fill memory with them.
@@ -36,6 +36,36 @@ const MOST_WARNINGS: usize = 64;
 
 /// Is given warnings.
 pub type WarningSink = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Is given the id of each process, other than the first, that a fault kills.
+pub type ChildFaultSink = Arc<dyn Fn(u32, &FaultReport) + Send + Sync>;
+
+/// How a machine numbers its processes. Threads are numbered from the same counter.
+#[derive(Clone, Copy)]
+pub struct ProcessIds {
+    pub(crate) first: u32,
+    pub(crate) parent_of_first: u32,
+    second: u32,
+}
+
+impl Default for ProcessIds {
+    fn default() -> Self {
+        Self { first: 100, parent_of_first: INIT, second: 101 }
+    }
+}
+
+impl ProcessIds {
+    /// The first process has the host process's id. Programs name their files by their ids, so the others start where
+    /// no host process is, and apart from those of other machines.
+    pub fn of_the_host() -> Self {
+        /// Linux's `PID_MAX_LIMIT`.
+        const HOST_IDS: u32 = 1 << 22;
+        const SPACING: u32 = 256;
+        let first = std::process::id();
+        let second = HOST_IDS + first % HOST_IDS * SPACING;
+        Self { first, parent_of_first: std::os::unix::process::parent_id(), second }
+    }
+}
 
 /// Everything about a machine but its program, engine and strategy.
 #[derive(Clone)]
@@ -65,6 +95,12 @@ pub struct Options {
     pub call_tracer: Option<TraceSink>,
     /// Is given each warning when it first comes up.
     pub on_warning: Option<WarningSink>,
+    /// Is told of children's faults, which are otherwise warnings.
+    pub on_child_fault: Option<ChildFaultSink>,
+    /// The numbers of its processes.
+    pub ids: ProcessIds,
+    /// Makes programs of the files that the guest executes.
+    pub read_program: ProgramReader,
 }
 
 impl Default for Options {
@@ -82,6 +118,9 @@ impl Default for Options {
             tracer: None,
             call_tracer: None,
             on_warning: None,
+            on_child_fault: None,
+            ids: ProcessIds::default(),
+            read_program: Arc::new(read_static_program),
         }
     }
 }
@@ -140,6 +179,8 @@ pub struct System {
     /// The heaps of those that have gone.
     pub(crate) past_heaps: Mutex<HeapStatistics>,
     pub(crate) recording: Recording,
+    /// The strategy before any use. Each new image gets a copy.
+    pub(crate) fresh_strategy: Box<dyn Strategy>,
     next_id: AtomicU32,
     warnings: Mutex<Vec<String>>,
 }
@@ -168,6 +209,8 @@ impl System {
             span: tracing::debug_span!("machine"),
             memory,
             statistics: Arc::new(Mutex::new(statistics)),
+            next_id: options.ids.second.into(),
+            fresh_strategy: strategy.replicate(),
             options,
             futexes: Futexes::default(),
             families: Families::default(),
@@ -178,13 +221,12 @@ impl System {
             living: Mutex::default(),
             past_heaps: Mutex::default(),
             recording: Recording::default(),
-            next_id: FIRST_ID.into(),
             warnings: Mutex::default(),
         });
         let Options { arguments, environment, monitors, .. } = system.options.clone();
         let blueprint = Blueprint { program, strategy, arguments, environment, monitors };
         let lasting = Lasting::new(Descriptors::new(&system.io));
-        system.load(blueprint, system.next_id(), Signals::default(), SignalSet::EMPTY, lasting)?.spawn();
+        system.load(blueprint, system.first_id(), Signals::default(), SignalSet::EMPTY, lasting)?.spawn();
         Ok(system)
     }
 
@@ -234,7 +276,7 @@ impl System {
     /// # Panics
     /// After [`shut_down`](Self::shut_down).
     pub fn first_process(&self) -> Arc<Process> {
-        self.process(FIRST_ID).expect("the first process stays until the machine is shut down")
+        self.process(self.first_id()).expect("the first process stays until the machine is shut down")
     }
 
     /// A process that still has threads, or the first one.
@@ -245,6 +287,11 @@ impl System {
     /// All such processes.
     pub fn processes(&self) -> Vec<Arc<Process>> {
         self.processes.lock().values().cloned().collect()
+    }
+
+    /// The first process's id, which is also that of the machine's one process group.
+    pub fn first_id(&self) -> u32 {
+        self.options.ids.first
     }
 
     pub fn next_id(&self) -> u32 {

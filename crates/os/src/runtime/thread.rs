@@ -19,7 +19,6 @@ use crate::runtime::delivery::{deliver, on_trap};
 use crate::runtime::hosts_call::HostsCall;
 use crate::runtime::process::{End, Process};
 use crate::runtime::seams::{Personality, Warden};
-use crate::runtime::system::FIRST_ID;
 use crate::signals::{SignalSet, ThreadSignals};
 
 /// A thread of a guest process, as its own task sees it.
@@ -116,7 +115,7 @@ impl Thread {
         let engine = self.engine().clone();
         let name = format!("thread {}", self.id);
         let span = tracing::debug_span!(parent: &self.process.span, "thread", id = self.id);
-        let is_in_child = self.process.id != FIRST_ID;
+        let is_in_child = self.process.id != self.process.system.first_id();
         let task = self.cpu.clone().measure(self.run()).instrument(span);
         if is_in_child {
             engine.spawn_in_child(name, task);
@@ -215,7 +214,7 @@ impl Thread {
         result
     }
 
-    async fn resume(&mut self) {
+    pub(crate) async fn resume(&mut self) {
         let process = &self.process;
         let id = self.id;
         let attempt = || self.may_run().then(|| process.gate.try_resume(id)).flatten();

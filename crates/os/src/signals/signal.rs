@@ -90,6 +90,25 @@ impl Signal {
         self.0 as u32
     }
 
+    /// The host's number, if the host has this signal.
+    pub fn host_number(self) -> Option<i32> {
+        capsweep_io::host_process::signal_number(&self.to_string())
+    }
+
+    /// The signal that the host means by `number`.
+    pub fn from_host(number: i32) -> Option<Self> {
+        Self::all_named().find(|signal| signal.host_number() == Some(number))
+    }
+
+    pub(crate) fn all_named() -> impl Iterator<Item = Self> {
+        NAMED.iter().map(|named| named.signal)
+    }
+
+    /// Whether a terminal sends it to a whole process group.
+    pub(crate) fn comes_from_the_terminal(self) -> bool {
+        matches!(self, Self::HUP | Self::INT | Self::QUIT | Self::WINCH)
+    }
+
     /// Whether each sending is delivered, rather than merged with one that is still pending.
     pub(crate) fn is_real_time(self) -> bool {
         self.0 >= Self::FIRST_REAL_TIME
