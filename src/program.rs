@@ -37,7 +37,8 @@ impl Program {
             Self::load(&name, read_elf(path)?.into())?
         };
         let sources = [path.into()].into_iter().chain(program.sources.iter().cloned()).collect();
-        Ok(Self { sources, ..program })
+        let loaded = program.loaded.at(path.canonicalize().unwrap_or_else(|_| path.into()));
+        Ok(Self { loaded, sources, ..program })
     }
 
     /// Compiles C source, which fault reports call `main.c`. For several files or for options, see [`crate::cc`].
@@ -68,15 +69,11 @@ impl Program {
 
     pub(crate) fn load(name: &str, bytes: Arc<[u8]>) -> Result<Self, Error> {
         let unloadable = |source| Error::Load { name: name.into(), source };
-        let parse = |bytes: Arc<[u8]>| Image::parse(bytes).map_err(|error| unloadable(error.into()));
-        let image = parse(bytes)?;
+        let image = Image::parse(bytes).map_err(|error| unloadable(error.into()))?;
         let has_imports = image.kind() == Kind::CheriBsd && image.dynamic().is_some();
-        let mut libraries = Vec::new();
-        if has_imports {
-            let image = parse(Compiler::new()?.library_image_for(image.target())?.into())?;
-            libraries.push(capsweep_link::Library { name: "libc".into(), image });
-        }
-        let loaded = capsweep_link::Program::new(image, libraries).map_err(unloadable)?;
+        let c_library = has_imports.then(|| Compiler::new()?.library_image_for(image.target())).transpose()?;
+        let c_library = c_library.map(Image::parse_library).transpose().map_err(|error| unloadable(error.into()))?;
+        let loaded = capsweep_link::Program::new(image, c_library).map_err(unloadable)?;
         Ok(Self { loaded, name: name.into(), warnings: Arc::default(), sources: Arc::default() })
     }
 

@@ -50,9 +50,13 @@ impl Machine {
         })
     }
 
-    /// The address of a function or a variable.
+    /// The address of a function or a variable, in the executable or in a library that is loaded.
     pub fn symbol(&self, name: &str) -> Result<u64, Error> {
-        self.program.symbol(name).ok_or_else(|| Error::NoSuchSymbol(name.into()))
+        self.process()
+            .link_map()
+            .symbol(name)
+            .map(|(_, address)| address)
+            .ok_or_else(|| Error::NoSuchSymbol(name.into()))
     }
 
     /// Reads guest memory, whatever its protection. This still works once the guest has ended.

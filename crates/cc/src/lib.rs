@@ -1,7 +1,7 @@
 //! A C compiler, C library and linker for pure-capability RV64, so that programs can be run without a CHERI SDK.
 //!
-//! It compiles C11 with the usual GNU extensions for the `l64pc128d` ABI, and links static CheriBSD executables. The
-//! system's `cc -E` does the preprocessing.
+//! It compiles C11 with the usual GNU extensions for the `l64pc128d` ABI, and links CheriBSD executables and shared
+//! libraries. The system's `cc -E` does the preprocessing.
 //!
 //! ```
 //! let compiler = capsweep_cc::Compiler::new()?;
@@ -17,7 +17,7 @@
 //! | `lower`, `ir` | The calling convention, and static single assignment form |
 //! | `opt` | Variables into registers, folding, reuse, inlining, hoisting |
 //! | `codegen` | Instruction selection, register allocation, encoding |
-//! | `link` | Layout, `__cap_relocs`, ELF and DWARF |
+//! | `link` | Layout, `__cap_relocs`, the loader's tables, ELF and DWARF |
 
 mod archive;
 mod codegen;
@@ -46,11 +46,10 @@ pub use capsweep_isa::Target;
 
 pub use crate::error::Error;
 use crate::library::Sysroot;
+use crate::link::Offer;
 pub use crate::object::Object;
+use crate::object::Visibility;
 use crate::preprocess::{Preprocessed, Source};
-
-/// Where [`Compiler::library_image`] is linked.
-const LIBRARY_BASE: u64 = 0x2000_0000;
 
 /// How to compile a file.
 #[derive(Clone, Debug)]
@@ -70,6 +69,8 @@ pub struct CompileOptions {
     pub accesses_fenv: bool,
     /// The version of CHERI to compile for. The default is ISAv9. The linker takes it from the objects.
     pub target: Target,
+    /// That of the definitions which ask for none.
+    pub(crate) visibility: Visibility,
 }
 
 impl Default for CompileOptions {
@@ -82,6 +83,7 @@ impl Default for CompileOptions {
             inline: false,
             accesses_fenv: false,
             target: Target::default(),
+            visibility: Visibility::Default,
         }
     }
 }
@@ -100,6 +102,7 @@ pub struct LinkOptions {
     pub keep_globals: bool,
     /// Whether to take what is still undefined from the C library. On by default.
     pub library: bool,
+    pub(crate) settings: link::Settings,
 }
 
 impl Default for LinkOptions {
@@ -110,6 +113,7 @@ impl Default for LinkOptions {
             keep: Vec::new(),
             keep_globals: false,
             library: true,
+            settings: link::Settings::default(),
         }
     }
 }
@@ -159,9 +163,9 @@ impl Compiler {
         pipeline::in_parallel(paths, |path| self.compile_file(path, options))
     }
 
-    /// Links objects into a static executable, and gives its ELF file.
+    /// Links objects into an executable, and gives its ELF file. It is static unless it calls `dlopen` or the like.
     pub fn link(&self, objects: &[Object], options: &LinkOptions) -> Result<Vec<u8>, Error> {
-        self.link_with_archives(objects, &[], None, options)
+        self.link_with(objects, &[], None, options)
     }
 
     /// Compiles C files and links them with the C library.
@@ -174,15 +178,14 @@ impl Compiler {
         self.link(&[self.compile_source(name, text, &CompileOptions::default())?], &LinkOptions::default())
     }
 
-    /// The whole C library, linked alone at 0x2000_0000, to supply the imports of dynamic executables.
+    /// The whole C library as a shared library, to supply the imports of dynamic executables.
     pub fn library_image(&self) -> Result<Vec<u8>, Error> {
         self.library_image_for(Target::default())
     }
 
     /// The same, for any target.
     pub fn library_image_for(&self, target: Target) -> Result<Vec<u8>, Error> {
-        let options = LinkOptions { base: LIBRARY_BASE, ..LinkOptions::default() };
-        link::link(&link::Inputs { target, objects: &[], members: &[], library: self.library(target)? }, &options, true)
+        self.sysroot.shared_library(target, || link::link_c_library(target, self.library(target)?))
     }
 
     fn preprocess(&self, source: &Source, options: &CompileOptions) -> Result<Preprocessed, Error> {
@@ -200,16 +203,18 @@ impl Compiler {
         pipeline::compile(&source.name(), self.preprocess(source, options)?, options)
     }
 
-    fn link_with_archives(
+    fn link_with(
         &self,
         objects: &[Object],
-        members: &[Object],
+        offers: &[Offer],
         wanted: Option<Target>,
         options: &LinkOptions,
     ) -> Result<Vec<u8>, Error> {
+        let members =
+            offers.iter().filter_map(|offer| if let Offer::Member(member) = offer { Some(member) } else { None });
         let target = link::common_target(objects.iter().chain(members), wanted)?;
         let library = if options.library { self.library(target)? } else { &[] };
-        link::link(&link::Inputs { target, objects, members, library }, options, false)
+        link::link(&link::Inputs { target, objects, offers, library }, options)
     }
 
     fn library(&self, target: Target) -> Result<&[Object], Error> {

@@ -65,6 +65,16 @@ impl Sysroot {
         Ok(objects)
     }
 
+    /// The library as an ELF file, from the cache if it is there and intact, and otherwise from `link`.
+    pub fn shared_library(
+        &self,
+        target: Target,
+        link: impl FnOnce() -> Result<Vec<u8>, Error>,
+    ) -> Result<Vec<u8>, Error> {
+        let path = self.path.join(format!("libc-{target}.so.bin"));
+        read_checked(&path).map_or_else(|| link().inspect(|file| _ = write_checked(&path, file)), Ok)
+    }
+
     fn compile(&self, target: Target) -> Result<Vec<Object>, Error> {
         let options = CompileOptions { inline: true, target, ..CompileOptions::default() };
         let sources: Vec<&str> = FILES.iter().map(|file| file.0).filter(|name| name.ends_with(".c")).collect();
@@ -118,13 +128,20 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
     std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, bytes).to_le_bytes()
 }
 
-fn read_cached(path: &Path) -> Option<Vec<Object>> {
+fn read_checked(path: &Path) -> Option<Vec<u8>> {
     let bytes = fs::read(path).ok()?;
     let (_, body) = bytes.split_first_chunk().filter(|(stored, body)| **stored == checksum(body))?;
-    postcard::from_bytes(body).ok()
+    Some(body.to_vec())
+}
+
+fn write_checked(path: &Path, body: &[u8]) -> io::Result<()> {
+    write_whole(path, &[&checksum(body), body].concat())
+}
+
+fn read_cached(path: &Path) -> Option<Vec<Object>> {
+    postcard::from_bytes(&read_checked(path)?).ok()
 }
 
 fn write_cached(path: &Path, objects: &[Object]) -> io::Result<()> {
-    let body = postcard::to_extend(objects, Vec::new()).map_err(io::Error::other)?;
-    write_whole(path, &[&checksum(&body), &body[..]].concat())
+    write_checked(path, &postcard::to_extend(objects, Vec::new()).map_err(io::Error::other)?)
 }

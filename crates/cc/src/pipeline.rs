@@ -19,6 +19,7 @@ pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Re
             parse::parse(&tokens, options.target, &mut warnings)
         });
         let object = unit.and_then(|mut unit| {
+            unit.default_to(options.visibility);
             opt::optimise(&mut unit, options);
             codegen::generate(unit, files.clone(), options.target)
         });

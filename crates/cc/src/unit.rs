@@ -4,7 +4,7 @@ use capsweep_isa::Target;
 use rustc_hash::FxHashMap;
 
 use crate::ir;
-use crate::object::{Binding, Hook, Section, SymbolId};
+use crate::object::{Binding, Hook, Section, SymbolId, Visibility};
 
 pub enum Definition {
     Function(Box<ir::Function>),
@@ -30,6 +30,8 @@ pub enum Inlining {
 pub struct Symbol {
     pub name: String,
     pub binding: Binding,
+    /// What an attribute or a pragma asks for.
+    pub visibility: Option<Visibility>,
     pub inlining: Inlining,
     pub definition: Option<Definition>,
     /// The name that a `section` attribute gave, unless that is one of the usual places.
@@ -58,6 +60,7 @@ impl Unit {
         let symbol = Symbol {
             name: name.to_owned(),
             binding: Binding::Local,
+            visibility: None,
             inlining: Inlining::default(),
             definition: None,
             group: None,
@@ -76,6 +79,12 @@ impl Unit {
             self.named.insert(name.to_owned(), id);
             id
         })
+    }
+
+    /// Gives a visibility to the definitions that have not asked for one.
+    pub fn default_to(&mut self, visibility: Visibility) {
+        let defined = self.symbols.iter_mut().filter(|symbol| symbol.definition.is_some());
+        defined.for_each(|symbol| _ = symbol.visibility.get_or_insert(visibility));
     }
 
     pub fn ids(&self) -> impl Iterator<Item = SymbolId> + use<> {

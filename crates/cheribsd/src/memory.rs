@@ -154,13 +154,7 @@ pub(crate) async fn munmap(thread: &mut Thread, pointer: Capability, size: u64) 
     if !mappings.is_reserved(&pages) {
         return Err(Errno::EINVAL);
     }
-    mappings.unmap(pages);
-    if !process.revoker().profile().runs_epochs {
-        mappings.begin_epoch();
-        mappings.end_epoch();
-    } else if mappings.wants_epoch() {
-        process.revoker().request(process.revoker().epoch().cleared_at(), process.clone());
-    }
+    process.unmap(&mut mappings, pages);
     Ok(())
 }
 

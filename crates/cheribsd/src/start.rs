@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use capsweep_cap::{Capability, Perms, alignment_mask, representable_length};
-use capsweep_elf::{Dynamic, ProgramHeaders};
+use capsweep_elf::ProgramHeaders;
 use capsweep_emu::isa::{Assembler, Opcode, Reg};
-use capsweep_link::{Linkage, LoadError, Module, Program, capability, code_capability, constant};
-use capsweep_mmu::{Addr, PAGE_SIZE, Protection};
+use capsweep_link::{LoadError, Program, capability};
+use capsweep_mmu::{PAGE_SIZE, Protection};
 use capsweep_os::{ARGUMENT_LIMIT, HARDWARE_CAPABILITIES, Launch, Loader, SIGNAL_RETURN, STACK, Start};
 
 use crate::frames::LAYOUT;
@@ -55,29 +55,18 @@ pub(crate) fn load(mut loader: Loader, program: &Program, launch: &Launch) -> Re
     let mut signal_return = Assembler::new();
     signal_return.i(Opcode::CIncOffsetImm, Reg::A0, Reg::SP, LAYOUT.info_size as i32).li(Reg::T0, SIGRETURN).ecall();
     loader.map_code(&SIGNAL_RETURN, &signal_return)?;
-    loader.link(program)?;
 
-    let entry = code_capability(executable.image().target(), &executable.reservation())
-        .with_address(executable.locate(executable.image().entry()));
-    let pcc = program.linkage().map_or(entry, Linkage::entry);
+    let pcc = program.first_instruction();
     let mut strings = Strings { loader: &loader, next: STRINGS.start };
-    let mut registers = vec![
+    let registers = vec![
         (Reg::RA, pcc),
         (Reg::SP, capability(executable.image().target(), &STACK, Perms::DATA).with_address(STACK.end)),
-        (Reg::A0, auxiliary_vector(&mut strings, program, entry, launch)?),
+        (Reg::A0, auxiliary_vector(&mut strings, program, launch)?),
     ];
-    if let Some(dynamic) = executable.image().dynamic() {
-        registers.push((Reg::A1, describe_executable(&mut strings, executable, dynamic, entry)?));
-    }
     Ok(loader.start(pcc, Capability::NULL, registers))
 }
 
-fn auxiliary_vector(
-    strings: &mut Strings,
-    program: &Program,
-    entry: Capability,
-    launch: &Launch,
-) -> Result<Capability, LoadError> {
+fn auxiliary_vector(strings: &mut Strings, program: &Program, launch: &Launch) -> Result<Capability, LoadError> {
     let mut variables = launch.environment.clone();
     if program.has_own_allocator() {
         variables.extend(switches::variables(launch)?);
@@ -106,7 +95,7 @@ fn auxiliary_vector(
         (At::PageSize, int(PAGE_SIZE)),
         (At::Base, base),
         (At::Flags, int(0)),
-        (At::Entry, entry),
+        (At::Entry, program.entry()),
         (At::ExecutablePath, strings.string(launch.arguments.first().map_or(&[], Vec::as_slice))?),
         (At::Canary, strings.bytes(&launch.random)?),
         (At::CanarySize, int(launch.random.len() as u64)),
@@ -128,25 +117,6 @@ fn auxiliary_vector(
         (At::End, int(0)),
     ];
     strings.capabilities(entries.map(|(key, value)| [int(key as u64), value]).as_flattened())
-}
-
-/// The C library's `struct __executable`: what it needs in order to start an executable that it is not part of.
-fn describe_executable(
-    strings: &mut Strings,
-    executable: &Module,
-    dynamic: &Dynamic,
-    entry: Capability,
-) -> Result<Capability, LoadError> {
-    let (initialisers, initialiser_count) = strings.functions(executable, &dynamic.initialisers)?;
-    let (finalisers, finaliser_count) = strings.functions(executable, std::slice::from_ref(&dynamic.finalisers))?;
-    let tls = executable.image().tls();
-    let template = tls.map_or(Capability::NULL, |tls| {
-        constant(executable, &(tls.address..tls.address.saturating_add(tls.file_size)))
-    });
-    let [file_size, size, alignment] = tls.map_or([0, 0, 1], |tls| [tls.file_size, tls.size, tls.alignment.max(1)]);
-    let words = |low, high| Capability::from_parts(false, high, low);
-    let sizes = [words(file_size, size), words(alignment, initialiser_count), words(finaliser_count, 0)];
-    strings.capabilities(&[&[entry.into_sentry(), template, initialisers, finalisers][..], &sizes].concat())
 }
 
 /// Hands out exactly bounded pieces of [`STRINGS`].
@@ -184,14 +154,5 @@ impl Strings<'_> {
         let pointers = strings.iter().map(|text| self.string(text)).chain([Ok(Capability::NULL)]);
         let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
         self.capabilities(&pointers)
-    }
-
-    /// One array with the contents of several relocated arrays of function pointers, and its length.
-    fn functions(&mut self, module: &Module, arrays: &[Range<u64>]) -> Result<(Capability, u64), LoadError> {
-        let slots = arrays.iter().flat_map(|array| array.clone().step_by(Capability::BYTES as usize));
-        let slots = slots.take((ARGUMENT_LIMIT / Capability::BYTES) as usize);
-        let pointers = slots.map(|slot| self.loader.space().read_cap(Addr(module.locate(slot))));
-        let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
-        Ok((self.capabilities(&pointers)?, pointers.len() as u64))
     }
 }

@@ -2,21 +2,21 @@
 
 use capsweep_elf::FrameState;
 use capsweep_emu::{Hart, Reg};
-use capsweep_link::Program;
+use capsweep_link::LinkMap;
 use capsweep_mmu::Addr;
 
 /// An address in each of the hart's frames, innermost first, starting from `pc`. A damaged stack may not end.
-pub(crate) fn walk<'a>(program: &'a Program, hart: &'a Hart, pc: u64) -> impl Iterator<Item = u64> + 'a {
+pub(crate) fn walk<'a>(images: &'a LinkMap, hart: &'a Hart, pc: u64) -> impl Iterator<Item = u64> + 'a {
     let read = |address| {
         let mut word = [0; 8];
         hart.mmu().space().read(Addr(address), &mut word).ok().map(|()| u64::from_le_bytes(word))
     };
     let caller = move |frame: &FrameState| {
-        let module = program.module_at(frame.pc).map_or(program.executable(), |(module, _)| module);
+        let module = images.module_at(frame.pc).map_or(images.executable(), |(module, _)| module);
         let caller = module.image().caller(frame, module.bias(), read)?;
         // The first function's link register points at its own entry, or at nothing.
         let is_entry = caller.pc + 1 == module.locate(module.image().entry());
-        (!is_entry && program.module_at(caller.pc).is_some()).then_some(caller)
+        (!is_entry && images.module_at(caller.pc).is_some()).then_some(caller)
     };
     let innermost =
         FrameState { pc, stack: hart.int(Reg::SP), frame: hart.int(Reg::S0), link: Some(hart.int(Reg::RA)) };

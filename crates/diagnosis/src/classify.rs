@@ -34,8 +34,8 @@ pub(crate) fn of_trap(detective: &Detective, thread: &mut Thread, signal: Signal
 }
 
 pub(crate) fn report(thread: &Thread, signal: Signal, bug: Bug, pc: u64) -> FaultReport {
-    let program = thread.process().program();
-    let backtrace = Frame::up_to_main(program, walk(program, thread.hart(), pc).take(MOST_FRAMES));
+    let images = thread.process().link_map();
+    let backtrace = Frame::up_to_main(&images, walk(&images, thread.hart(), pc).take(MOST_FRAMES));
     FaultReport::new(bug, signal, thread.process().id(), thread.id(), backtrace)
 }
 
@@ -78,7 +78,7 @@ fn why_untagged(detective: &Detective, thread: &mut Thread, pointer: Capability)
     if pointer.metadata() == 0 {
         return if pointer.address() < PAGE_SIZE { Bug::NullPointer } else { Bug::InvalidPointer };
     }
-    if let Some(name) = process.program().missing_import_at(base) {
+    if let Some(name) = process.link_map().missing_import_at(base) {
         return Bug::MissingImport(name.into());
     }
     let has_swept = process.revoker().epoch().pass() > 0;
@@ -114,7 +114,7 @@ impl Detective {
             .then(|| self.revoked_life(process, pointer))
             .flatten()
             .or_else(latest)?;
-        let frames = |site: &[u64]| Frame::up_to_main(process.program(), site.iter().copied());
+        let frames = |site: &[u64]| Frame::up_to_main(&process.link_map(), site.iter().copied());
         let next_epoch = life.freed.as_ref().map(|(_, begun)| begun + 1);
         let mut object = HeapObject::new(life.base, life.size, frames(&life.allocated));
         object.freed = life.freed.as_ref().map(|(site, _)| frames(site));

@@ -34,7 +34,8 @@ impl Detective {
             // The stub is a leaf, so this is the address of its caller's call.
             1 => record(&[hart.int(Reg::RA).wrapping_sub(1)]),
             depth => {
-                let frames = walk(process.program(), hart, hart.pc().wrapping_sub(1));
+                let images = process.link_map();
+                let frames = walk(&images, hart, hart.pc().wrapping_sub(1));
                 record(&frames.skip(1).take(depth).collect::<Vec<_>>());
             }
         }

@@ -1,32 +1,49 @@
-//! What a run-time linker has to do for a pure-capability program.
+//! What a run-time linker has to do for a pure-capability image.
 
 use std::ops::Range;
 
 use goblin::elf::dynamic as tag;
+use goblin::elf::program_header::PT_GNU_RELRO;
 use goblin::elf::{Elf, Reloc, reloc, sym};
 
+use crate::exports::Versions;
 use crate::segments::locate;
-use crate::{ElfError, Segment, Symbol, SymbolKind, Symbols};
+use crate::{ElfError, Exports, Segment, Symbol};
 
 const CAP_RELOCS: u64 = 0x7000_c000;
 const CAP_RELOCS_SIZE: u64 = 0x7000_c001;
 const THREAD_GOT_RELOCATIONS: u64 = 0x6434_8450;
 const R_RISCV_CHERI_CAPABILITY: u32 = 193;
+const R_RISCV_CHERI_SIZE: u32 = 195;
 
-/// The needs of a dynamically linked program.
+/// The needs of a dynamically linked executable or of a shared library.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Dynamic {
+    /// Its `soname`: what the images that need it call it.
+    pub name: Option<Box<str>>,
     /// The shared libraries that it names.
     pub libraries: Vec<Box<str>>,
+    /// `DT_RUNPATH`: folders, with colons between, that are searched after those of the environment.
+    pub run_path: Option<Box<str>>,
+    /// `DT_RPATH`: the same, but searched first, and for the needs of its libraries too. A run path cancels it.
+    pub inherited_path: Option<Box<str>>,
     /// The places that are filled from symbols.
     pub relocations: Vec<Relocation>,
-    /// What it defines for libraries to use, in preference to their own definitions.
-    pub exports: Symbols,
-    /// The arrays of pointers to functions that run before `main`, in order.
-    pub initialisers: [Range<u64>; 2],
-    /// The array of pointers to functions that run at exit.
+    /// What it defines for other images.
+    pub exports: Exports,
+    /// The array of pointers to functions that run before any library's initialisers.
+    pub early_initialisers: Range<u64>,
+    /// The array of pointers to functions that run when it has been loaded.
+    pub initialisers: Range<u64>,
+    /// The array of pointers to functions that run when it is unloaded, or at exit.
     pub finalisers: Range<u64>,
+    /// The part of a writable segment that only the loader should write to.
+    pub relocated_constants: Range<u64>,
+    /// Whether it wants its functions bound at once, whatever `dlopen` is told.
+    pub binds_now: bool,
+    /// Whether it stays after its last `dlclose`.
+    pub is_permanent: bool,
 }
 
 /// A place that is filled from a symbol.
@@ -39,12 +56,14 @@ pub struct Relocation {
     pub kind: RelocationKind,
     /// The symbol's name; empty if there is none.
     pub name: Box<str>,
-    /// The program's own definition of the symbol, if it has one.
+    /// The version of the symbol that it was linked against.
+    pub version: Option<Box<str>>,
+    /// The image's own definition of the symbol, if it has one.
     pub definition: Option<Symbol>,
-    /// Whether the program can do without the symbol.
+    /// Whether another image's definition may take the place of that.
+    pub is_preemptible: bool,
+    /// Whether the image can do without the symbol.
     pub is_weak: bool,
-    /// Whether the program takes the symbol for data.
-    pub is_data: bool,
     /// What is added to the symbol's address.
     pub addend: i64,
 }
@@ -54,12 +73,18 @@ pub struct Relocation {
 pub enum RelocationKind {
     /// A capability to the symbol.
     Capability,
+    /// The same, for nothing but calls, so that the symbol need not exist until one is made.
+    Callee,
     /// The symbol's address, as a 64-bit integer; without a symbol, the image's base.
     Address,
-    /// The number of the module that has the thread-local symbol.
+    /// The symbol's size.
+    Size,
+    /// What tells `__tls_get_addr` which block has the thread-local symbol.
     TlsModule,
     /// The thread-local symbol's offset in its block.
     TlsOffset,
+    /// The thread-local symbol's offset from the thread pointer.
+    ThreadOffset,
 }
 
 /// An entry of `__cap_relocs`: a capability to part of the image itself.
@@ -135,45 +160,66 @@ impl Dynamic {
         if value(elf, THREAD_GOT_RELOCATIONS).is_some() {
             return Err(ElfError::Unsupported("its thread-local variables use the TGOT convention".into()));
         }
-        let array = |address, size| {
-            let start = value(elf, address).unwrap_or(0);
-            start..start.saturating_add(value(elf, size).unwrap_or(0))
-        };
+        if elf.interpreter.is_none() && value(elf, tag::DT_INIT).or(value(elf, tag::DT_FINI)).is_some() {
+            return Err(ElfError::Unsupported("it has an _init or _fini function; use a constructor instead".into()));
+        }
+        let range = |start: u64, size| start..start.saturating_add(size);
+        let array = |address, size| range(value(elf, address).unwrap_or(0), value(elf, size).unwrap_or(0));
+        let has_flag = |flags, flag| value(elf, flags).is_some_and(|flags| flags & flag != 0);
+        if elf.dynsyms.iter().any(|symbol| symbol.st_type() == sym::STT_GNU_IFUNC && symbol.st_shndx != 0) {
+            return Err(ElfError::Unsupported("it has indirect functions (ifunc)".into()));
+        }
+        let is_symbolic = value(elf, tag::DT_SYMBOLIC).is_some() || has_flag(tag::DT_FLAGS, tag::DF_SYMBOLIC);
+        let relocated = elf.program_headers.iter().find(|header| header.p_type == PT_GNU_RELRO);
+        let versions = Versions::read(elf);
         let entries = elf.dynrelas.iter().chain(&elf.pltrelocs).filter(|entry| entry.r_type != reloc::R_RISCV_NONE);
+        let relocations = entries.map(|entry| Relocation::read(elf, &entry, &versions, is_symbolic));
         Ok(Self {
+            name: elf.soname.map(Box::from),
             libraries: elf.libraries.iter().map(|&name| name.into()).collect(),
-            relocations: entries.map(|entry| Relocation::read(elf, &entry)).collect::<Result<_, _>>()?,
-            exports: Symbols::read(&elf.dynsyms, &elf.dynstrtab),
-            initialisers: [
-                array(tag::DT_PREINIT_ARRAY, tag::DT_PREINIT_ARRAYSZ),
-                array(tag::DT_INIT_ARRAY, tag::DT_INIT_ARRAYSZ),
-            ],
+            run_path: elf.runpaths.first().map(|&path| path.into()),
+            inherited_path: elf.rpaths.first().filter(|_| elf.runpaths.is_empty()).map(|&path| path.into()),
+            relocations: relocations.collect::<Result<_, _>>()?,
+            exports: Exports::read(elf, &versions, value(elf, tag::DT_STRTAB).unwrap_or(0)),
+            early_initialisers: array(tag::DT_PREINIT_ARRAY, tag::DT_PREINIT_ARRAYSZ),
+            initialisers: array(tag::DT_INIT_ARRAY, tag::DT_INIT_ARRAYSZ),
             finalisers: array(tag::DT_FINI_ARRAY, tag::DT_FINI_ARRAYSZ),
+            relocated_constants: relocated.map_or(0..0, |header| range(header.p_vaddr, header.p_memsz)),
+            binds_now: has_flag(tag::DT_FLAGS, tag::DF_BIND_NOW) || has_flag(tag::DT_FLAGS_1, tag::DF_1_NOW),
+            is_permanent: has_flag(tag::DT_FLAGS_1, tag::DF_1_NODELETE),
         })
+    }
+
+    /// The references to symbols that it does not define.
+    pub fn imports(&self) -> impl Iterator<Item = &Relocation> {
+        self.relocations.iter().filter(|relocation| relocation.definition.is_none() && !relocation.name.is_empty())
     }
 }
 
 impl Relocation {
-    fn read(elf: &Elf, entry: &Reloc) -> Result<Self, ElfError> {
+    fn read(elf: &Elf, entry: &Reloc, versions: &Versions, is_symbolic: bool) -> Result<Self, ElfError> {
         let kind = match entry.r_type {
-            R_RISCV_CHERI_CAPABILITY | reloc::R_RISCV_JUMP_SLOT => RelocationKind::Capability,
+            R_RISCV_CHERI_CAPABILITY => RelocationKind::Capability,
+            reloc::R_RISCV_JUMP_SLOT => RelocationKind::Callee,
             reloc::R_RISCV_64 | reloc::R_RISCV_RELATIVE => RelocationKind::Address,
+            R_RISCV_CHERI_SIZE => RelocationKind::Size,
             reloc::R_RISCV_TLS_DTPMOD64 => RelocationKind::TlsModule,
-            reloc::R_RISCV_TLS_DTPREL64 | reloc::R_RISCV_TLS_TPREL64 => RelocationKind::TlsOffset,
+            reloc::R_RISCV_TLS_DTPREL64 => RelocationKind::TlsOffset,
+            reloc::R_RISCV_TLS_TPREL64 => RelocationKind::ThreadOffset,
             other => return Err(ElfError::Unsupported(format!("it has a dynamic relocation of type {other}"))),
         };
         let missing = || ElfError::Inconsistent(format!("the relocation at {:#x} has no symbol", entry.r_offset));
         let symbol =
             if entry.r_sym == 0 { sym::Sym::default() } else { elf.dynsyms.get(entry.r_sym).ok_or_else(missing)? };
-        let definition = Symbol::defined_by(&symbol, &elf.dynstrtab);
+        let is_open = symbol.st_bind() != sym::STB_LOCAL && symbol.st_visibility() == sym::STV_DEFAULT;
         Ok(Self {
             location: entry.r_offset,
             kind,
             name: elf.dynstrtab.get_at(symbol.st_name).ok_or_else(missing)?.into(),
+            version: versions.of(entry.r_sym),
+            definition: Symbol::defined_by(&symbol, &elf.dynstrtab),
+            is_preemptible: is_open && !is_symbolic,
             is_weak: symbol.st_bind() == sym::STB_WEAK,
-            is_data: symbol.st_type() == sym::STT_OBJECT
-                || definition.as_ref().is_some_and(|symbol| symbol.kind != SymbolKind::Function),
-            definition,
             addend: entry.r_addend.unwrap_or(0),
         })
     }

@@ -38,6 +38,9 @@ pub enum ElfError {
     /// The file is an object, a library or a core dump.
     #[error("{0}, not an executable")]
     NotExecutable(&'static str),
+    /// The file was wanted as a shared library, and is something else.
+    #[error("{0}, not a pure-capability shared library")]
+    NotLibrary(&'static str),
     /// The file needs something that is not implemented.
     #[error("unsupported ELF file: {0}")]
     Unsupported(String),

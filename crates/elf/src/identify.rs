@@ -115,6 +115,17 @@ pub(crate) fn kind(elf: &Elf, bytes: &[u8], symbols: &Symbols) -> Result<Kind, E
     }
 }
 
+/// Checks that the file is a shared library for CheriBSD.
+pub(crate) fn library_kind(elf: &Elf) -> Result<Kind, ElfError> {
+    if elf.header.e_type != header::ET_DYN || elf.interpreter.is_some() || elf.dynamic.is_none() {
+        Err(ElfError::NotLibrary("an executable"))
+    } else if elf.header.e_flags & PURE_CAPABILITY == 0 {
+        Err(ElfError::NotLibrary("hybrid or plain RV64 code"))
+    } else {
+        Ok(Kind::CheriBsd)
+    }
+}
+
 /// Whether the program's feature-control note switches revocation on or off. Off wins, as in CheriBSD.
 pub(crate) fn wants_revocation(elf: &Elf, bytes: &[u8]) -> Option<bool> {
     let (_, description) = freebsd_notes(elf, bytes).find(|&(kind, _)| kind == FEATURE_CONTROL_NOTE)?;

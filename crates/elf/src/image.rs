@@ -16,7 +16,7 @@ use crate::{dynamic, identify, segments};
 
 const CAPABILITY_MODE: u32 = 0x2_0000;
 
-/// A program that has been read and checked. Clones share everything.
+/// An executable or a shared library that has been read and checked. Clones share everything.
 #[derive(Clone)]
 pub struct Image(Arc<Parsed>);
 
@@ -38,6 +38,12 @@ struct Parsed {
     cap_relocs: Option<Range<usize>>,
     lines: OnceLock<Lines>,
     unwind_table: OnceLock<UnwindTable>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Executable,
+    Library,
 }
 
 struct Section {
@@ -63,9 +69,20 @@ impl ProgramHeaders {
 }
 
 impl Image {
-    /// Reads and checks an ELF file.
+    /// Reads and checks an executable.
     pub fn parse(bytes: impl Into<Arc<[u8]>>) -> Result<Self, ElfError> {
-        let bytes: Arc<[u8]> = bytes.into();
+        Self::read(bytes.into(), Role::Executable)
+    }
+
+    /// Reads and checks a shared library.
+    pub fn parse_library(bytes: impl Into<Arc<[u8]>>) -> Result<Self, ElfError> {
+        Self::read(bytes.into(), Role::Library).map_err(|error| match error {
+            ElfError::NotExecutable(what) => ElfError::NotLibrary(what),
+            other => other,
+        })
+    }
+
+    fn read(bytes: Arc<[u8]>, role: Role) -> Result<Self, ElfError> {
         identify::check_header(&bytes)?;
         let elf = Elf::parse(&bytes)?;
         let sections = sections(&elf, &bytes)?;
@@ -75,10 +92,14 @@ impl Image {
             false => Symbols::read(&elf.syms, &elf.strtab),
         };
         let target = identify::target(&elf, &bytes)?;
-        let kind = identify::kind(&elf, &bytes, &symbols)?;
+        let kind = match role {
+            Role::Executable => identify::kind(&elf, &bytes, &symbols)?,
+            Role::Library => identify::library_kind(&elf)?,
+        };
         // Bare metal has no protection, so its linker scripts often leave the flags out.
         let is_code = |segment: &Segment| segment.executable || matches!(kind, Kind::BareMetal { .. });
-        if !segments.iter().any(|segment| is_code(segment) && segment.memory.contains(&elf.entry)) {
+        let can_start = segments.iter().any(|segment| is_code(segment) && segment.memory.contains(&elf.entry));
+        if role == Role::Executable && !can_start {
             return Err(ElfError::Inconsistent(format!("the entry point {:#x} is not in any code", elf.entry)));
         }
         let cap_relocs = dynamic::cap_relocs(&elf, &segments)?
@@ -93,7 +114,7 @@ impl Image {
             wants_revocation: identify::wants_revocation(&elf, &bytes),
             program_headers: program_headers(&elf, &segments),
             tls: segments::tls(&elf.program_headers)?,
-            dynamic: elf.interpreter.map(|_| Dynamic::read(&elf)).transpose()?,
+            dynamic: (role == Role::Library || elf.interpreter.is_some()).then(|| Dynamic::read(&elf)).transpose()?,
             segments,
             sections,
             symbols,
@@ -195,7 +216,7 @@ impl Image {
         &self.0.symbols
     }
 
-    /// What the program needs from a run-time linker, if it names one.
+    /// What it needs from a run-time linker, unless it is a static executable.
     pub fn dynamic(&self) -> Option<&Dynamic> {
         self.0.dynamic.as_ref()
     }

@@ -1,4 +1,4 @@
-//! Reads RV64 ELF programs, their symbols and their debug information.
+//! Reads RV64 ELF programs and shared libraries, their symbols and their debug information.
 //!
 //! [`Image::parse`] checks a file once, so that a loader can trust what it is given: segments lie inside the file and
 //! do not overlap, and the entry point is in one that is executable. Clones share the bytes. Debug information is
@@ -8,6 +8,7 @@
 
 mod dynamic;
 mod error;
+mod exports;
 mod identify;
 mod image;
 pub mod launcher;
@@ -18,6 +19,7 @@ mod unwind;
 
 pub use dynamic::{CapReloc, CapRelocKind, Dynamic, Relocation, RelocationKind};
 pub use error::{ElfError, Foreign};
+pub use exports::{Export, Exports};
 pub use identify::{HEADER_SIZE, Kind, check_start};
 pub use image::{Image, ProgramHeaders};
 pub use lines::SourceLine;

@@ -20,6 +20,8 @@ pub struct Segment {
     pub writable: bool,
     /// Whether it holds code.
     pub executable: bool,
+    /// The image may be moved only by a multiple of this, which is a power of two.
+    pub alignment: u64,
 }
 
 /// The template from which each thread's own variables start.
@@ -66,6 +68,7 @@ fn segment(header: &ProgramHeader, bytes: &[u8]) -> Result<Segment, ElfError> {
         },
         writable: header.is_write(),
         executable: header.is_executable(),
+        alignment: if header.p_align.is_power_of_two() { header.p_align } else { 1 },
     })
 }
 

@@ -1,8 +1,8 @@
-//! Hands gdb the executable and the C library, which may have been compiled in memory. No other file can be opened.
+//! Hands gdb the executable and its libraries, which may have been compiled in memory. No other file can be opened.
 
 use std::convert::Infallible;
 
-use capsweep_link::Module;
+use capsweep_link::{Loaded, ModuleId};
 use gdbstub::common::Pid;
 use gdbstub::target::TargetResult;
 use gdbstub::target::ext::exec_file::ExecFile;
@@ -13,8 +13,18 @@ use gdbstub::target::ext::section_offsets::{Offsets, SectionOffsets};
 
 use crate::target::Session;
 
-/// A name for each module. Its position is its descriptor.
-const PATHS: [&str; 2] = ["/program", "/libc"];
+/// What gdb is told that an image is called. Its number is its descriptor.
+fn path_of(id: ModuleId, loaded: &Loaded) -> String {
+    match id {
+        ModuleId::EXECUTABLE => "/program".to_owned(),
+        ModuleId::C_LIBRARY => "/libc".to_owned(),
+        // The name goes into XML as it is.
+        _ => {
+            let name = loaded.path.file_name().unwrap_or_default().to_string_lossy();
+            format!("/{}/{}", id.0, name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_"))
+        }
+    }
+}
 
 /// Where an ELF header names its operating system.
 const OS_ABI: u64 = 7;
@@ -29,7 +39,8 @@ pub(crate) fn copy_part(whole: &[u8], offset: u64, length: usize, to: &mut [u8])
 
 impl ExecFile for Session {
     fn get_exec_file(&self, _: Option<Pid>, offset: u64, length: usize, to: &mut [u8]) -> TargetResult<usize, Self> {
-        Ok(copy_part(PATHS[0].as_bytes(), offset, length, to))
+        let path: String = self.process.link_map().iter().take(1).map(|(id, loaded)| path_of(id, loaded)).collect();
+        Ok(copy_part(path.as_bytes(), offset, length, to))
     }
 }
 
@@ -42,11 +53,12 @@ impl SectionOffsets for Session {
 
 impl Libraries for Session {
     fn get_libraries(&self, offset: u64, length: usize, to: &mut [u8]) -> TargetResult<usize, Self> {
-        let describe = |(module, path): (&Module, _)| {
-            let start = module.locate(module.image().extent().start);
+        let describe = |(id, loaded): (ModuleId, &Loaded)| {
+            let path = path_of(id, loaded);
+            let start = loaded.module.locate(loaded.module.image().extent().start);
             format!(r#"<library name="{path}"><segment address="{start:#x}"/></library>"#)
         };
-        let libraries: String = self.process.program().modules().zip(PATHS).skip(1).map(describe).collect();
+        let libraries: String = self.process.link_map().iter().skip(1).map(describe).collect();
         Ok(copy_part(format!("<library-list>{libraries}</library-list>").as_bytes(), offset, length, to))
     }
 }
@@ -67,16 +79,17 @@ impl io::HostIo for Session {
 
 impl io::HostIoOpen for Session {
     fn open(&mut self, path: &[u8], _: HostIoOpenFlags, _: HostIoOpenMode) -> HostIoResult<u32, Self> {
-        let descriptor = PATHS.iter().position(|name| name.as_bytes() == path);
-        descriptor.map(|index| index as u32).ok_or(HostIoError::Errno(HostIoErrno::ENOENT))
+        let images = self.process.link_map();
+        let found = images.iter().find(|&(id, loaded)| path_of(id, loaded).as_bytes() == path);
+        found.map(|(id, _)| id.0 as u32).ok_or(HostIoError::Errno(HostIoErrno::ENOENT))
     }
 }
 
 impl io::HostIoPread for Session {
     fn pread(&mut self, descriptor: u32, length: usize, offset: u64, to: &mut [u8]) -> HostIoResult<usize, Self> {
-        let module =
-            self.process.program().modules().nth(descriptor as usize).ok_or(HostIoError::Errno(HostIoErrno::EBADF))?;
-        let count = copy_part(module.image().bytes(), offset, length, to);
+        let images = self.process.link_map();
+        let loaded = images.get(ModuleId(descriptor.into())).ok_or(HostIoError::Errno(HostIoErrno::EBADF))?;
+        let count = copy_part(loaded.module.image().bytes(), offset, length, to);
         // Stock gdb has no support for FreeBSD on RISC-V, needs none here, and would complain.
         if let Some(byte) = OS_ABI.checked_sub(offset).and_then(|index| to[..count].get_mut(index as usize)) {
             *byte = 0;

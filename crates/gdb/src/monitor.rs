@@ -64,7 +64,7 @@ impl Session {
             return Ok(value);
         }
         let number = place.strip_prefix("0x").map_or_else(|| place.parse(), |digits| u64::from_str_radix(digits, 16));
-        let address = number.ok().or_else(|| self.process.program().symbol(place).map(|(_, address)| address));
+        let address = number.ok().or_else(|| self.process.link_map().symbol(place).map(|(_, address)| address));
         let address = address.ok_or_else(|| format!("{place} is not a register, an address or a symbol"))?;
         self.process.space().read_cap(Addr(address)).map_err(|fault| fault.to_string())
     }

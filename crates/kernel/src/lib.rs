@@ -8,7 +8,13 @@ use capsweep_os::{Diagnosis, Interface, Process, Services};
 
 static CHERIBSD: Interface = Interface {
     personality: &capsweep_cheribsd::CheriBsd,
-    tables: &[capsweep_library::CALLS, capsweep_compartments::CALLS, capsweep_cheribsd::CALLS, capsweep_library::MARKS],
+    tables: &[
+        capsweep_library::CALLS,
+        capsweep_compartments::CALLS,
+        capsweep_cheribsd::CALLS,
+        capsweep_library::MARKS,
+        capsweep_library::RTLD_CALLS,
+    ],
     serve_at_once: capsweep_library::serve_at_once,
 };
 

@@ -3,13 +3,15 @@
 mod heap;
 mod marks;
 mod math;
+mod rtld;
 
 use capsweep_host_calls::{
-    ALIGNED_ALLOC, CALLOC, FORCE_FLUSH, FREE, MALLOC, MISSING_IMPORT, POOL_HAND_OUT, POOL_TAKE_BACK, REALLOC,
-    REGION_BEGIN, REGION_END, REQUEST_BEGIN, REQUEST_END, USABLE_SIZE,
+    ALIGNED_ALLOC, CALLOC, FORCE_FLUSH, FREE, MALLOC, POOL_HAND_OUT, POOL_TAKE_BACK, REALLOC, REGION_BEGIN, REGION_END,
+    REQUEST_BEGIN, REQUEST_END, USABLE_SIZE,
 };
-use capsweep_io::Errno;
-use capsweep_os::{Bug, Call, Return, Signal, Thread, calls, end_for_bug};
+use capsweep_os::{Call, Thread, calls};
+
+pub use self::rtld::RTLD_CALLS;
 
 /// The calls that only a pure-capability guest has.
 pub const CALLS: &[Call] = calls! { ():
@@ -22,7 +24,6 @@ pub const CALLS: &[Call] = calls! { ():
     FORCE_FLUSH malloc_revoke_quarantine_force_flush() => heap::force_flush [Confined];
     POOL_HAND_OUT capsweep_pool_hand_out(arena, size) => heap::hand_out_from_pool [Confined];
     POOL_TAKE_BACK capsweep_pool_take_back(block) => heap::take_back_into_pool [Confined];
-    MISSING_IMPORT missing_import() => missing_import [Confined];
 };
 
 /// The marks, which every guest has.
@@ -36,10 +37,4 @@ pub const MARKS: &[Call] = calls! { ():
 /// Serves the `ecall` if it is maths, or a `malloc` or a `free` that need not wait, and says whether it did.
 pub fn serve_at_once(thread: &mut Thread) -> bool {
     heap::serve_at_once(thread) || math::serve_at_once(thread)
-}
-
-async fn missing_import(thread: &mut Thread) -> Result<Return, Errno> {
-    let name = thread.process().program().missing_import_at(thread.hart().pc() - 1).ok_or(Errno::ENOSYS)?.into();
-    end_for_bug(thread, Signal::ABRT, Bug::MissingImport(name)).await;
-    Ok(Return::Untouched)
 }

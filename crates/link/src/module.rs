@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use capsweep_cap::{Perms, alignment_mask};
-use capsweep_elf::{Image, Kind};
+use capsweep_elf::{Image, Kind, Symbol};
 use capsweep_mmu::PAGE_SIZE;
 
 use crate::addresses::{capability, is_low, pages_of};
@@ -23,9 +23,8 @@ impl Module {
     /// An image that can go anywhere goes at `lowest` or above.
     pub(crate) fn place(image: Image, lowest: u64) -> Result<Self, LoadError> {
         let extent = image.extent();
-        let alignment = (!alignment_mask(extent.end)).saturating_add(1);
         let bias = if image.is_position_independent() {
-            DEFAULT_BASE.max(lowest).next_multiple_of(alignment.max(PAGE_SIZE))
+            DEFAULT_BASE.max(lowest).next_multiple_of(Self::alignment_of(&image))
         } else {
             0
         };
@@ -34,6 +33,12 @@ impl Module {
             Some(pages) if is_low(&pages) => Ok(Self { image, bias }),
             _ => Err(LoadError::Address(start..extent.end.saturating_add(bias))),
         }
+    }
+
+    /// What an image's bias must be a multiple of, for its objects' alignments and for exact bounds.
+    pub fn alignment_of(image: &Image) -> u64 {
+        let for_bounds = (!alignment_mask(image.extent().end)).saturating_add(1);
+        image.segments().iter().map(|segment| segment.alignment).fold(for_bounds.max(PAGE_SIZE), u64::max)
     }
 
     /// An image that has been moved by `bias`.
@@ -59,6 +64,11 @@ impl Module {
     /// Where an address of the file is loaded.
     pub fn locate(&self, file_address: u64) -> u64 {
         file_address.wrapping_add(self.bias)
+    }
+
+    /// The symbol of this name, and the address at which it is loaded.
+    pub fn symbol(&self, name: &str) -> Option<(&Symbol, u64)> {
+        self.image.symbols().named(name).map(|found| (found, self.locate(found.address)))
     }
 
     /// The pages that hold a part of the image's extent.

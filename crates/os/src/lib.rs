@@ -11,6 +11,7 @@
 mod cpu_time;
 mod gate;
 mod hoard;
+mod libraries;
 mod load;
 mod mappings;
 mod pointers;

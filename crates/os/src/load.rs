@@ -1,4 +1,4 @@
-//! Puts a program into an empty address space, as the kernel and the run-time linker would.
+//! Puts a program into an empty address space, as the kernel would.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,10 +6,11 @@ use std::sync::Arc;
 use capsweep_alloc_shim::Policy;
 use capsweep_cap::Capability;
 use capsweep_emu::isa::{Assembler, Reg};
-use capsweep_link::{LOW_MEMORY, LoadError, Module, Program, is_low, pages_of};
+use capsweep_link::{LOW_MEMORY, LoadError, Module, is_low, pages_of};
 use capsweep_mmu::{ADDRESS_LIMIT, Addr, AddressSpace, PAGE_SIZE, Protection};
 use capsweep_revoke::Profile;
 
+use crate::libraries::{map_module, write_segments};
 use crate::mappings::{Mappings, Request};
 use crate::pointers::PointerModel;
 
@@ -85,17 +86,6 @@ impl Loader {
         Start { pcc, ddc, registers, mappings: self.mappings, tohost: None }
     }
 
-    /// Maps a program's libraries, and relocates all its images.
-    pub fn link(&mut self, program: &Program) -> Result<(), LoadError> {
-        let Some(linkage) = program.linkage() else { return Ok(()) };
-        program.modules().skip(1).try_for_each(|library| self.map_module(library))?;
-        if let Some((pages, code)) = linkage.stubs() {
-            self.map_code(&pages, &code)?;
-        }
-        linkage.capabilities.iter().try_for_each(|&(place, value)| self.write_capabilities(place, &[value]))?;
-        linkage.words.iter().try_for_each(|&(place, word)| self.write(place, &word.to_le_bytes()))
-    }
-
     /// Starts a program as a board does after reset: in plain memory, with root capabilities in PCC and DDC.
     pub fn start_bare(mut self, executable: &Module, tohost: u64) -> Result<Start, LoadError> {
         let image = executable.reservation();
@@ -106,7 +96,7 @@ impl Loader {
                 pages_of(tohost, 8).filter(is_low).ok_or(LoadError::Address(tohost..tohost.saturating_add(8)))?;
             self.map_sparse(&device, Protection::READ_WRITE)?;
         }
-        self.write_segments(executable)?;
+        write_segments(&self.space, executable)?;
         let root = Capability::root(executable.image().target());
         let pcc = root.with_address(executable.locate(executable.image().entry()));
         Ok(Start { tohost: Some(tohost), ..self.start(pcc, root, Vec::new()) })
@@ -133,31 +123,7 @@ impl Loader {
     }
 
     pub fn map_module(&mut self, module: &Module) -> Result<(), LoadError> {
-        self.reserve(&module.reservation())?;
-        // Neighbouring segments may share a page, which then has to serve both.
-        let mut previous = (0, Protection::empty());
-        for segment in module.image().segments() {
-            let pages = module.pages(&segment.memory);
-            let mut protection = Protection::READ;
-            protection.set(Protection::WRITE, segment.writable);
-            protection.set(Protection::EXECUTE, segment.executable);
-            self.map(&pages, &Request::private(protection))?;
-            if previous.0 > pages.start {
-                let both = protection | previous.1;
-                self.map(&(pages.start..previous.0), &Request::private(both))?;
-                protection = if previous.0 == pages.end { both } else { protection };
-            }
-            previous = (pages.end, protection);
-        }
-        self.write_segments(module)
-    }
-
-    fn write_segments(&self, module: &Module) -> Result<(), LoadError> {
-        let image = module.image();
-        let mut segments = image.segments().iter();
-        segments.try_for_each(|segment| {
-            self.write(module.locate(segment.memory.start), &image.bytes()[segment.file.clone()])
-        })
+        map_module(&mut self.mappings, &self.space, module)
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), LoadError> {

@@ -6,7 +6,7 @@ use capsweep_alloc_shim::BadFree;
 use capsweep_cap::Capability;
 use capsweep_elf::SourceLine;
 use capsweep_emu::{CapabilityRegister, Trap};
-use capsweep_link::Program;
+use capsweep_link::LinkMap;
 
 use crate::signals::Signal;
 
@@ -62,8 +62,8 @@ pub enum Bug {
     /// It used an integer as a pointer, or a pointer that had lost its tag.
     #[error("use of an invalid pointer (made from an integer, copied as bytes, or moved far out of bounds)")]
     InvalidPointer,
-    /// It used an import that the C library lacks.
-    #[error("use of {0}, which capsweep's C library lacks")]
+    /// It used an import that no library defines.
+    #[error("use of {0}, which neither capsweep's C library nor any other defines")]
     MissingImport(String),
     /// A signal handler could not be given its frame, or returned with a damaged one.
     #[error("no usable stack for the frame of a signal handler")]
@@ -173,9 +173,9 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Looks `address` up in `program`.
-    pub fn at(program: &Program, address: u64) -> Self {
-        let place = program.module_at(address).map(|(module, address)| (module.image(), address));
+    /// Looks `address` up in a process's images.
+    pub fn at(images: &LinkMap, address: u64) -> Self {
+        let place = images.module_at(address).map(|(module, address)| (module.image(), address));
         Self {
             address,
             function: place.and_then(|(image, address)| Some(image.symbols().covering(address)?.name.to_string())),
@@ -185,8 +185,8 @@ impl Frame {
 
     /// Looks up each of `addresses`, leaving out the start-up code that called `main`.
     #[doc(hidden)]
-    pub fn up_to_main(program: &Program, addresses: impl Iterator<Item = u64>) -> Vec<Self> {
-        let mut frames: Vec<_> = addresses.map(|address| Self::at(program, address)).collect();
+    pub fn up_to_main(images: &LinkMap, addresses: impl Iterator<Item = u64>) -> Vec<Self> {
+        let mut frames: Vec<_> = addresses.map(|address| Self::at(images, address)).collect();
         if let Some(main) = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main")) {
             frames.truncate(main + 1);
         }

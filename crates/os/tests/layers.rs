@@ -4,8 +4,19 @@ use std::fs;
 use std::path::Path;
 
 /// The folders and files of `src`. Each may name only those before it.
-const LAYERS: [&str; 10] =
-    ["cpu_time", "gate", "hoard", "pointers", "signals", "report", "mappings", "queues", "load", "runtime"];
+const LAYERS: [&str; 11] = [
+    "cpu_time",
+    "gate",
+    "hoard",
+    "pointers",
+    "signals",
+    "report",
+    "mappings",
+    "queues",
+    "libraries",
+    "load",
+    "runtime",
+];
 
 fn source_of(path: &Path) -> String {
     match fs::read_dir(path) {

@@ -142,7 +142,7 @@ fn a_program_may_use_names_that_iso_c_leaves_free() {
 fn each_header_compiles_alone_and_declares_only_what_is_defined() {
     let include = Path::new(env!("CARGO_MANIFEST_DIR")).join("crates/cc/libc/include");
     let compiler = capsweep::cc::Compiler::new().unwrap();
-    let library = capsweep_elf::Image::parse(compiler.library_image().unwrap()).unwrap();
+    let library = capsweep_elf::Image::parse_library(compiler.library_image().unwrap()).unwrap();
     let mut pending = vec![include.clone()];
     let mut declarations = 0;
     while let Some(path) = pending.pop() {

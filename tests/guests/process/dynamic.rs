@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use capsweep::cc::{CompileOptions, Compiler, LinkOptions};
+use capsweep::cc::Compiler;
 use capsweep::strategies::Reloaded;
 use capsweep::{Bug, Error, Machine, Program, Settings, Size};
 use capsweep_elf::Image;
 use capsweep_emu::isa::{Assembler, Opcode, Reg, Target};
 use capsweep_engine::{Engine, SimConfig};
 use capsweep_kernel::Kernel;
-use capsweep_link::Library;
 use capsweep_os::{Blueprint, End, Halt, Options, Return, System, Thread};
 
 use crate::harness::{ALL_STRATEGIES, on_both_engines, run, succeed};
@@ -154,7 +153,8 @@ fn a_missing_import_is_listed_and_fails_by_name() {
 
 #[test]
 fn a_missing_library_is_refused_by_name() {
-    let error = Program::from_elf(executable("libcrypto.so.30", "puts")).unwrap_err().to_string();
+    let program = Program::from_elf(executable("libcrypto.so.30", "puts")).unwrap();
+    let error = Machine::builder(&program).build().unwrap_err().to_string();
     assert!(error.contains("needs libcrypto.so.30") && !error.contains('\n'), "{error}");
 }
 
@@ -234,23 +234,15 @@ fn run_to_end(system: &System) -> Option<End> {
 
 #[test]
 fn imports_are_bound_to_any_of_several_libraries() {
-    let compiler = Compiler::new().unwrap();
-    let source = "void quit(int) __attribute__((syscall(1))); int extra(void) { quit(42); return 0; }";
-    let object = compiler.compile_source("extra.c", source, &CompileOptions::default()).unwrap();
-    let mut options = LinkOptions::default();
-    options.base = 0x2800_0000;
-    options.entry = "extra".into();
-    options.library = false;
-    let files = [("libc", compiler.library_image()), ("libextra.so", compiler.link(&[object], &options))];
-    let libraries =
-        files.map(|(name, file)| Library { name: name.into(), image: Image::parse(file.unwrap()).unwrap() });
-    let image = Image::parse(executable("libextra.so", "extra")).unwrap();
-    let program = capsweep_link::Program::new(image, libraries.into()).unwrap();
-    assert!(program.missing_imports().is_empty());
-
-    let mut options = Options::default();
-    options.arguments.push("name".into());
-    assert!(matches!(run_to_end(&start(program, options)), Some(End::Exited(42))));
+    let folder = tempfile::tempdir().unwrap();
+    let [source, library] = ["extra.c", "libextra.so"].map(|name| folder.path().join(name));
+    std::fs::write(&source, "void exit(int); int extra(void) { exit(42); }").unwrap();
+    capsweep::cc::driver::run(&["-shared".into(), source.into(), "-o".into(), library.into()]).unwrap();
+    let mut settings = Settings::default();
+    settings.dirs.push(folder.path().into());
+    settings.env.insert("LD_LIBRARY_PATH".into(), ".".into());
+    let (stop, machine) = run(&Program::from_elf(executable("libextra.so", "extra")).unwrap(), settings, &[]);
+    assert_eq!((stop.exit_status(), machine.report().warnings), (42, vec![]));
 }
 
 #[test]
@@ -258,7 +250,7 @@ fn a_new_image_keeps_the_id_and_the_descriptors_and_ends_the_old_threads() {
     const REPLACE: u64 = 0x20000;
     let compile = |source| {
         let image = Image::parse(Compiler::new().unwrap().build_source("main.c", source).unwrap()).unwrap();
-        capsweep_link::Program::new(image, Vec::new()).unwrap()
+        capsweep_link::Program::new(image, None).unwrap()
     };
     let old = compile(
         "#include <pthread.h>

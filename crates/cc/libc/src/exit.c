@@ -10,6 +10,8 @@
 struct handler {
     void (*function)(void *);
     void *argument;
+    /* The `__dso_handle` of the image that registered it, if it said. */
+    void *object;
 };
 
 struct handler_block {
@@ -53,14 +55,14 @@ static void run_all(struct handlers *stack) {
         }
         struct handler handler = block->handlers[--block->count];
         pthread_mutex_unlock(&handlers_lock);
-        handler.function(handler.argument);
+        if (handler.function) handler.function(handler.argument);
         pthread_mutex_lock(&handlers_lock);
     }
     pthread_mutex_unlock(&handlers_lock);
 }
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *object) {
-    return push(&at_exit, (struct handler){function, argument});
+    return push(&at_exit, (struct handler){function, argument, object});
 }
 
 int atexit(void (*function)(void)) { return __cxa_atexit((void (*)(void *))function, NULL, NULL); }
@@ -69,8 +71,35 @@ int at_quick_exit(void (*function)(void)) {
     return push(&at_quick, (struct handler){(void (*)(void *))function, NULL});
 }
 
-/* There is one object, and it is unloaded only at exit. */
-void __cxa_finalize(void *object) { run_all(&at_exit); }
+/* Removes the newest handler that `object` registered, or whose code is in `image`. Its function is null if none is. */
+static struct handler take_owned(struct handlers *stack, const void *object, const void *image) {
+    struct handler taken = {0};
+    pthread_mutex_lock(&handlers_lock);
+    for (struct handler_block *block = stack->newest; block && !taken.function; block = block->older) {
+        for (int left = block->count; left && !taken.function; left--) {
+            struct handler *handler = &block->handlers[left - 1];
+            if (object ? handler->object != object : !lies_in(handler->function, image)) continue;
+            taken = *handler;
+            *handler = (struct handler){0};
+        }
+    }
+    pthread_mutex_unlock(&handlers_lock);
+    return taken;
+}
+
+static void run_owned(const void *object, const void *image) {
+    for (struct handler next; (next = take_owned(&at_exit, object, image)).function;) next.function(next.argument);
+}
+
+void __cxa_finalize(void *object) {
+    if (object) run_owned(object, NULL);
+    else run_all(&at_exit);
+}
+
+void __run_exit_handlers_in(const void *image) {
+    run_owned(NULL, image);
+    while (take_owned(&at_quick, NULL, image).function) continue;
+}
 
 void exit(int status) {
     run_all(&at_exit);

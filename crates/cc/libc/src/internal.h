@@ -46,7 +46,16 @@ struct pthread {
     struct pthread *next_unclaimed;
     void *mapping;
     size_t mapping_size;
+    /* Where its thread pointer points. */
+    char *tls;
+    struct pthread *next_with_tls;
 };
+
+/* What the run-time linker has to hear of. A static executable has none. */
+extern const struct rtld_hooks {
+    void (*add_thread)(struct pthread *), (*remove_thread)(struct pthread *);
+    void (*after_fork)(void), (*finish_all)(void);
+} *__rtld_hooks;
 
 extern struct tls_template __tls_template;
 /* False until the first pthread_create, so that lone threads skip stream locks. */
@@ -59,6 +68,9 @@ struct tcb *__init_tls_area(void *area, struct pthread *thread);
 void __init_rune_locale(void);
 void __run_key_destructors(void);
 void __run_finalisers(void);
+/* For a library that is being unloaded, given a pointer whose bounds are its image. */
+void __run_exit_handlers_in(const void *image);
+void __forget_fork_handlers_in(const void *image);
 /* Set once a stream has buffered something, so that programs without streams link none. */
 extern void (*__flush_at_exit)(void);
 
@@ -76,6 +88,11 @@ static inline unsigned digit_value(int c) {
     if ((unsigned)c - '0' < 10) return c - '0';
     unsigned letter = (unsigned)(c | 0x20) - 'a';
     return letter < 26 ? letter + 10 : 36;
+}
+
+/* Whether the address of `pointer` is within the bounds of `whole`. */
+static inline bool lies_in(const void *pointer, const void *whole) {
+    return __builtin_cheri_address_get(pointer) - __builtin_cheri_base_get(whole) < __builtin_cheri_length_get(whole);
 }
 
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }

@@ -1,6 +1,5 @@
-/* Children, the machine, and the service that a guest does not have: a dynamic linker. */
+/* Children and the machine. */
 #include "internal.h"
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +35,3 @@ long sysconf(int name) {
     }
 }
 
-void *dlopen(const char *path, int mode) { return NULL; }
-void *dlsym(void *library, const char *name) { return NULL; }
-int dlclose(void *library) { return -1; }
-char *dlerror(void) { return "Service unavailable"; }

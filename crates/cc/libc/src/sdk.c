@@ -51,11 +51,3 @@ void __init_rune_locale(void) {
 int ___tolower(int c) { return tolower(c); }
 int ___toupper(int c) { return toupper(c); }
 int ___mb_cur_max(void) { return 1; }
-
-struct tls_index {
-    unsigned long module;
-    long offset;
-};
-
-/* Only the executable has thread-local variables. */
-void *__tls_get_addr(const struct tls_index *index) { return (char *)__builtin_thread_pointer() + index->offset; }

@@ -1,24 +1,10 @@
 /* From the kernel's or the loader's first instruction to main. */
-#include "internal.h"
+#include "start.h"
 #include <cheri/cherireg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-typedef void initialiser(int, char **, char **);
-typedef void finaliser(void);
-typedef int main_function(int, char **, char **);
-
-/* What the loader knows about a dynamic executable. */
-struct __executable {
-    void (*entry)(void *auxv, finaliser *cleanup, const void *object);
-    const void *tls_image;
-    initialiser **init;
-    finaliser **fini;
-    size_t tls_file_size, tls_size, tls_align, init_count, fini_count;
-};
 
 struct cap_reloc {
     uint64_t location, base, offset, length, flags;
@@ -41,12 +27,8 @@ char **environ;
 const char *__progname = "";
 Elf_Auxinfo *__auxargs;
 struct tls_template __tls_template;
-static struct __executable executable;
-
-static Elf_Auxinfo *find_aux(Elf_Auxinfo *entry, long type) {
-    while (entry->a_type != type && entry->a_type != AT_NULL) entry++;
-    return entry;
-}
+const struct rtld_hooks *__rtld_hooks;
+struct executable __executable;
 
 int elf_aux_info(int type, void *buffer, int size) {
     Elf_Auxinfo *entry = find_aux(__auxargs, type);
@@ -89,13 +71,20 @@ struct tcb *__init_tls_area(void *area, struct pthread *thread) {
     memcpy(block, __tls_template.image, __tls_template.file_size);
     struct tcb *tcb = (struct tcb *)block - 1;
     tcb->thread = thread;
+    thread->tls = block;
+    if (__rtld_hooks) __rtld_hooks->add_thread(thread);
     return tcb;
 }
 
-static void init_main_thread(void) {
-    static struct pthread main_thread = {.id = 1};
+static struct pthread main_thread = {.id = 1};
+
+void __init_bare_thread(void) {
     static struct tcb bare_tcb = {.thread = &main_thread};
     __builtin_set_thread_pointer(&bare_tcb + 1);
+}
+
+static void init_main_thread(void) {
+    __init_bare_thread();
     if (__tls_template.size) {
         void *area = mmap(NULL, __tls_area_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
         if (area == MAP_FAILED) abort();
@@ -103,7 +92,7 @@ static void init_main_thread(void) {
     }
 }
 
-static void init_process(Elf_Auxinfo *auxv) {
+void __init_process(Elf_Auxinfo *auxv) {
     __auxargs = auxv;
     environ = find_aux(auxv, AT_ENVV)->a_un.a_ptr;
     const char *path = *(char **)find_aux(auxv, AT_ARGV)->a_un.a_ptr;
@@ -116,12 +105,13 @@ static void init_process(Elf_Auxinfo *auxv) {
 }
 
 void __run_finalisers(void) {
-    while (executable.fini_count) executable.fini[--executable.fini_count]();
+    if (__rtld_hooks) __rtld_hooks->finish_all();
+    while (__executable.fini_count) __executable.fini[--__executable.fini_count]();
 }
 
 /* `cleanup` can only be __run_finalisers, which exit calls anyway. */
 void __libc_start1(int argc, char **argv, char **env, finaliser *cleanup, main_function *entry) {
-    for (size_t i = 0; i < executable.init_count; i++) executable.init[i](argc, argv, env);
+    for (size_t i = 0; i < __executable.init_count; i++) __executable.init[i](argc, argv, env);
     exit(entry(argc, argv, env));
 }
 
@@ -135,11 +125,11 @@ __attribute__((noinline)) static void start_relocated(Elf_Auxinfo *auxv) {
         const void *image = cheri_address_set(header, header->address);
         __tls_template = (struct tls_template){image, header->file_size, header->size, header->align};
     }
-    executable.init = __init_array_start;
-    executable.init_count = __init_array_end - __init_array_start;
-    executable.fini = __fini_array_start;
-    executable.fini_count = __fini_array_end - __fini_array_start;
-    init_process(auxv);
+    __executable.init = __init_array_start;
+    __executable.init_count = __init_array_end - __init_array_start;
+    __executable.fini = __fini_array_start;
+    __executable.fini_count = __fini_array_end - __fini_array_start;
+    __init_process(auxv);
     __libc_start1(find_aux(auxv, AT_ARGC)->a_un.a_val, find_aux(auxv, AT_ARGV)->a_un.a_ptr, environ, NULL, main);
 }
 
@@ -147,16 +137,6 @@ __attribute__((noinline)) static void start_relocated(Elf_Auxinfo *auxv) {
 void _start(Elf_Auxinfo *auxv) {
     relocate(find_aux(auxv, AT_PHDR)->a_un.a_ptr, cheri_pcc_get());
     start_relocated(auxv);
-}
-
-/* Where the loader enters the library, after it has relocated both the library and a dynamic executable. */
-void __rtld_start(Elf_Auxinfo *auxv, const struct __executable *loaded) {
-    executable = *loaded;
-    __tls_template =
-        (struct tls_template){loaded->tls_image, loaded->tls_file_size, loaded->tls_size, loaded->tls_align};
-    init_process(auxv);
-    __init_rune_locale();
-    loaded->entry(auxv, __run_finalisers, loaded);
 }
 
 const char *getprogname(void) { return __progname; }

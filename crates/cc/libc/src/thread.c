@@ -47,6 +47,7 @@ static struct pthread *unclaimed;
 static struct fork_handlers *newest_handlers;
 
 static void release(struct pthread *thread) {
+    if (__rtld_hooks) __rtld_hooks->remove_thread(thread);
     if (thread->mapping) munmap(thread->mapping, thread->mapping_size);
 }
 
@@ -173,6 +174,16 @@ int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(vo
     return 0;
 }
 
+void __forget_fork_handlers_in(const void *image) {
+    pthread_mutex_lock(&threads_lock);
+    for (struct fork_handlers *handlers = newest_handlers; handlers; handlers = handlers->older) {
+        if (lies_in(handlers->prepare, image)) handlers->prepare = NULL;
+        if (lies_in(handlers->parent, image)) handlers->parent = NULL;
+        if (lies_in(handlers->child, image)) handlers->child = NULL;
+    }
+    pthread_mutex_unlock(&threads_lock);
+}
+
 pid_t fork(void) {
     pthread_mutex_lock(&threads_lock);
     struct fork_handlers *oldest = NULL;
@@ -184,6 +195,7 @@ pid_t fork(void) {
     int error = errno;
     if (child == 0) {
         running = 1;
+        if (__rtld_hooks) __rtld_hooks->after_fork();
         thr_self(&current_thread()->tid);
     }
     for (struct fork_handlers *handlers = oldest; handlers; handlers = handlers->newer) {

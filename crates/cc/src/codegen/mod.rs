@@ -22,6 +22,7 @@ pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Objec
     let symbol = |symbol: &crate::unit::Symbol| object::Symbol {
         name: String::new(),
         binding: symbol.binding,
+        visibility: symbol.visibility.unwrap_or_default(),
         definition: None,
     };
     let mut object =

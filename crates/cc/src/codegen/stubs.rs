@@ -81,6 +81,7 @@ pub fn jump_buffer_functions(target: Target) -> Object {
     let symbol = |(name, section): (&str, Option<u32>)| Symbol {
         name: name.to_owned(),
         binding: Binding::Global,
+        visibility: Default::default(),
         definition: section.map(|index| (index, 0)),
     };
     let variant = |saves_mask| set_jump_with_mask(SymbolId(0), saves_mask, target);

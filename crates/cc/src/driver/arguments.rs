@@ -4,12 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::dependencies::Dependencies;
+use super::linker_flags::{LinkerFlags, Mode};
+use crate::link::Product;
+use crate::object::Visibility;
 use crate::{CompileOptions, Error, LinkOptions, Target};
 
 /// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` or `-m` flag
 /// only tunes, hardens or checks the code, or asks for what is done anyway, and is ignored.
 const UNSUPPORTED: &str = "\
-    -S -shared -r -p -pg -m16 -m32 -mx32 -mbig-endian -mlong-double-64 -mlong-double-80 -mms-bitfields \
+    -S -r -p -pg -m16 -m32 -mx32 -mbig-endian -mlong-double-64 -mlong-double-80 -mms-bitfields \
     -fsigned-char -fno-unsigned-char -funsigned-bitfields -fno-signed-bitfields -fshort-enums -fshort-wchar \
     -fpack-struct -fsso-struct -fms-extensions -fplan9-extensions -fsingle-precision-constant -fsignaling-nans \
     -fexec-charset -fwide-exec-charset -fleading-underscore -fopenmp -fopenacc -ftrapv -fsanitize \
@@ -22,13 +25,9 @@ const ALREADY_SO: [&str; 4] = [
     "-fsso-struct=little-endian",
     "-ftrivial-auto-var-init=uninitialized",
 ];
-const IGNORED: &str = "-pipe -pthread -static -s -rdynamic -pie -no-pie -pedantic -pedantic-errors -nostartfiles -v";
+const IGNORED: &str = "-pipe -pthread -s -pie -no-pie -pedantic -pedantic-errors -nostartfiles -v";
 const FOR_THE_PREPROCESSOR: &str =
     "-P -dM -trigraphs -ffreestanding -finput-charset -fmacro-prefix-map -ffile-prefix-map";
-/// Linker flags that would change the program, or write another file. The rest concern dynamic linking or the file's size.
-const UNSUPPORTED_BY_THE_LINKER: &str = "\
-    --wrap -wrap --defsym -defsym --whole-archive -whole-archive --script --section-start --oformat --format -b -e -u \
-    --entry --undefined -o -r --relocatable -shared --shared -init --init -fini --fini -Map --Map";
 
 fn is_among(flags: &str, flag: &str) -> bool {
     let name = flag.split_once('=').map_or(flag, |(name, _)| name);
@@ -50,10 +49,12 @@ pub enum Stage {
 pub enum Input {
     /// C source; `-` is standard input.
     Source(PathBuf),
-    /// An object or an archive.
+    /// An object, an archive or a shared library.
     Binary(PathBuf),
     /// From `-l`.
     Library(OsString),
+    /// How the linker is to treat those that follow.
+    Mode(Mode),
 }
 
 #[derive(Default)]
@@ -64,6 +65,7 @@ pub struct Arguments {
     pub library_dirs: Vec<PathBuf>,
     pub compile: CompileOptions,
     pub link: LinkOptions,
+    pub linker: LinkerFlags,
     /// From `--target`. Without it, objects are linked for the target that they were compiled for.
     pub target: Option<Target>,
     /// From `--launcher`: the `capsweep` command that is to start the executable.
@@ -97,12 +99,16 @@ const WITH_VALUE: [&str; 19] = [
     "-x",
     "-e",
     "-u",
+    "-z",
 ];
 
 impl Arguments {
     pub fn parse(arguments: &[OsString]) -> Result<Arguments, Error> {
         let mut parsed = Arguments::default();
         parsed.read(arguments)?;
+        if parsed.stage == Stage::Link {
+            parsed.finish_linker_flags()?;
+        }
         parsed.compile.inline &= !parsed.forbids_inlining;
         Ok(parsed)
     }
@@ -159,7 +165,8 @@ impl Arguments {
             "-l" => self.inputs.push(Input::Library(value.into())),
             "-e" => self.link.entry = text.into_owned(),
             "-u" => self.link.keep.push(text.into_owned()),
-            "-Xlinker" => self.linker_flags(&text)?,
+            "-Xlinker" => self.linker_word(&text)?,
+            "-z" => ["-z", &text].into_iter().try_for_each(|word| self.linker_word(word))?,
             "-x" if matches!(&*text, "c" | "none") => self.everything_is_source = text == "c",
             "-x" => return Err(Error::Usage(format!("-x {text}: only C can be compiled"))),
             "-MF" => self.dependencies.file = Some(value.into()),
@@ -195,12 +202,20 @@ impl Arguments {
             "-w" => self.hides_warnings = true,
             "-Werror" | "-Wno-error" => self.warnings_are_errors = flag == "-Werror",
             "-nostdlib" | "-nodefaultlibs" => self.link.library = false,
+            "-shared" => self.link.settings.product = Product::Library,
+            "-static" => self.link.settings.product = self.link.settings.product.max(Product::StaticExecutable),
+            "-rdynamic" => self.link.settings.exports.exports_all = true,
+            _ if let Some(name) = flag.strip_prefix("-fvisibility=") => {
+                let unknown =
+                    || Error::Usage(format!("{flag}: a visibility is default, protected, hidden or internal"));
+                self.compile.visibility = Visibility::named(name).ok_or_else(unknown)?;
+            }
             "-fno-inline" => self.forbids_inlining = true,
             "-O0" | "-O" | "-O1" | "-Og" | "-Os" | "-Oz" | "-O2" | "-O3" | "-Ofast" => {
                 self.compile.optimise = flag != "-O0";
                 self.compile.inline = matches!(flag, "-O2" | "-O3" | "-Ofast");
             }
-            _ if has_prefix(&["-Wl,"]) => self.linker_flags(&flag[4..])?,
+            _ if has_prefix(&["-Wl,"]) => flag[4..].split(',').try_for_each(|word| self.linker_word(word))?,
             _ if has_prefix(&["-Wp,"]) => self.preprocessor_flags(&flag[4..])?,
             _ if (is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag))
                 || (has_prefix(&["-mabi="]) && flag != "-mabi=l64pc128d")
@@ -222,26 +237,5 @@ impl Arguments {
             arguments.extend(matches!(flag, "-MD" | "-MMD").then(|| "-MF".into()));
         }
         self.read(&arguments)
-    }
-
-    fn linker_flags(&mut self, flags: &str) -> Result<(), Error> {
-        for flag in flags.split(',') {
-            match flag.split_once('=').unwrap_or((flag, "")) {
-                ("--entry", name) if !name.is_empty() => self.link.entry = name.to_owned(),
-                ("--undefined", name) if !name.is_empty() => self.link.keep.push(name.to_owned()),
-                ("--image-base", address) => {
-                    let parsed = address
-                        .strip_prefix("0x")
-                        .map_or_else(|| address.parse(), |digits| u64::from_str_radix(digits, 16));
-                    self.link.base =
-                        parsed.map_err(|_| Error::Usage(format!("--image-base needs an address, not '{address}'")))?;
-                }
-                _ if is_among(UNSUPPORTED_BY_THE_LINKER, flag) || flag.starts_with("-T") => {
-                    return Err(Error::Usage(format!("-Wl,{flag} is not supported")));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
     }
 }

@@ -3,6 +3,8 @@
 mod arguments;
 mod dependencies;
 mod launcher;
+mod link_inputs;
+mod linker_flags;
 mod plan;
 
 use std::ffi::{OsStr, OsString};
@@ -12,20 +14,21 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use self::arguments::{Arguments, Input, Stage};
+use self::link_inputs::LinkInput;
 use self::plan::Plan;
 use crate::preprocess::Source;
-use crate::{Compiler, Error, Object, archive, pipeline};
+use crate::{Compiler, Error, Object, pipeline};
 
 /// The libraries that the C library stands in for.
 const BUILT_IN_LIBRARIES: [&str; 7] = ["c", "m", "pthread", "thr", "rt", "dl", "atomic"];
 
 /// The text of `--help`.
 pub const USAGE: &str = "\
-Compiles C to a static pure-capability executable
+Compiles C to a pure-capability executable or shared library
 
 Usage: capsweep cc [OPTIONS] FILES...
 
-FILES are C sources (- for standard input), objects and .a archives.
+FILES are C sources (- for standard input), objects, .a archives and shared libraries.
 
   -o FILE              Write the result to FILE (default a.out)
   -c                   Compile to objects, without linking
@@ -33,7 +36,8 @@ FILES are C sources (- for standard input), objects and .a archives.
   -fsyntax-only        Only check
   -I DIR, -D NAME[=VALUE], -U NAME, -include FILE, -MD, -MMD, -MF FILE
                        As for cc
-  -L DIR, -l NAME      Link libNAME.a; -lm and -lpthread are built in
+  -L DIR, -l NAME      Link libNAME.so or libNAME.a; -lm and -lpthread are built in
+  -shared, -static     Make a shared library; use none
   -O0, -O1, -O2        -O1 is the default; -O2 inlines, which shortens backtraces
   -w, -Werror          Hide warnings, or fail on them
   -e NAME, -u NAME     Start at NAME; keep NAME though it is unused
@@ -57,11 +61,13 @@ pub fn run(arguments: &[OsString]) -> Result<(), Error> {
         _ => {}
     }
     let sources = read_sources(&arguments)?;
-    let binaries = find_binaries(&arguments)?;
+    let link_inputs = link_inputs::find(&arguments)?;
+    let binaries: Vec<_> =
+        link_inputs.iter().filter_map(LinkInput::path).chain(arguments.linker.files()).cloned().collect();
     let compiler = Compiler::new()?;
     let plan = Plan::new(&arguments, &compiler, &sources, &binaries)?;
     let rules = make_rules(&arguments, &compiler, &sources)?;
-    let mut products = build(&arguments, &compiler, &sources, &binaries)?;
+    let mut products = build(&arguments, &compiler, &sources, &link_inputs)?;
     launcher::prepend(&arguments, &mut products);
     plan.write(&rules, &products)
 }
@@ -94,23 +100,15 @@ fn read_sources(arguments: &Arguments) -> Result<Vec<SourceFile>, Error> {
     let paths =
         arguments.inputs.iter().filter_map(|input| if let Input::Source(path) = input { Some(path) } else { None });
     let count = paths.clone().count();
-    if arguments.inputs.is_empty() || (count == 0 && arguments.stage != Stage::Link) {
+    if arguments.inputs.iter().all(|input| matches!(input, Input::Mode(_)))
+        || (count == 0 && arguments.stage != Stage::Link)
+    {
         return Err(Error::Usage("no input files".to_owned()));
     }
     if arguments.stage == Stage::Compile && arguments.output.is_some() && count > 1 {
         return Err(Error::Usage("-o with -c needs exactly one source file".to_owned()));
     }
     paths.map(|path| SourceFile::open(path).map_err(Error::file(path))).collect()
-}
-
-/// The objects and archives that are named, and when linking, those that `-l` finds.
-fn find_binaries(arguments: &Arguments) -> Result<Vec<PathBuf>, Error> {
-    let find = |input: &Input| match input {
-        Input::Binary(path) => Ok(Some(path.clone())),
-        Input::Library(name) if arguments.stage == Stage::Link => find_library(name, &arguments.library_dirs),
-        Input::Library(_) | Input::Source(_) => Ok(None),
-    };
-    arguments.inputs.iter().filter_map(|input| find(input).transpose()).collect()
 }
 
 /// The rule for each source, if rules are wanted.
@@ -129,7 +127,7 @@ fn build(
     arguments: &Arguments,
     compiler: &Compiler,
     sources: &[SourceFile],
-    binaries: &[PathBuf],
+    link_inputs: &[LinkInput],
 ) -> Result<Vec<Vec<u8>>, Error> {
     if arguments.dependencies.replace_output {
         return Ok(Vec::new());
@@ -143,8 +141,8 @@ fn build(
     match arguments.stage {
         Stage::Compile => Ok(objects.iter().map(Object::to_bytes).collect()),
         Stage::Link => {
-            let (objects, members) = gather(&arguments.inputs, objects, binaries)?;
-            Ok(vec![compiler.link_with_archives(&objects, &members, arguments.target, &arguments.link)?])
+            let (objects, offers) = link_inputs::gather(arguments, link_inputs, objects)?;
+            Ok(vec![compiler.link_with(&objects, &offers, arguments.target, &arguments.link)?])
         }
         _ => Ok(Vec::new()),
     }
@@ -160,45 +158,8 @@ fn report_warnings(arguments: &Arguments, objects: &[Object]) -> Result<(), Erro
     Ok(())
 }
 
-/// The objects in the order of the command line, which sections and constructors keep, and the members of the archives.
-fn gather(inputs: &[Input], compiled: Vec<Object>, binaries: &[PathBuf]) -> Result<(Vec<Object>, Vec<Object>), Error> {
-    let mut compiled = compiled.into_iter();
-    let mut binaries = binaries.iter();
-    let mut objects = Vec::new();
-    let mut members = Vec::new();
-    for input in inputs {
-        let path = match input {
-            Input::Source(_) => {
-                objects.extend(compiled.next());
-                None
-            }
-            Input::Library(name) if is_built_in(name) => None,
-            Input::Library(_) | Input::Binary(_) => binaries.next(),
-        };
-        let Some(path) = path else { continue };
-        let bytes = fs::read(path).map_err(Error::file(path))?;
-        let name = path.display().to_string();
-        if archive::is_archive(&bytes) {
-            members.extend(archive::members(&bytes, &name)?);
-        } else {
-            objects.push(Object::read(&bytes, &name)?);
-        }
-    }
-    Ok((objects, members))
-}
-
 fn is_built_in(library: &OsStr) -> bool {
     BUILT_IN_LIBRARIES.iter().any(|built_in| library == *built_in)
-}
-
-/// Gives nothing for a library that is built in.
-fn find_library(name: &OsStr, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {
-    if is_built_in(name) {
-        return Ok(None);
-    }
-    let file = OsString::from_iter([OsStr::new("lib"), name, OsStr::new(".a")]);
-    let found = folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file());
-    found.map(Some).ok_or_else(|| Error::Link(format!("no folder given with -L has {}", file.display())))
 }
 
 fn print(bytes: &[u8]) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! Wraps an image in a static CheriBSD executable, with symbols and debugging information.
+//! Wraps an image in a CheriBSD executable or shared library, with symbols and debugging information.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::image::{Image, PAGE_SIZE, Part};
 use super::resolve::{Area, Program, Referent, SectionId};
-use super::{c_string, dwarf};
+use super::{c_string, dwarf, dynamic};
 use crate::Error;
 use crate::object::{Binding, SymbolId};
 
@@ -69,7 +69,7 @@ pub fn write(program: &Program, image: &Image, target: Target) -> Result<Vec<u8>
     let header = FileHeader {
         os_abi: elf::ELFOSABI_FREEBSD,
         abi_version: 0,
-        e_type: elf::ET_EXEC,
+        e_type: if program.is_library() { elf::ET_DYN } else { elf::ET_EXEC },
         e_machine: elf::EM_RISCV,
         e_entry: image.address(program.entry),
         e_flags: EF_RISCV_CHERIABI | EF_RISCV_CAP_MODE | elf::EF_RISCV_FLOAT_ABI_DOUBLE,
@@ -118,43 +118,77 @@ fn section_header(offset: u64, size: u64) -> SectionHeader {
     }
 }
 
-fn name_and_flags(part: Part) -> (&'static str, u32) {
+/// The name, type and flags of a part's section.
+fn describe(part: Part) -> (&'static str, u32, u32) {
+    use elf::{SHF_EXECINSTR, SHF_WRITE, SHT_PROGBITS};
     match part {
-        Part::Text => (".text", elf::SHF_EXECINSTR),
-        Part::Constants => (".rodata", 0),
-        Part::Relocations => ("__cap_relocs", 0),
-        Part::Table => (".captable", elf::SHF_WRITE),
-        Part::Constructors => (".init_array", elf::SHF_WRITE),
-        Part::Destructors => (".fini_array", elf::SHF_WRITE),
-        Part::ThreadData => (".tdata", elf::SHF_WRITE | elf::SHF_TLS),
-        Part::Data => (".data", elf::SHF_WRITE),
-        Part::Zeroed => (".bss", elf::SHF_WRITE),
+        Part::Interpreter => (".interp", SHT_PROGBITS, 0),
+        Part::Symbols => (".dynsym", elf::SHT_DYNSYM, 0),
+        Part::Hash => (".hash", elf::SHT_HASH, 0),
+        Part::Names => (".dynstr", elf::SHT_STRTAB, 0),
+        Part::DataRelocations => (".rela.dyn", elf::SHT_RELA, 0),
+        Part::CallRelocations => (".rela.plt", elf::SHT_RELA, 0),
+        Part::Text => (".text", SHT_PROGBITS, SHF_EXECINSTR),
+        Part::Stubs => (".plt", SHT_PROGBITS, SHF_EXECINSTR),
+        Part::Constants => (".rodata", SHT_PROGBITS, 0),
+        Part::Relocations => ("__cap_relocs", SHT_PROGBITS, 0),
+        Part::Table => (".captable", SHT_PROGBITS, SHF_WRITE),
+        Part::Constructors => (".init_array", SHT_PROGBITS, SHF_WRITE),
+        Part::Destructors => (".fini_array", SHT_PROGBITS, SHF_WRITE),
+        Part::Dynamic => (".dynamic", elf::SHT_DYNAMIC, SHF_WRITE),
+        Part::RelocatedConstants => (".data.rel.ro", SHT_PROGBITS, SHF_WRITE),
+        Part::ThreadData => (".tdata", SHT_PROGBITS, SHF_WRITE | elf::SHF_TLS),
+        Part::Data => (".data", SHT_PROGBITS, SHF_WRITE),
+        Part::Zeroed => (".bss", elf::SHT_NOBITS, SHF_WRITE),
+    }
+}
+
+/// For a table of the loader's, the table that its entries refer to, and their size.
+fn entries_of(part: Part) -> Option<(Part, u64)> {
+    match part {
+        Part::Symbols => Some((Part::Names, dynamic::SYMBOL_SIZE)),
+        Part::Hash => Some((Part::Symbols, dynamic::HASH_WORD_SIZE)),
+        Part::DataRelocations | Part::CallRelocations => Some((Part::Symbols, dynamic::RELOCATION_SIZE)),
+        Part::Dynamic => Some((Part::Names, dynamic::ENTRY_SIZE)),
+        _ => None,
     }
 }
 
 /// A header for each part of the image, and then for each group.
 fn loaded_sections<'a>(program: &Program<'a>, image: &Image) -> Vec<(&'a str, SectionHeader)> {
-    let parts = Part::ALL.map(|part| (name_and_flags(part).0, part, image.part(part)));
+    let parts = Part::all(program).iter().map(|&part| (describe(part).0, part, image.part(part)));
     let groups = program.groups.iter().zip(&image.groups).map(|(group, range)| (group.name, group.part, range.clone()));
-    let describe = |(name, part, range): (&'a str, Part, Range<u64>)| {
+    let header = |(name, part, range): (&'a str, Part, Range<u64>)| {
+        let (_, kind, flags) = describe(part);
         let header = SectionHeader {
-            sh_type: if part == Part::Zeroed { elf::SHT_NOBITS } else { elf::SHT_PROGBITS },
-            sh_flags: (name_and_flags(part).1 | elf::SHF_ALLOC).into(),
+            sh_type: kind,
+            sh_flags: (flags | elf::SHF_ALLOC).into(),
             sh_addr: range.start,
+            sh_link: entries_of(part).map_or(0, |(table, _)| index_of_part(program, table).0),
+            // How many symbols are local: only the null one.
+            sh_info: (part == Part::Symbols).into(),
+            sh_entsize: entries_of(part).map_or(0, |(_, size)| size),
             ..section_header(range.start - image.base, range.end - range.start)
         };
         (name, header)
     };
-    parts.into_iter().chain(groups).map(describe).collect()
+    parts.chain(groups).map(header).collect()
 }
 
 /// The place of a part among [`loaded_sections`], which follow the null section.
-fn index_of_part(part: Part) -> SectionIndex {
-    SectionIndex(1 + part as u32)
+fn index_of_part(program: &Program, part: Part) -> SectionIndex {
+    SectionIndex(1 + Part::all(program).partition_point(|&earlier| earlier < part) as u32)
 }
 
-fn index_of_group(group: usize) -> SectionIndex {
-    SectionIndex((1 + Part::ALL.len() + group) as u32)
+fn index_of_group(program: &Program, group: usize) -> SectionIndex {
+    SectionIndex((1 + Part::all(program).len() + group) as u32)
+}
+
+pub fn index_of_section(image: &Image, id: SectionId) -> SectionIndex {
+    match image.program.group_of(id) {
+        Some(group) => index_of_group(image.program, group),
+        None => index_of_part(image.program, image.part_of(image.program.section(id))),
+    }
 }
 
 fn debugging_sections(
@@ -190,12 +224,13 @@ fn symbols<'a>(program: &Program<'a>, image: &Image) -> (Vec<Symbol<'a>>, FxHash
                 _ => (elf::STT_OBJECT, address),
             };
             let is_global = found.binding != Binding::Local
-                && program.referent(object, SymbolId(number as u32)) == Some(Referent::Section(id, 0));
+                && program.definition(object, SymbolId(number as u32)) == Some(Referent::Section(id, 0))
+                && (!program.is_library() || program.dynamic.is_exported(&found.name));
             symbols.push(Symbol {
                 name: &found.name,
                 binding: if is_global { elf::STB_GLOBAL } else { elf::STB_LOCAL },
                 kind,
-                section: program.group_of(id).map_or(index_of_part(part), index_of_group),
+                section: index_of_section(image, id),
                 value,
                 size: section.size,
             });
@@ -205,12 +240,14 @@ fn symbols<'a>(program: &Program<'a>, image: &Image) -> (Vec<Symbol<'a>>, FxHash
     for &(name, edge) in &program.edges {
         let value = image.address(edge);
         let section = match edge {
-            Referent::Start(Area::Group(group)) | Referent::End(Area::Group(group)) => index_of_group(group),
+            Referent::Start(Area::Group(group)) | Referent::End(Area::Group(group)) => index_of_group(program, group),
             _ => {
-                index_of_part(Part::ALL.into_iter().find(|&part| value <= image.part(part).end).unwrap_or(Part::Zeroed))
+                let part = Part::all(program).iter().find(|&&part| value <= image.part(part).end);
+                index_of_part(program, part.copied().unwrap_or(Part::Zeroed))
             }
         };
-        symbols.push(Symbol { name, binding: elf::STB_GLOBAL, kind: elf::STT_NOTYPE, section, value, size: 0 });
+        let binding = if program.is_library() { elf::STB_LOCAL } else { elf::STB_GLOBAL };
+        symbols.push(Symbol { name, binding, kind: elf::STT_NOTYPE, section, value, size: 0 });
     }
     symbols.sort_by_key(|symbol| symbol.binding);
     (symbols, names)
@@ -231,13 +268,17 @@ fn segments(image: &Image) -> Vec<ProgramHeader> {
     let data = image.part(Part::Table).start..image.base + image.bytes.len() as u64;
     // An empty segment would be refused.
     let data_end = image.part(Part::Zeroed).end.max(data.start + 1);
-    let mut segments = vec![
-        segment(elf::PT_LOAD, elf::PF_X, image.base..text_end, text_end, PAGE_SIZE),
-        segment(elf::PT_LOAD, elf::PF_W, data, data_end, PAGE_SIZE),
+    let whole = |kind, flags, part, align| segment(kind, flags, image.part(part), image.part(part).end, align);
+    let has = |part| !image.part(part).is_empty();
+    // Only a library is moved, and the loader has to keep its objects aligned.
+    let align = if image.program.is_library() { image.align } else { PAGE_SIZE };
+    let segments = [
+        has(Part::Interpreter).then(|| whole(elf::PT_INTERP, 0, Part::Interpreter, 1)),
+        Some(segment(elf::PT_LOAD, elf::PF_X, image.base..text_end, text_end, align)),
+        Some(segment(elf::PT_LOAD, elf::PF_W, data, data_end, align)),
+        has(Part::Dynamic).then(|| whole(elf::PT_DYNAMIC, elf::PF_W, Part::Dynamic, dynamic::ENTRY_SIZE)),
+        has(Part::RelocatedConstants).then(|| whole(elf::PT_GNU_RELRO, 0, Part::RelocatedConstants, 1)),
+        has(Part::ThreadData).then(|| whole(elf::PT_TLS, 0, Part::ThreadData, image.thread_data_align)),
     ];
-    let thread_data = image.part(Part::ThreadData);
-    if !thread_data.is_empty() {
-        segments.push(segment(elf::PT_TLS, 0, thread_data.clone(), thread_data.end, image.thread_data_align));
-    }
-    segments
+    segments.into_iter().flatten().collect()
 }

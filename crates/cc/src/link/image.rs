@@ -1,29 +1,25 @@
-//! Gives every section an address, and completes the references between them.
+//! Gives every section an address.
 //!
-//! An image is two segments. The first holds the headers, code, constants and `__cap_relocs`. The second holds all that
-//! start-up code writes to: the capability table, constants that contain pointers, and variables. Each
-//! group follows the part that it is most like.
+//! An image is two segments. The first holds the headers, the loader's tables, code, constants and `__cap_relocs`. The
+//! second holds all that start-up code or the loader writes to: the capability table, constants that contain pointers,
+//! and variables. Each group follows the part that it is most like.
 
 use std::ops::Range;
 
-use capsweep_isa::{Opcode, Operand, low_part};
+use capsweep_isa::{Operand, Target};
 use rustc_hash::FxHashMap;
 
+use super::dynamic::{self, Names};
+use super::relocate::{CAP_RELOC_SIZE, Cells, STUB_SIZE, VENEER_SIZE};
 use super::resolve::{Area, Program, Referent, SectionId};
 use crate::Error;
 use crate::object::{Relocation, RelocationKind, Section, SectionKind, Stage};
-use crate::register::Reg;
 use crate::syntax::types::CAP_SIZE;
-use crate::template;
 
 pub const PAGE_SIZE: u64 = 4096;
 /// Room for the ELF header and the program headers.
-const HEADERS_SIZE: u64 = 256;
-const RELOCATION_SIZE: u64 = 40;
-const INSTRUCTION_SIZE: u64 = 4;
-const VENEER_SIZE: u64 = 2 * INSTRUCTION_SIZE;
-const FUNCTION_FLAG: u64 = 1 << 63;
-const CONSTANT_FLAG: u64 = 1 << 62;
+const STATIC_HEADERS_SIZE: u64 = 256;
+const DYNAMIC_HEADERS_SIZE: u64 = 512;
 /// What is stored in the file must be within reach of `auipcc`; zeroed variables may lie beyond.
 const MAX_FILE_SIZE: u64 = 1 << 30;
 /// The end of user memory under Sv48.
@@ -33,22 +29,45 @@ const MAX_IMAGE_SIZE: u64 = 1 << 36;
 /// The parts of an image, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
+    Interpreter,
+    Symbols,
+    Hash,
+    Names,
+    DataRelocations,
+    CallRelocations,
     Text,
+    /// For each function that the loader finds, a jump through its entry in the table.
+    Stubs,
     Constants,
     Relocations,
     Table,
     Constructors,
     Destructors,
+    Dynamic,
+    /// Constants that contain pointers. Another image's pointer to one must not permit stores, so they are kept apart.
+    RelocatedConstants,
     ThreadData,
     Data,
     Zeroed,
 }
 
 impl Part {
-    pub const ALL: [Part; 9] = {
+    const COUNT: usize = Part::Zeroed as usize + 1;
+
+    /// The parts that a program has.
+    pub fn all(program: &Program) -> &'static [Part] {
         use Part::*;
-        [Text, Constants, Relocations, Table, Constructors, Destructors, ThreadData, Data, Zeroed]
-    };
+        #[rustfmt::skip]
+        const DYNAMIC: [Part; Part::COUNT] = [
+            Interpreter, Symbols, Hash, Names, DataRelocations, CallRelocations, Text, Stubs, Constants, Relocations,
+            Table, Constructors, Destructors, Dynamic, RelocatedConstants, ThreadData, Data, Zeroed,
+        ];
+        match program.is_dynamic {
+            true if program.is_library() => &DYNAMIC[Symbols as usize..],
+            true => &DYNAMIC,
+            false => &[Text, Constants, Relocations, Table, Constructors, Destructors, ThreadData, Data, Zeroed],
+        }
+    }
 
     pub fn of(section: &Section) -> Part {
         match section.kind {
@@ -62,23 +81,24 @@ impl Part {
 }
 
 pub struct Image<'a> {
-    program: &'a Program<'a>,
+    pub program: &'a Program<'a>,
+    pub target: Target,
     pub base: u64,
     /// The contents from `base` up to the zeroed variables.
     pub bytes: Vec<u8>,
-    parts: [Range<u64>; Part::ALL.len()],
+    parts: [Range<u64>; Part::COUNT],
     /// From the start of each group's first member to the end of its last.
     pub groups: Vec<Range<u64>>,
     /// The end of all but the zeroed variables.
     stored_end: u64,
+    /// The most that anything in it is aligned to.
+    pub align: u64,
     pub thread_data_align: u64,
     pub addresses: FxHashMap<SectionId, u64>,
     /// For each function, the referents of its calls that are too far for `cjal`. A jump to each follows the function.
     veneers: FxHashMap<SectionId, Vec<Referent>>,
-    /// The index of each referent in the capability table.
-    table: FxHashMap<Referent, u64>,
-    /// How many entries of `__cap_relocs` have been written.
-    capabilities_written: u64,
+    pub cells: Cells,
+    pub names: Names,
 }
 
 /// The size and alignment that a section takes. Even an empty object needs an address of its own.
@@ -91,49 +111,55 @@ fn extent(section: &Section) -> (u64, u64) {
 }
 
 impl<'a> Image<'a> {
-    pub fn build(program: &'a Program<'a>, base: u64) -> Result<Image<'a>, Error> {
+    /// A library starts at address 0, whatever `base` is, since the loader moves it.
+    pub fn build(program: &'a Program<'a>, target: Target, base: u64) -> Result<Image<'a>, Error> {
         if base == 0 || !base.is_multiple_of(PAGE_SIZE) || base >= USER_ADDRESS_LIMIT {
             return Err(Error::Link(format!("the base address {base:#x} is not that of a page of user memory")));
         }
         let mut image = Image {
             program,
-            base,
+            target,
+            base: if program.is_library() { 0 } else { base },
             bytes: Vec::new(),
             parts: Default::default(),
             groups: vec![0..0; program.groups.len()],
-            stored_end: base,
+            stored_end: 0,
+            align: PAGE_SIZE,
             thread_data_align: CAP_SIZE,
             addresses: FxHashMap::default(),
             veneers: FxHashMap::default(),
-            table: FxHashMap::default(),
-            capabilities_written: 0,
+            cells: Cells::default(),
+            names: Names::of(program),
         };
-        let mut table = Vec::new();
-        let mut capability_count = program.hooks.len() as u64;
-        for (_, relocation, referent) in image.references() {
-            match relocation.kind {
-                RelocationKind::CapabilityTable if !image.table.contains_key(&referent) => {
-                    image.table.insert(referent, table.len() as u64);
-                    table.push(referent);
-                }
-                RelocationKind::Capability => {}
-                _ => continue,
-            }
-            capability_count += u64::from(referent != Referent::Null);
-        }
-        image.lay_out(capability_count)?;
+        image.cells = image.count_cells();
+        image.lay_out()?;
         while image.add_veneers() {
-            image.lay_out(capability_count)?;
+            image.lay_out()?;
         }
-        image.fill(&table)?;
+        image.bytes = vec![0; (image.stored_end - image.base) as usize];
+        for &id in program.sections.iter().filter(|&&id| !program.section(id).bytes.is_empty()) {
+            image.write(image.addresses[&id], &program.section(id).bytes);
+        }
+        image.relocate()?;
+        if program.is_dynamic {
+            dynamic::write_tables(&mut image);
+        }
         Ok(image)
+    }
+
+    /// The part that a section goes into, unless it belongs to a group.
+    pub fn part_of(&self, section: &Section) -> Part {
+        match Part::of(section) {
+            Part::Data if self.program.is_dynamic && section.kind == SectionKind::Constant => Part::RelocatedConstants,
+            part => part,
+        }
     }
 
     pub fn part(&self, part: Part) -> Range<u64> {
         self.parts[part as usize].clone()
     }
 
-    fn references(&self) -> impl Iterator<Item = (SectionId, Relocation, Referent)> + use<'a> {
+    pub fn references(&self) -> impl Iterator<Item = (SectionId, Relocation, Referent)> + use<'a> {
         let program = self.program;
         program.sections.iter().flat_map(move |&id| {
             program.section(id).relocations.iter().map(move |&relocation| {
@@ -142,7 +168,7 @@ impl<'a> Image<'a> {
         })
     }
 
-    fn hooks(&self, part: Part) -> impl Iterator<Item = Referent> + use<'a> {
+    pub fn hooks(&self, part: Part) -> impl Iterator<Item = Referent> + use<'a> {
         self.program
             .hooks
             .iter()
@@ -150,23 +176,25 @@ impl<'a> Image<'a> {
             .map(|hook| hook.1)
     }
 
-    fn lay_out(&mut self, capability_count: u64) -> Result<(), Error> {
+    fn lay_out(&mut self) -> Result<(), Error> {
         let program = self.program;
-        let mut end = self.base + HEADERS_SIZE;
-        for part in Part::ALL {
+        let mut end = self.base + if program.is_dynamic { DYNAMIC_HEADERS_SIZE } else { STATIC_HEADERS_SIZE };
+        for &part in Part::all(program) {
             let sections = program.sections.iter().map(|&id| (id, program.section(id)));
-            let members = sections.filter(|(_, section)| section.group.is_none() && Part::of(section) == part);
+            let members = sections.filter(|(_, section)| section.group.is_none() && self.part_of(section) == part);
+            let members: Vec<_> = members.collect();
             let own_size = match part {
-                Part::Relocations => capability_count * RELOCATION_SIZE,
-                Part::Table => self.table.len() as u64 * CAP_SIZE,
+                Part::Relocations => self.cells.own_capability_count * CAP_RELOC_SIZE,
+                Part::Table => self.cells.table_size(),
+                Part::Stubs => self.cells.stub_count() * STUB_SIZE,
                 Part::Constructors | Part::Destructors => self.hooks(part).count() as u64 * CAP_SIZE,
-                _ => 0,
+                _ => dynamic::size(self, part),
             };
             let align = match part {
                 Part::Table => PAGE_SIZE,
                 Part::ThreadData => {
                     self.thread_data_align =
-                        members.clone().map(|(_, section)| extent(section).1).fold(CAP_SIZE, u64::max);
+                        members.iter().map(|(_, section)| extent(section).1).fold(CAP_SIZE, u64::max);
                     self.thread_data_align
                 }
                 _ => Section::representable(own_size, CAP_SIZE).1,
@@ -199,6 +227,7 @@ impl<'a> Image<'a> {
             align = align.max(section.align);
         }
         let (padded_size, align) = Section::representable(size.max(1), align);
+        self.align = self.align.max(align);
         let start = from.next_multiple_of(align);
         let mut end = start;
         for &id in &group.members {
@@ -212,6 +241,7 @@ impl<'a> Image<'a> {
     /// Puts a section at the first suitable address after `from`, and gives its end.
     fn place(&mut self, id: SectionId, (size, align): (u64, u64), from: u64, part: Part) -> Result<u64, Error> {
         let address = from.next_multiple_of(align);
+        self.align = self.align.max(align);
         self.addresses.insert(id, address);
         let end = address + size + self.veneers_size(id);
         let limit = if part == Part::Zeroed { MAX_IMAGE_SIZE } else { MAX_FILE_SIZE };
@@ -233,7 +263,8 @@ impl<'a> Image<'a> {
             .references()
             .filter(|reference| reference.1.kind == RelocationKind::Call && reference.2 != Referent::Null)
         {
-            let distance = self.address(referent) as i64 - (self.addresses[&id] + u64::from(relocation.offset)) as i64;
+            let distance =
+                self.call_target(referent) as i64 - (self.addresses[&id] + u64::from(relocation.offset)) as i64;
             if !Operand::Far.holds(distance) && self.veneer(id, referent).is_none() {
                 self.veneers.entry(id).or_default().push(referent);
                 added = true;
@@ -242,7 +273,7 @@ impl<'a> Image<'a> {
         added
     }
 
-    fn veneer(&self, id: SectionId, referent: Referent) -> Option<u64> {
+    pub fn veneer(&self, id: SectionId, referent: Referent) -> Option<u64> {
         let index = self.veneers.get(&id)?.iter().position(|&known| known == referent)?;
         Some(self.addresses[&id] + self.program.section(id).size + index as u64 * VENEER_SIZE)
     }
@@ -257,13 +288,13 @@ impl<'a> Image<'a> {
         }
     }
 
-    fn bounds(&self, referent: Referent) -> Range<u64> {
+    pub fn bounds(&self, referent: Referent) -> Range<u64> {
         let whole_group = |group: usize| {
             let Range { start, end } = self.groups[group];
             start..end.max(start + 1)
         };
         match referent {
-            Referent::Null => 0..0,
+            Referent::Null | Referent::Dynamic(_) => 0..0,
             Referent::Section(id, _) => {
                 let start = self.addresses[&id];
                 let section = self.program.section(id);
@@ -281,126 +312,14 @@ impl<'a> Image<'a> {
 
     pub fn address(&self, referent: Referent) -> u64 {
         match referent {
-            Referent::Null => 0,
+            Referent::Null | Referent::Dynamic(_) => 0,
             Referent::Section(id, offset) => self.addresses[&id] + u64::from(offset),
             Referent::Start(area) => self.area(area).start,
             Referent::End(area) => self.area(area).end,
         }
     }
 
-    fn is_writable_group(&self, referent: Referent) -> bool {
-        let (Referent::Start(Area::Group(group)) | Referent::End(Area::Group(group))) = referent else { return false };
-        self.program.groups[group].is_writable
-    }
-
-    fn kind(&self, referent: Referent) -> Option<SectionKind> {
-        if let Referent::Section(id, _) = referent { Some(self.program.section(id).kind) } else { None }
-    }
-
-    fn write(&mut self, address: u64, bytes: &[u8]) {
+    pub fn write(&mut self, address: u64, bytes: &[u8]) {
         self.bytes[(address - self.base) as usize..][..bytes.len()].copy_from_slice(bytes);
-    }
-
-    fn patch(&mut self, address: u64, bits: u32) {
-        self.bytes[(address - self.base) as usize..]
-            .iter_mut()
-            .zip(bits.to_le_bytes())
-            .for_each(|(byte, more)| *byte |= more);
-    }
-
-    /// Completes two instructions that hold the upper and lower parts of `value`.
-    fn patch_pair(&mut self, address: u64, value: i64) -> Option<()> {
-        let low = i64::from(low_part(value));
-        self.patch(address, Operand::Upper.immediate_bits(value - low)?);
-        self.patch(address + INSTRUCTION_SIZE, Operand::Imm.immediate_bits(low)?);
-        Some(())
-    }
-
-    /// Has start-up code store a capability to `referent` at `location`.
-    fn capability(&mut self, location: u64, referent: Referent, addend: i64) {
-        if referent == Referent::Null {
-            return self.write(location, &addend.to_le_bytes());
-        }
-        let bounds = self.bounds(referent);
-        let flags = match self.kind(referent) {
-            Some(SectionKind::Code) => FUNCTION_FLAG,
-            Some(SectionKind::Variable) => 0,
-            _ if self.is_writable_group(referent) => 0,
-            _ => CONSTANT_FLAG,
-        };
-        let entry = [
-            location,
-            bounds.start,
-            (self.address(referent) - bounds.start).wrapping_add_signed(addend),
-            bounds.end - bounds.start,
-            flags,
-        ];
-        self.write(
-            self.part(Part::Relocations).start + self.capabilities_written * RELOCATION_SIZE,
-            entry.map(u64::to_le_bytes).as_flattened(),
-        );
-        self.capabilities_written += 1;
-    }
-
-    fn fill(&mut self, table: &[Referent]) -> Result<(), Error> {
-        self.bytes = vec![0; (self.stored_end - self.base) as usize];
-        for &id in self.program.sections.iter().filter(|&&id| !self.program.section(id).bytes.is_empty()) {
-            self.write(self.addresses[&id], &self.program.section(id).bytes);
-        }
-        for part in [Part::Table, Part::Constructors, Part::Destructors] {
-            let referents = if part == Part::Table { table.to_vec() } else { self.hooks(part).collect() };
-            self.part(part)
-                .step_by(CAP_SIZE as usize)
-                .zip(referents)
-                .for_each(|(location, referent)| self.capability(location, referent, 0));
-        }
-        for (id, relocation, referent) in self.references() {
-            let object = self.program.objects[id.object];
-            let refuse = |problem| {
-                Error::Link(format!(
-                    "'{}', used in {}, {problem}",
-                    object.symbols[relocation.symbol.index()].name,
-                    object.name()
-                ))
-            };
-            let wants_thread_local = matches!(relocation.kind, RelocationKind::ThreadOffset | RelocationKind::Size);
-            if wants_thread_local != (self.kind(referent) == Some(SectionKind::ThreadLocal)) {
-                return Err(refuse("is declared thread-local in some places but not in all"));
-            }
-            self.apply(id, relocation, referent).ok_or_else(|| refuse("is too far away"))?;
-        }
-        Ok(())
-    }
-
-    /// Fails if the referent is out of reach.
-    fn apply(&mut self, id: SectionId, relocation: Relocation, referent: Referent) -> Option<()> {
-        let place = self.addresses[&id] + u64::from(relocation.offset);
-        let address = self.address(referent);
-        let target = self.program.objects[id.object].target;
-        let encode = |opcode: Opcode, rd, rs1| template::fill(opcode, rd, rs1, Reg::ZERO).encode(target).ok();
-        let from = |origin: u64, destination: u64| destination as i64 - origin as i64;
-        match relocation.kind {
-            RelocationKind::Call if referent == Referent::Null => {
-                self.write(place, &encode(Opcode::Jalr, Reg::RA, Reg::ZERO)?.to_le_bytes())
-            }
-            RelocationKind::Call => {
-                let veneer = self.veneer(id, referent);
-                if let Some(veneer) = veneer {
-                    self.patch(veneer, encode(Opcode::Auipc, Reg::T6, Reg::ZERO)?);
-                    self.patch(veneer + INSTRUCTION_SIZE, encode(Opcode::Jalr, Reg::ZERO, Reg::T6)?);
-                    self.patch_pair(veneer, from(veneer, address))?;
-                }
-                self.patch(place, Operand::Far.immediate_bits(from(place, veneer.unwrap_or(address)))?);
-            }
-            RelocationKind::CapabilityTable => {
-                self.patch_pair(place, from(place, self.part(Part::Table).start + self.table[&referent] * CAP_SIZE))?
-            }
-            RelocationKind::PccRelative => self.patch_pair(place, from(place, address))?,
-            RelocationKind::ThreadOffset => self.patch_pair(place, from(self.part(Part::ThreadData).start, address))?,
-            RelocationKind::Size => self.patch_pair(place, from(address, self.bounds(referent).end))?,
-            RelocationKind::Capability => self.capability(place, referent, relocation.addend),
-            RelocationKind::Address => self.write(place, &address.wrapping_add_signed(relocation.addend).to_le_bytes()),
-        }
-        Some(())
     }
 }

@@ -1,12 +1,15 @@
 //! Decides which definition each name has, and which sections the program needs.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Inputs;
+use super::choose::{Chosen, SharedLibrary};
+use super::exports::DynamicSymbols;
 use super::groups::{self, Group};
-use crate::object::{Binding, Hook, Object, Section, Stage, SymbolId};
+use super::{DYNAMIC_ENTRY, Product, REPLACEABLE, STATIC_ENTRY, Settings};
+use crate::object::{Binding, Hook, Object, Relocation, Section, Stage, Symbol, SymbolId, Visibility};
 use crate::{Error, LinkOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,39 +37,58 @@ const AREAS: [(Area, &str, &str); 4] = [
     (Area::Destructors, "__fini_array_start", "__fini_array_end"),
 ];
 
-/// The names whose definition in a program serves the library too. C leaves others, such as `write`, free for programs
-/// to give their own meaning, so the library keeps to its own.
-#[rustfmt::skip]
-const REPLACEABLE: &[&str] = &[
-    "malloc", "calloc", "realloc", "free", "aligned_alloc", "malloc_usable_size",
-    "malloc_revoke_quarantine_force_flush", "environ", "optarg", "optind", "opterr", "optopt", "optreset", "__progname",
-];
-
 /// What a symbol refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Referent {
     Section(SectionId, u32),
     Start(Area),
     End(Area),
+    /// What the loader finds. An index into [`Program::dynamic`].
+    Dynamic(usize),
     /// An undefined weak symbol.
     Null,
 }
 
 #[derive(Clone, Copy)]
-struct Definition {
-    referent: Referent,
-    /// Whether it is the program's and not the library's, and its binding. The greater wins.
-    strength: (bool, Binding),
+pub struct Definition {
+    pub referent: Referent,
+    /// Whether it is the program's and not the library's.
+    is_own: bool,
+    pub binding: Binding,
+    pub visibility: Visibility,
 }
 
 impl Definition {
-    fn is_own(&self) -> bool {
-        self.strength.0
+    /// The greater wins.
+    fn strength(&self) -> (bool, Binding) {
+        (self.is_own, self.binding)
+    }
+}
+
+/// What `--wrap` makes of the names that an object uses and does not define.
+pub struct Renames(FxHashMap<String, String>);
+
+impl Renames {
+    pub fn new(wrapped: &BTreeSet<String>) -> Self {
+        let both = |name: &String| [(name.clone(), format!("__wrap_{name}")), (format!("__real_{name}"), name.clone())];
+        Self(wrapped.iter().flat_map(both).collect())
+    }
+
+    pub fn of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.0.get(name).map_or(name, String::as_str)
     }
 }
 
 pub struct Program<'a> {
+    pub settings: &'a Settings,
     pub objects: Vec<&'a Object>,
+    /// How many of the objects are the program's. The library's follow.
+    pub own_count: usize,
+    /// Whether the loader has a part in linking it.
+    pub is_dynamic: bool,
+    pub libraries: &'a [&'a SharedLibrary],
+    pub has_c_library: bool,
+    pub dynamic: DynamicSymbols<'a>,
     /// The needed sections, in order.
     pub sections: Vec<SectionId>,
     pub entry: Referent,
@@ -75,55 +97,33 @@ pub struct Program<'a> {
     pub groups: Vec<Group<'a>>,
     /// The names that the linker defines, for the starts and ends of areas.
     pub edges: Vec<(&'a str, Referent)>,
+    pub definitions: FxHashMap<&'a str, Definition>,
     group_indices: FxHashMap<&'a str, usize>,
-    definitions: FxHashMap<&'a str, Definition>,
-    /// How many of the objects are the program's. The library's follow.
-    own_count: usize,
+    renames: &'a Renames,
     /// The library's definitions that the program's have displaced for the program alone.
     shadowed: FxHashMap<&'a str, Referent>,
 }
 
-fn exports(object: &Object) -> impl Iterator<Item = &crate::object::Symbol> {
-    object.symbols.iter().filter(|symbol| symbol.binding != Binding::Local && symbol.definition.is_some())
-}
-
-/// The objects, and then the archive members that they need.
-fn with_needed_members<'a>(inputs: &Inputs<'a>, roots: impl Iterator<Item = &'a str>) -> Vec<&'a Object> {
-    let mut chosen: Vec<&Object> = inputs.objects.iter().collect();
-    let imports = |object: &'a Object| {
-        object
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.binding == Binding::Global && symbol.definition.is_none())
-            .map(|symbol| &*symbol.name)
-    };
-    let mut providers: FxHashMap<&str, &Object> = FxHashMap::default();
-    inputs
-        .members
-        .iter()
-        .rev()
-        .for_each(|member| providers.extend(exports(member).map(|symbol| (&*symbol.name, member))));
-    inputs.objects.iter().flat_map(exports).for_each(|symbol| _ = providers.remove(&*symbol.name));
-    let mut wanted: Vec<&str> = inputs.objects.iter().flat_map(imports).chain(roots).collect();
-    while let Some(name) = wanted.pop() {
-        if let Some(member) = providers.remove(name) {
-            exports(member).for_each(|symbol| _ = providers.remove(&*symbol.name));
-            wanted.extend(imports(member));
-            chosen.push(member);
-        }
-    }
-    chosen
-}
-
 impl<'a> Program<'a> {
-    pub fn resolve(inputs: &Inputs<'a>, options: &'a LinkOptions, exports_all: bool) -> Result<Program<'a>, Error> {
-        let named_roots = || options.keep.iter().chain([&options.entry]).map(String::as_str);
-        let mut objects = with_needed_members(inputs, named_roots().chain(["main"]));
-        let own_count = objects.len();
-        objects.extend(inputs.library);
+    pub fn resolve(
+        chosen: &'a Chosen<'a>,
+        c_library: &'a [Object],
+        options: &'a LinkOptions,
+        renames: &'a Renames,
+        is_dynamic: bool,
+    ) -> Result<Program<'a>, Error> {
+        let starts = |object: &Object| object.exports().any(|symbol| symbol.name == DYNAMIC_ENTRY);
+        let mut objects = chosen.objects.clone();
+        objects.extend(c_library.iter().filter(|object| !is_dynamic || starts(object)));
         let groups = groups::gather(&objects)?;
         let mut program = Program {
+            settings: &options.settings,
             objects,
+            own_count: chosen.objects.len(),
+            is_dynamic,
+            libraries: &chosen.libraries,
+            has_c_library: !c_library.is_empty(),
+            dynamic: DynamicSymbols::default(),
             group_indices: groups.iter().enumerate().map(|(index, group)| (group.name, index)).collect(),
             groups,
             edges: Vec::new(),
@@ -131,35 +131,83 @@ impl<'a> Program<'a> {
             entry: Referent::Null,
             hooks: Vec::new(),
             definitions: FxHashMap::default(),
-            own_count,
+            renames,
             shadowed: FxHashMap::default(),
         };
-        program.edges = program.find_edges();
-        let absent_main = exports_all.then_some(("main", Referent::Null));
-        for (name, referent) in program.edges.iter().copied().chain(absent_main) {
-            program.definitions.insert(name, Definition { referent, strength: (false, Binding::Local) });
+        program.define_all()?;
+        if is_dynamic {
+            program.note_providers(c_library);
+            program.export()?;
         }
-        (0..program.objects.len()).try_for_each(|object| program.define_exports(object, object < own_count))?;
-
-        let mut roots = Vec::new();
-        for name in named_roots() {
-            let definition =
-                program.definitions.get(name).ok_or_else(|| Error::Link(format!("'{name}' is not defined")))?;
-            roots.push(definition.referent);
+        if !program.is_library() {
+            program.entry = program.find_entry(&options.entry)?;
         }
-        program.entry = roots[roots.len() - 1];
-        for (index, object) in program.objects.iter().enumerate() {
-            let hooks: Vec<_> =
-                object.hooks.iter().filter_map(|&hook| Some((hook, program.referent(index, hook.function)?))).collect();
-            program.hooks.extend(hooks);
-        }
-        program.hooks.sort_by_key(|(hook, _)| (hook.stage != Stage::Early, hook.priority));
-        roots.extend(program.hooks.iter().map(|hook| hook.1));
-        roots.extend(program.retained_sections());
-        let is_exported = |definition: &&Definition| exports_all || (options.keep_globals && definition.is_own());
-        roots.extend(program.definitions.values().filter(is_exported).map(|definition| definition.referent));
-        program.keep_reachable(roots)?;
+        program.hooks = program.find_hooks();
+        program.keep_reachable(program.roots(options)?)?;
+        program.check_libraries()?;
         Ok(program)
+    }
+
+    pub fn is_library(&self) -> bool {
+        self.settings.product == Product::Library
+    }
+
+    /// Whether the C library's definition of `name` is linked in.
+    pub fn uses_from_c_library(&self, name: &str) -> bool {
+        let definition = self.definitions.get(name).filter(|definition| !definition.is_own);
+        definition
+            .is_some_and(|found| matches!(found.referent, Referent::Section(id, _) if self.sections.contains(&id)))
+    }
+
+    fn define_all(&mut self) -> Result<(), Error> {
+        self.edges = self.find_edges();
+        for &(name, referent) in &self.edges {
+            let edge = Definition { referent, is_own: false, binding: Binding::Local, visibility: Visibility::Hidden };
+            self.definitions.insert(name, edge);
+        }
+        (0..self.objects.len()).try_for_each(|object| self.define_exports(object, object < self.own_count))?;
+        // A declaration can hide what another file defines.
+        for symbol in self.objects[..self.own_count].iter().flat_map(|object| object.imports()) {
+            if let Some(definition) = self.definitions.get_mut(self.renames.of(&symbol.name)) {
+                definition.visibility = definition.visibility.max(symbol.visibility);
+            }
+        }
+        Ok(())
+    }
+
+    fn find_entry(&self, name: &str) -> Result<Referent, Error> {
+        let instead = (name == STATIC_ENTRY).then_some(DYNAMIC_ENTRY);
+        let definition = self.definitions.get(name).or_else(|| self.definitions.get(instead?));
+        definition.map(|found| found.referent).ok_or_else(|| Error::Link(format!("'{name}' is not defined")))
+    }
+
+    fn find_hooks(&self) -> Vec<(Hook, Referent)> {
+        let mut hooks = Vec::new();
+        for (index, object) in self.objects.iter().enumerate() {
+            hooks.extend(object.hooks.iter().filter_map(|&hook| Some((hook, self.definition(index, hook.function)?))));
+        }
+        hooks.sort_by_key(|(hook, _)| (hook.stage != Stage::Early, hook.priority));
+        hooks
+    }
+
+    /// What is kept even if nothing refers to it.
+    fn roots(&self, options: &LinkOptions) -> Result<Vec<Referent>, Error> {
+        let mut roots = vec![self.entry];
+        for name in &options.keep {
+            match self.definitions.get(name.as_str()) {
+                Some(definition) => roots.push(definition.referent),
+                None if self.dynamic.is_provided(name) => {}
+                None => return Err(Error::Link(format!("'{name}' is not defined"))),
+            }
+        }
+        roots.extend(self.hooks.iter().map(|hook| hook.1));
+        roots.extend(self.retained_sections());
+        roots.extend(self.dynamic.all.iter().filter_map(|symbol| symbol.definition));
+        let kept_globals = self.definitions.values().filter(|definition| options.keep_globals && definition.is_own);
+        roots.extend(kept_globals.map(|definition| definition.referent));
+        // Imports are numbered as they are met, which must not depend on the order of a hash table.
+        roots.sort_by_key(|root| if let Referent::Section(id, _) = root { Some(*id) } else { None });
+        Ok(roots)
     }
 
     /// The edges of the areas that every image has, and those of groups that an object asks for.
@@ -192,27 +240,31 @@ impl<'a> Program<'a> {
     }
 
     fn define_exports(&mut self, object: usize, is_own: bool) -> Result<(), Error> {
-        for symbol in exports(self.objects[object]) {
+        for symbol in self.objects[object].exports() {
             let Some((index, offset)) = symbol.definition else { continue };
             let id = SectionId { object, index };
-            let new = Definition { referent: Referent::Section(id, offset), strength: (is_own, symbol.binding) };
+            let Symbol { binding, visibility, .. } = *symbol;
+            let new = Definition { referent: Referent::Section(id, offset), is_own, binding, visibility };
             let mut old = match self.definitions.entry(&symbol.name) {
                 Entry::Occupied(old) => old,
-                Entry::Vacant(vacant) => vacant.insert_entry(Definition { strength: (false, Binding::Local), ..new }),
+                Entry::Vacant(vacant) => {
+                    vacant.insert(new);
+                    continue;
+                }
             };
             let size = |id: SectionId| self.objects[id.object].sections[id.index as usize].size;
             match old.get().referent {
-                _ if new.strength > old.get().strength => _ = old.insert(new),
-                _ if !is_own && old.get().is_own() && !REPLACEABLE.contains(&&*symbol.name) => {
+                _ if new.strength() > old.get().strength() => _ = old.insert(new),
+                _ if !is_own && old.get().is_own && !REPLACEABLE.contains(&&*symbol.name) => {
                     self.shadowed.insert(&symbol.name, new.referent);
                 }
-                _ if new.strength < old.get().strength => {}
-                Referent::Section(other, _) if symbol.binding == Binding::Global => {
+                _ if new.strength() < old.get().strength() => {}
+                Referent::Section(other, _) if binding == Binding::Global && !self.settings.allows_duplicates => {
                     let first = self.objects[other.object].name();
                     let second = self.objects[object].name();
                     return Err(Error::Link(format!("'{}' is defined in both {first} and {second}", symbol.name)));
                 }
-                Referent::Section(other, _) if symbol.binding == Binding::Tentative && size(id) > size(other) => {
+                Referent::Section(other, _) if binding == Binding::Tentative && size(id) > size(other) => {
                     _ = old.insert(new)
                 }
                 _ => {}
@@ -230,16 +282,16 @@ impl<'a> Program<'a> {
                 continue;
             }
             for relocation in &self.section(id).relocations {
-                let symbol = &self.objects[id.object].symbols[relocation.symbol.index()];
+                self.import_if_needed(id.object, relocation);
                 match self.referent(id.object, relocation.symbol) {
                     Some(referent) => pending.push(referent),
-                    None => missing.push((&symbol.name, id, relocation.offset)),
+                    None => missing.push((self.name(id.object, relocation.symbol), id, relocation.offset)),
                 }
             }
         }
         missing.sort();
         missing.dedup_by_key(|reference| reference.0);
-        let describe = |&(name, id, offset): &(&String, SectionId, u32)| {
+        let describe = |&(name, id, offset): &(&str, SectionId, u32)| {
             let object = self.objects[id.object];
             match self.section(id).lines.iter().rfind(|line| line.0 <= offset) {
                 _ if id.object >= self.own_count => format!("error: the program does not define '{name}'"),
@@ -257,6 +309,20 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
+    /// Leaves the symbol of a relocation to the loader, if nothing here defines it and that is allowed.
+    fn import_if_needed(&mut self, object: usize, relocation: &Relocation) {
+        let symbol = &self.objects[object].symbols[relocation.symbol.index()];
+        let name = self.name(object, relocation.symbol);
+        if !self.is_dynamic || symbol.binding == Binding::Local || self.definitions.contains_key(name) {
+            return;
+        }
+        let is_weak = symbol.binding == Binding::Weak;
+        let may_be_absent = is_weak || (self.is_library() && !self.settings.forbids_undefined);
+        if self.dynamic.is_provided(name) || (may_be_absent && symbol.visibility == Visibility::Default) {
+            self.dynamic.import(name, is_weak, relocation.kind.is_thread_local());
+        }
+    }
+
     pub fn section(&self, id: SectionId) -> &'a Section {
         &self.objects[id.object].sections[id.index as usize]
     }
@@ -266,19 +332,32 @@ impl<'a> Program<'a> {
         self.section(id).group.as_deref().map(|name| self.group_indices[name])
     }
 
+    /// The name by which a symbol of an object is looked up.
+    pub fn name(&self, object: usize, symbol: SymbolId) -> &'a str {
+        let symbol = &self.objects[object].symbols[symbol.index()];
+        let is_renamed = symbol.definition.is_none() && (object < self.own_count || symbol.name == "main");
+        if is_renamed { self.renames.of(&symbol.name) } else { &symbol.name }
+    }
+
     /// What a symbol of an object refers to, unless it is undefined.
     pub fn referent(&self, object: usize, symbol: SymbolId) -> Option<Referent> {
-        let symbol = &self.objects[object].symbols[symbol.index()];
+        let is_global = self.objects[object].symbols[symbol.index()].binding != Binding::Local;
+        let dynamic = is_global.then(|| self.dynamic.referent(self.name(object, symbol))).flatten();
+        dynamic.or_else(|| self.definition(object, symbol))
+    }
+
+    /// The same, if no other image had a say.
+    pub fn definition(&self, object: usize, id: SymbolId) -> Option<Referent> {
+        let symbol = &self.objects[object].symbols[id.index()];
+        let name = self.name(object, id);
         match symbol.binding {
             Binding::Local => {
                 symbol.definition.map(|(index, offset)| Referent::Section(SectionId { object, index }, offset))
             }
-            _ if object >= self.own_count && self.shadowed.contains_key(&*symbol.name) => {
-                self.shadowed.get(&*symbol.name).copied()
-            }
+            _ if object >= self.own_count && self.shadowed.contains_key(name) => self.shadowed.get(name).copied(),
             binding => self
                 .definitions
-                .get(&*symbol.name)
+                .get(name)
                 .map(|found| found.referent)
                 .or((binding == Binding::Weak).then_some(Referent::Null)),
         }

@@ -1,5 +1,6 @@
 //! Object files. Each function and variable is a section of its own, so the linker can drop what is unused.
 
+mod container;
 mod version_1;
 
 use capsweep_isa::Target;
@@ -10,7 +11,7 @@ use crate::diagnostic::Loc;
 use crate::syntax::types::MAX_OBJECT_SIZE;
 
 const MAGIC: &[u8] = b"\x7fcapsweep object\n";
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 
 /// An index into an object's symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,11 +33,34 @@ pub(crate) enum Binding {
     Global,
 }
 
+/// Which other images may use a global symbol, or replace it. In order of precedence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Visibility {
+    #[default]
+    Default,
+    /// Others may use it, but its own image always uses its own.
+    Protected,
+    Hidden,
+}
+
+impl Visibility {
+    /// By the name that attributes, pragmas and flags have for it.
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "default" => Some(Self::Default),
+            "protected" => Some(Self::Protected),
+            "hidden" | "internal" => Some(Self::Hidden),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Symbol {
     /// Empty for literals and labels.
     pub name: String,
     pub binding: Binding,
+    pub visibility: Visibility,
     /// A section's index and an offset in it.
     pub definition: Option<(u32, u32)>,
 }
@@ -70,6 +94,10 @@ pub(crate) enum RelocationKind {
 }
 
 impl RelocationKind {
+    pub fn is_thread_local(self) -> bool {
+        matches!(self, RelocationKind::ThreadOffset | RelocationKind::Size)
+    }
+
     fn size(self) -> usize {
         match self {
             RelocationKind::Call => 4,
@@ -169,9 +197,10 @@ impl Object {
         &self.files
     }
 
-    /// The contents of a `.o` file. The format is capsweep's own.
+    /// The contents of a `.o` file. The format is capsweep's own, inside an ELF file whose symbols `nm` can list.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_extend(self, [MAGIC, &[VERSION]].concat()).expect("writing to a vector cannot fail")
+        let contents = postcard::to_extend(self, [MAGIC, &[VERSION]].concat());
+        container::wrap(self, &contents.expect("writing to a vector cannot fail"))
     }
 
     /// Reads what [`Object::to_bytes`] wrote.
@@ -182,7 +211,7 @@ impl Object {
     /// As [`Object::from_bytes`], with a name for errors.
     pub(crate) fn read(bytes: &[u8], name: &str) -> Result<Object, Error> {
         let refuse = |reason| Error::BadObject { name: name.to_owned(), reason };
-        let object = match bytes.strip_prefix(MAGIC) {
+        let object = match container::contents(bytes).unwrap_or(bytes).strip_prefix(MAGIC) {
             Some([VERSION, body @ ..]) => postcard::from_bytes(body).ok(),
             Some([1, body @ ..]) => version_1::read(body),
             Some(_) => return Err(refuse("it was made by another version of capsweep; compile it again")),
@@ -196,6 +225,17 @@ impl Object {
 
     pub(crate) fn name(&self) -> &str {
         &self.files[0]
+    }
+
+    /// The symbols that it defines for other objects.
+    pub(crate) fn exports(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols.iter().filter(|symbol| symbol.binding != Binding::Local && symbol.definition.is_some())
+    }
+
+    /// The symbols that it wants from other objects.
+    pub(crate) fn imports(&self) -> impl Iterator<Item = &Symbol> {
+        let is_import = |symbol: &&Symbol| symbol.binding != Binding::Local && symbol.definition.is_none();
+        self.symbols.iter().filter(is_import).filter(|symbol| !symbol.name.is_empty())
     }
 
     /// Whether every index and offset is in range, as the linker assumes.

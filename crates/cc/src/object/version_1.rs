@@ -1,10 +1,10 @@
-//! Reads the object files of capsweep 0.1.0, which had no groups, and held their unwinding rules as DWARF.
+//! Reads the object files of capsweep 0.1.0, which had no groups or visibility, and held their unwinding rules as DWARF.
 
 use capsweep_isa::Target;
 use gimli::{EndianSlice, LittleEndian, Reader};
 use serde::Deserialize;
 
-use super::{Hook, Object, Relocation, Section, SectionKind, Stage, Symbol, SymbolId, UnwindRule};
+use super::{Binding, Hook, Object, Relocation, Section, SectionKind, Stage, Symbol, SymbolId, UnwindRule, Visibility};
 use crate::diagnostic::Loc;
 
 /// The units of the call frame instructions' offsets, into the code and into the frame.
@@ -16,9 +16,16 @@ const OPERAND_BITS: u8 = 0x3f;
 #[derive(Deserialize)]
 struct StoredObject {
     files: Vec<String>,
-    symbols: Vec<Symbol>,
+    symbols: Vec<StoredSymbol>,
     sections: Vec<StoredSection>,
     hooks: Vec<StoredHook>,
+}
+
+#[derive(Deserialize)]
+struct StoredSymbol {
+    name: String,
+    binding: Binding,
+    definition: Option<(u32, u32)>,
 }
 
 #[derive(Deserialize)]
@@ -43,8 +50,13 @@ struct StoredHook {
 pub fn read(body: &[u8]) -> Option<Object> {
     let StoredObject { files, symbols, sections, hooks } = postcard::from_bytes(body).ok()?;
     let sections = sections.into_iter().map(section).collect::<Option<_>>()?;
+    let symbols = symbols.into_iter().map(symbol).collect();
     let hooks = hooks.into_iter().map(hook).collect();
     Some(Object { target: Target::IsaV9, files, symbols, sections, hooks, ..Object::default() })
+}
+
+fn symbol(StoredSymbol { name, binding, definition }: StoredSymbol) -> Symbol {
+    Symbol { name, binding, visibility: Visibility::Default, definition }
 }
 
 fn section(StoredSection { kind, size, align, bytes, relocations, lines, unwind }: StoredSection) -> Option<Section> {

@@ -2,7 +2,7 @@
 
 use super::{Name, Parser, section};
 use crate::diagnostic::{Result, bail};
-use crate::object::SymbolId;
+use crate::object::{SymbolId, Visibility};
 use crate::syntax::ast::Returns;
 use crate::syntax::lexer::TokenKind;
 use crate::unit::Inlining;
@@ -27,7 +27,7 @@ const HINTS: &str = "\
     no_sanitize no_sanitize_address no_sanitize_memory no_sanitize_thread no_sanitize_undefined no_split_stack \
     no_stack_protector noclone nocommon nodebug noescape nonnull nonstring noplt nothrow null_terminated_string_arg \
     optimize optnone preserve_all preserve_most pure retain returns_nonnull sentinel stack_protect target \
-    target_clones tls_model unavailable uninitialized unused used visibility warn_if_not_aligned warn_unused \
+    target_clones tls_model unavailable uninitialized unused used warn_if_not_aligned warn_unused \
     warn_unused_result warning zero_call_used_regs";
 
 fn is_among(names: &str, name: &str) -> bool {
@@ -40,6 +40,7 @@ pub struct Attributes {
     pub packed: bool,
     pub weak: bool,
     pub used: bool,
+    pub visibility: Option<Visibility>,
     pub section: Option<String>,
     pub gnu_inline: bool,
     pub returns: Returns,
@@ -90,6 +91,10 @@ impl Parser<'_> {
                 let name = self.parenthesised(Self::text)?;
                 section::choose(&mut attributes.section, name, token.loc)?;
             }
+            "visibility" => match Visibility::named(&self.parenthesised(Self::text)?) {
+                None => bail!(token.loc, "a visibility is default, protected, hidden or internal"),
+                visibility => attributes.visibility = visibility,
+            },
             "gnu_inline" => attributes.gnu_inline = true,
             "noreturn" => attributes.returns = Returns::Never,
             "returns_twice" => attributes.returns = Returns::Twice,

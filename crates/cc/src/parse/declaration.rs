@@ -123,6 +123,7 @@ impl<'a> Parser<'a> {
         let requested = if specifiers.inline { Inlining::Requested } else { Inlining::Allowed };
         let entry = &mut self.unit[symbol];
         entry.inlining = entry.inlining.max(requested).max(attributes.inlining);
+        entry.visibility = entry.visibility.or(attributes.visibility);
         entry.is_used |= attributes.used;
         entry.align = entry.align.max(attributes.align.unwrap_or(1));
         if is_static {
@@ -342,6 +343,10 @@ impl<'a> Parser<'a> {
             }
             let entry = &mut self.unit[symbol];
             entry.binding = entry.binding.min(binding);
+            // An inline definition is only for its own file's use.
+            if global.inline_only && is_defined {
+                entry.visibility = Some(crate::object::Visibility::Hidden);
+            }
             if global.weak {
                 entry.inlining = Inlining::Never;
             }

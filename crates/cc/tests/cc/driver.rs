@@ -96,7 +96,6 @@ fn bad_command_lines_name_their_cause() {
         ("-O2", "no input files"),
         ("@/a.c -o", "-o needs a value"),
         ("@/a.c --frobnicate", "unknown option --frobnicate"),
-        ("@/a.c -shared", "-shared is not supported"),
         ("@/a.c -fsigned-char", "-fsigned-char is not supported"),
         ("@/a.c -fsanitize=address", "-fsanitize=address is not supported"),
         ("@/a.c -fpack-struct=2", "-fpack-struct=2 is not supported"),

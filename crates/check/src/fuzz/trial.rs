@@ -90,7 +90,7 @@ impl Fuzzer {
         options.monitors.push(Checker::new(Coverage::All));
 
         let image = Image::parse(executable).expect("a scenario compiles to a valid executable");
-        let program = capsweep_link::Program::new(image, Vec::new()).map_err(StartError::from)?;
+        let program = capsweep_link::Program::new(image, None).map_err(StartError::from)?;
         let miniature = self.strategy.miniature().filter(|_| scenario.miniature);
         let strategy = miniature.unwrap_or_else(|| self.strategy.replicate());
         let engine = match rig {

@@ -9,6 +9,7 @@ mod files;
 mod fuzz;
 mod inspect;
 mod interruptions;
+mod libraries;
 mod project;
 mod run;
 mod schedules;

@@ -67,7 +67,8 @@ impl Process {
         if arguments.len().max(floats.len()) > ARGUMENT_REGISTERS {
             return Err(CallError::TooManyArguments);
         }
-        let (module, _) = self.program().module_at(function).ok_or(CallError::NotCode(function))?;
+        let link_map = self.link_map();
+        let (module, _) = link_map.module_at(function).ok_or(CallError::NotCode(function))?;
         let stack = self.call_stack()?;
         let mut world = self.stop().await;
         let (lender_id, lender) = world.harts().find(|&(id, _)| id < Thread::FIRST_HELPER).ok_or(CallError::Ended)?;

@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use capsweep_alloc_shim::Shim;
-use capsweep_link::Program;
+use capsweep_link::{LinkMap, LoadError, Program};
 use capsweep_mmu::AddressSpace;
 use capsweep_revoke::{Revoker, Strategy};
 use parking_lot::Mutex;
 
 use crate::hoard::Hoard;
+use crate::libraries::Site;
 use crate::load::{Launch, Loader};
 use crate::mappings::Mappings;
 use crate::pointers::PointerModel;
@@ -32,6 +33,7 @@ pub struct Blueprint {
 
 pub(crate) struct ProcessImage {
     pub(crate) program: Program,
+    pub(crate) link_map: Mutex<Arc<LinkMap>>,
     pub(crate) interface: &'static Interface,
     pub(crate) pointers: PointerModel,
     pub(crate) revoker: Arc<Revoker>,
@@ -53,6 +55,7 @@ impl ProcessImage {
     pub(crate) fn fork(&self, revoker: Arc<Revoker>, mappings: Mappings) -> Self {
         Self {
             program: self.program.clone(),
+            link_map: Mutex::new(self.link_map.lock().clone()),
             interface: self.interface,
             pointers: self.pointers,
             heap: self.heap.fork(revoker.clone()),
@@ -90,12 +93,18 @@ impl System {
         launch.check()?;
         let interface = self.services.interface(&program);
         let pointers = interface.personality.pointers();
-        let start = interface.personality.start(Loader::new(space, pointers), &program, &launch)?;
-        if let missing @ [_, ..] = program.missing_imports() {
-            self.warn(format!("the C library lacks these imports, which fail if called: {}", missing.join(", ")));
-        }
+        let mut start = interface.personality.start(Loader::new(space.clone(), pointers), &program, &launch)?;
+        let site = Site {
+            space: &space,
+            mappings: &mut start.mappings,
+            files: self.io.files(),
+            descriptors: &lasting.descriptors,
+            mapped: Vec::new(),
+        };
+        let link_map = self.link(site, &program, &launch)?;
         let image = ProcessImage {
             program,
+            link_map: Mutex::new(Arc::new(link_map)),
             interface,
             pointers,
             heap: Shim::new(policy, revoker.clone()),
@@ -119,5 +128,18 @@ impl System {
             hart.enter_machine_mode(tohost);
         }
         Ok(Thread::new(&process, id, hart, blocked))
+    }
+
+    /// Loads a program's libraries, and tells the user what may explain a failure, now or later.
+    fn link(&self, mut site: Site, program: &Program, launch: &Launch) -> Result<LinkMap, LoadError> {
+        let linked = site.start(program, &launch.environment);
+        if let Some(refusal) = self.io.take_refusal() {
+            self.warn(refusal.to_string());
+        }
+        let missing: Vec<_> = linked.iter().flat_map(LinkMap::missing_imports).collect();
+        if !missing.is_empty() {
+            self.warn(format!("no library defines these imports, which fail if used: {}", missing.join(", ")));
+        }
+        linked
     }
 }

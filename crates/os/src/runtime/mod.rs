@@ -15,6 +15,7 @@ mod fuel;
 mod heap;
 mod hosts_call;
 mod image;
+mod linking;
 mod memory;
 mod monitor;
 mod process;

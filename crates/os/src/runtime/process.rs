@@ -57,7 +57,7 @@ pub struct Process {
 
 /// What a process keeps when its image is replaced.
 pub(crate) struct Lasting {
-    descriptors: Descriptors,
+    pub(crate) descriptors: Descriptors,
     pub(crate) cpu_time: Arc<CpuTime>,
     /// That of the children that it has waited for.
     pub(crate) children_cpu_time: CpuTime,

@@ -54,7 +54,7 @@ impl Thread {
                 };
                 let is_retried = matches!(outcome.exit, Exit::Trap(Trap::Memory(fault)) if is_paging(fault));
                 if let Some(traced) = traced.filter(|_| !is_retried) {
-                    let place = process.program().module_at(pc).and_then(|(module, address)| {
+                    let place = process.link_map().module_at(pc).and_then(|(module, address)| {
                         let symbol = module.image().symbols().covering(address)?;
                         Some(format!("{}+{:#x}", symbol.name, address - symbol.address))
                     });
