@@ -7,15 +7,20 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The source is not valid C, or uses something that is not supported.
-    #[error("{file}:{line}: error: {message}")]
+    /// The source is not valid C, or uses something that is not supported. The first fields describe its first error.
+    #[error("{report}")]
+    #[non_exhaustive]
     Source {
         /// The file, as it was named to the compiler or in an `#include`.
         file: String,
         /// The line, counted from one.
         line: u32,
+        /// The column in bytes, counted from one.
+        column: u32,
         /// What is wrong there.
         message: String,
+        /// Every error and warning, each with its line of source.
+        report: String,
     },
     /// The preprocessor refused the source. These are its words.
     #[error("{0}")]

@@ -22,6 +22,7 @@
 mod archive;
 mod codegen;
 mod diagnostic;
+mod dialect;
 pub mod driver;
 mod error;
 mod ir;
@@ -44,6 +45,8 @@ use std::sync::OnceLock;
 
 pub use capsweep_isa::Target;
 
+use crate::diagnostic::Origin;
+pub use crate::dialect::Dialect;
 pub use crate::error::Error;
 use crate::library::Sysroot;
 use crate::link::Offer;
@@ -69,6 +72,10 @@ pub struct CompileOptions {
     pub accesses_fenv: bool,
     /// The version of CHERI to compile for. The default is ISAv9. The linker takes it from the objects.
     pub target: Target,
+    /// The version of C, and whether members have bounds of their own. The default is GNU C11, in which they have none.
+    pub dialect: Dialect,
+    /// Flags such as `-w`, `-Werror` and `-Wno-cheri-provenance`, in order.
+    pub warning_flags: Vec<String>,
     /// That of the definitions which ask for none.
     pub(crate) visibility: Visibility,
 }
@@ -83,6 +90,8 @@ impl Default for CompileOptions {
             inline: false,
             accesses_fenv: false,
             target: Target::default(),
+            dialect: Dialect::default(),
+            warning_flags: Vec::new(),
             visibility: Visibility::Default,
         }
     }
@@ -120,7 +129,7 @@ impl Default for LinkOptions {
 
 /// Compiles C text that needs no preprocessing. It runs no other program and reads no file.
 pub fn compile_preprocessed(name: &str, text: &[u8], options: &CompileOptions) -> Result<Object, Error> {
-    pipeline::compile(name, Preprocessed { text: text.to_vec(), warnings: Vec::new() }, options)
+    pipeline::compile(name, Preprocessed { text: text.to_vec(), warnings: Vec::new(), origin: Origin::Itself }, options)
 }
 
 /// The compiler and linker. One can serve many threads.

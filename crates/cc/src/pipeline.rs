@@ -3,41 +3,67 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use crate::diagnostic::{Diagnostic, Loc};
+use crate::diagnostic::{Diagnostic, Excerpts, Severities, Severity, Warning};
 use crate::preprocess::Preprocessed;
 use crate::syntax::lexer;
+use crate::syntax::pragma::Pragmas;
 use crate::{CompileOptions, Error, Object, codegen, opt, parse};
 
 /// Enough for the deepest nesting that the parser allows. Only the part that is touched takes memory.
 const STACK_SIZE: usize = 256 << 20;
 
 pub fn compile(name: &str, source: Preprocessed, options: &CompileOptions) -> Result<Object, Error> {
-    let work = || {
-        let (mut files, mut warnings) = (vec![name.to_owned()], Vec::new());
-        let unit = lexer::tokenise(&source.text, &mut files).and_then(|mut tokens| {
-            tokens.accesses_fenv |= options.accesses_fenv;
-            parse::parse(&tokens, options.target, &mut warnings)
-        });
-        let object = unit.and_then(|mut unit| {
-            unit.default_to(options.visibility);
-            opt::optimise(&mut unit, options);
-            codegen::generate(unit, files.clone(), options.target)
-        });
-        let file = |loc: Loc| files[loc.file as usize].clone();
-        let mut object = object.map_err(|error| Error::Source {
-            file: file(error.loc),
-            line: error.loc.line,
-            message: error.message,
-        })?;
-        let describe = |Diagnostic { loc, message }| format!("{}:{}: warning: {message}", file(loc), loc.line);
-        object.warnings = source.warnings.into_iter().chain(warnings.into_iter().map(describe)).collect();
-        Ok(object)
-    };
+    let work = || translate(name, &source, options);
     thread::scope(|scope| {
         let worker =
             thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).map_err(Error::NoThread)?;
         worker.join().unwrap_or_else(|_| Err(Error::Internal(name.to_owned())))
     })
+}
+
+fn translate(name: &str, source: &Preprocessed, options: &CompileOptions) -> Result<Object, Error> {
+    let severities = Severities::from_flags(&options.warning_flags);
+    let mut messages = match severities.of(Warning::Preprocessor) {
+        Some(Severity::Error) if !source.warnings.is_empty() => {
+            return Err(Error::Preprocessor(source.warnings.join(" [-Werror]\n") + " [-Werror]"));
+        }
+        Some(_) => source.warnings.clone(),
+        None => Vec::new(),
+    };
+    let mut files = vec![name.to_owned()];
+    let mut diagnostics = Vec::new();
+    let pragmas = Pragmas::new(severities, options.accesses_fenv);
+    let object = lexer::tokenise(&source.text, options.dialect, pragmas, &mut files).and_then(|tokens| {
+        let Some(mut unit) = parse::parse(&tokens, options, &mut diagnostics)? else { return Ok(None) };
+        opt::optimise(&mut unit, options);
+        codegen::generate(unit, files.clone(), options.target).map(Some)
+    });
+    let object = object.unwrap_or_else(|error| {
+        diagnostics.push(*error);
+        None
+    });
+
+    diagnostics.retain(|diagnostic| diagnostic.severity != Severity::Consequence);
+    let mut excerpts = Excerpts::new(&source.text, &source.origin, &files);
+    for Diagnostic { loc, severity, message } in &diagnostics {
+        let (file, excerpt) = (&files[loc.file as usize], excerpts.at(*loc));
+        let kind = if *severity == Severity::Warning { "warning" } else { "error" };
+        messages.push(format!("{file}:{}:{}: {kind}: {message}\n{}", loc.line, excerpt.column, excerpt.text));
+    }
+    match (diagnostics.into_iter().find(|diagnostic| diagnostic.severity != Severity::Warning), object) {
+        (Some(Diagnostic { loc, message, .. }), _) => Err(Error::Source {
+            file: files[loc.file as usize].clone(),
+            line: loc.line,
+            column: excerpts.at(loc).column,
+            message,
+            report: messages.join("\n"),
+        }),
+        (None, Some(mut object)) => {
+            object.warnings = messages;
+            Ok(object)
+        }
+        (None, None) => Err(Error::Internal(name.to_owned())),
+    }
 }
 
 /// Does `work` on each item, on as many threads as there are cores. The first item's error is the one reported.
@@ -69,6 +95,7 @@ pub fn in_parallel<T: Sync, R: Send>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnostic::Origin;
 
     const SAMPLE: &str = r#"
         typedef struct node { struct node * next ; int bits : 5 ; union { double d ; char c [ 8 ] ; } ; } node ;
@@ -79,6 +106,7 @@ mod tests {
             top : for ( int i = 0 ; i < n ; i ++ ) switch ( a [ i ] [ 1 ] ) { case A ... 3 : k += p -> bits -- ; break ; default : continue ; }
             do v = n ? ( node ) { p } : * all ; while ( ! ( u &= ~ 1 ) || sizeof a > ( __int128 ) t << B ) ;
             if ( __atomic_fetch_add ( & t , 1 , 0 ) && __builtin_cheri_tag_get ( p ) ) goto * to [ 0 ] ; else ( void ) 0 ;
+            { static _Atomic node a ; _Complex double z = 1 + 2.0i ; a = v ; z *= ~ z / __imag__ z ; n = ( __cheri_addr int ) p + ! z ; }
             return ( { typeof ( n ) r = - g ( v , 1.5 ) ; _Generic ( r , int : r / 2 ) ; } ) ; }"#;
 
     /// Most mutants are not C. Each has to get an error or an object, and never a panic.
@@ -97,7 +125,8 @@ mod tests {
                 let (start, source) = (below(mutant.len() - 3), below(words.len() - 3));
                 mutant.splice(start..start + below(3), words[source..source + below(3)].iter().copied());
             }
-            let source = Preprocessed { text: mutant.join(" ").into_bytes(), warnings: Vec::new() };
+            let source =
+                Preprocessed { text: mutant.join(" ").into_bytes(), warnings: Vec::new(), origin: Origin::Itself };
             match compile("t.c", source, &CompileOptions::default()) {
                 Ok(_) => accepted += 1,
                 Err(error) => {

@@ -7,12 +7,13 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::diagnostic::Origin;
 use crate::{CompileOptions, Error, Target};
 
 /// Variables through which the host's headers or build system would leak in.
 const HOST_VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
 
-const MOST_SOURCE_MIB: u64 = 256;
+pub const MOST_SOURCE_MIB: u64 = 256;
 
 pub enum Source<'a> {
     File(&'a Path),
@@ -31,6 +32,7 @@ impl Source<'_> {
 pub struct Preprocessed {
     pub text: Vec<u8>,
     pub warnings: Vec<String>,
+    pub origin: Origin,
 }
 
 /// The preprocessor's command, without its input. `root` is where the library's files have been unpacked.
@@ -104,7 +106,11 @@ pub fn run(mut command: Command, source: &Source) -> Result<Preprocessed, Error>
     let lines_with =
         |word| messages.lines().filter(move |line| line.contains(word)).map(str::to_owned).collect::<Vec<_>>();
     if output.status.success() {
-        return Ok(Preprocessed { text: output.stdout, warnings: lines_with("warning: ") });
+        let origin = match source {
+            Source::File(_) => Origin::Files,
+            Source::Text { text, .. } => Origin::Text(text.to_vec()),
+        };
+        return Ok(Preprocessed { text: output.stdout, warnings: lines_with("warning: "), origin });
     }
     Err(Error::Preprocessor(match &lines_with("error: ")[..] {
         [] => format!("{}: the preprocessor failed with {} {}", source.name(), output.status, messages.trim()),

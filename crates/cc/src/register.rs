@@ -12,6 +12,7 @@ impl Reg {
     pub const SP: Reg = Reg(2);
     pub const TP: Reg = Reg(4);
     pub const T0: Reg = Reg(5);
+    pub const T2: Reg = Reg(7);
     pub const FP: Reg = Reg(8);
     pub const A0: Reg = Reg(10);
     pub const A1: Reg = Reg(11);

@@ -7,8 +7,11 @@
 #define __GNUC__ 4
 #define __GNUC_MINOR__ 2
 #define __GNUC_PATCHLEVEL__ 1
+#ifdef __STDC_VERSION__
 #define __GNUC_STDC_INLINE__ 1
-#define __STDC_NO_COMPLEX__ 1
+#else
+#define __GNUC_GNU_INLINE__ 1
+#endif
 #define __USER_LABEL_PREFIX__
 
 #define __ELF__ 1
@@ -69,6 +72,9 @@
 #define __capsweep_feature_pointer_interpretation 1
 #define __capsweep_feature_c_alignas 1
 #define __capsweep_feature_c_alignof 1
+#define __capsweep_feature_c_atomic 1
+#define __capsweep_feature_cheri_casts 1
+#define __capsweep_feature___cheri_cast 1
 #define __capsweep_feature_c_generic_selections 1
 #define __capsweep_feature_c_static_assert 1
 #define __capsweep_feature_c_thread_local 1
@@ -96,6 +102,11 @@
 #define __capsweep_has__builtin_is_aligned 1
 #define __capsweep_has__builtin_align_up 1
 #define __capsweep_has__builtin_align_down 1
+#define __capsweep_has__builtin_complex 1
+#define __capsweep_has__builtin_no_change_bounds 1
+#define __capsweep_attribute_cheri_no_provenance 1
+#define __capsweep_attribute_cheri_no_subobject_bounds 1
+#define __capsweep_attribute_cheri_subobject_bounds_use_remaining_size 1
 #define __capsweep_attribute_alias 1
 #define __capsweep_attribute_aligned 1
 #define __capsweep_attribute_always_inline 1

@@ -50,7 +50,7 @@ typedef struct {
 #define ATOMIC_FLAG_INIT {0}
 
 #define kill_dependency(value) (value)
-#define atomic_is_lock_free(object) (sizeof *(object) <= sizeof(void *))
+#define atomic_is_lock_free(object) __atomic_is_lock_free(sizeof *(object), object)
 #define atomic_thread_fence(order) __atomic_thread_fence(order)
 #define atomic_signal_fence(order) __atomic_signal_fence(order)
 

@@ -17,14 +17,15 @@ static int sys_fcntl(int, int, intptr_t) SYSCALL(92);
 static int sys_getcwd(char *, size_t) SYSCALL(326);
 static int sys_openat(int, const char *, int, int) SYSCALL(499);
 
-/* The argument after `last`. Reading one that the caller did not pass could leave the stack's bounds. */
-#define EXTRA_ARGUMENT(last, type)            \
-    ({                                        \
-        va_list arguments;                    \
-        va_start(arguments, last);            \
-        type extra = va_arg(arguments, type); \
-        va_end(arguments);                    \
-        extra;                                \
+/* The argument after `last`, or zero if the caller passed none. */
+#define EXTRA_ARGUMENT(last, type)                                            \
+    ({                                                                        \
+        va_list arguments;                                                    \
+        va_start(arguments, last);                                            \
+        int is_given = __builtin_cheri_length_get(arguments) >= sizeof(type); \
+        type extra = is_given ? va_arg(arguments, type) : 0;                  \
+        va_end(arguments);                                                    \
+        extra;                                                                \
     })
 
 int openat(int directory, const char *path, int flags, ...) {

@@ -64,8 +64,8 @@ impl Assembler {
     pub fn locate(&mut self, loc: Loc) {
         let offset = self.offset();
         self.section.lines.pop_if(|last| last.0 == offset);
-        if self.section.lines.last().is_none_or(|last| last.1 != loc) {
-            self.section.lines.push((offset, loc));
+        if self.section.lines.last().is_none_or(|last| !last.1.is_on_the_line_of(loc)) {
+            self.section.lines.push((offset, Loc { offset: 0, ..loc }));
         }
     }
 

@@ -5,10 +5,12 @@ use capsweep_isa::{Instruction, Opcode, Operand, Target};
 
 use super::assembler::{Assembler, INSTRUCTION_SIZE};
 use super::frame::Frame;
+use super::machine::RegSet;
 use super::machine::{Code, Inst, Op, Place};
 use super::{layout, shrink_wrap};
 use crate::diagnostic::{Result, bail};
 use crate::ir::{Access, Condition, Leaf, Slot, Ty};
+use crate::lower::{RECEIPT, RECEIPT_SIZE_BITS};
 use crate::object::{RelocationKind, Section, SymbolId, UnwindRule};
 use crate::register::Reg;
 use crate::template;
@@ -187,11 +189,15 @@ impl Emitter<'_> {
             }
             Op::StackTop => self.out.increment(target, Reg::SP, self.frame.outgoing),
             Op::SetStackTop => self.out.increment(Reg::SP, source, -self.frame.outgoing),
-            Op::Call { callee: Some(symbol), .. } => {
+            Op::Call { callee: Some(symbol), arguments, .. } => {
+                self.sign_receipt(arguments);
                 self.out.relocate(RelocationKind::Call, symbol);
                 self.out.emit(Opcode::Jal, Reg::RA, Reg::ZERO, Reg::ZERO);
             }
-            Op::Call { callee: None, .. } => self.out.emit(Opcode::Jalr, Reg::RA, source, Reg::ZERO),
+            Op::Call { callee: None, arguments, .. } => {
+                self.sign_receipt(arguments);
+                self.out.emit(Opcode::Jalr, Reg::RA, source, Reg::ZERO);
+            }
             Op::CompareAndSwap(access) => self.compare_and_swap(access),
             Op::Prologue => self.prologue(),
             Op::Return(_) => self.epilogue(),
@@ -234,6 +240,15 @@ impl Emitter<'_> {
         }
         self.out.constant(Reg::T4, slot.size as i64);
         self.out.emit(Opcode::CSetBounds, target, target, Reg::T4);
+    }
+
+    /// Adds the address of a variadic call to its [`RECEIPT`]. The call itself has to be the next instruction.
+    fn sign_receipt(&mut self, arguments: RegSet) {
+        if arguments.contains(RECEIPT) {
+            self.out.emit(Opcode::Auipc, Reg::T4, Reg::ZERO, Reg::ZERO);
+            self.out.immediate(Opcode::Slli, Reg::T4, Reg::T4, RECEIPT_SIZE_BITS);
+            self.out.emit(Opcode::Add, RECEIPT, RECEIPT, Reg::T4);
+        }
     }
 
     fn compare_and_swap(&mut self, access: Access) {

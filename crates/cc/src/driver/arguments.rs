@@ -70,8 +70,6 @@ pub struct Arguments {
     pub target: Option<Target>,
     /// From `--launcher`: the `capsweep` command that is to start the executable.
     pub launcher: Option<PathBuf>,
-    pub hides_warnings: bool,
-    pub warnings_are_errors: bool,
     pub dependencies: Dependencies,
     forbids_inlining: bool,
     /// `-x c` is in force.
@@ -79,7 +77,7 @@ pub struct Arguments {
 }
 
 /// The flags that take a value, attached or as the next argument. Longer ones come before their prefixes.
-const WITH_VALUE: [&str; 19] = [
+const WITH_VALUE: [&str; 20] = [
     "--launcher",
     "-include",
     "-imacros",
@@ -199,8 +197,6 @@ impl Arguments {
             "-ansi" | "-std=c89" | "-std=c90" | "-std=c99" | "-std=c11" | "-std=c17" | "-std=c18" => {
                 self.compile.preprocessor_args.push("-trigraphs".into());
             }
-            "-w" => self.hides_warnings = true,
-            "-Werror" | "-Wno-error" => self.warnings_are_errors = flag == "-Werror",
             "-nostdlib" | "-nodefaultlibs" => self.link.library = false,
             "-shared" => self.link.settings.product = Product::Library,
             "-static" => self.link.settings.product = self.link.settings.product.max(Product::StaticExecutable),
@@ -217,13 +213,14 @@ impl Arguments {
             }
             _ if has_prefix(&["-Wl,"]) => flag[4..].split(',').try_for_each(|word| self.linker_word(word))?,
             _ if has_prefix(&["-Wp,"]) => self.preprocessor_flags(&flag[4..])?,
+            _ if has_prefix(&["-W"]) || flag == "-w" => self.compile.warning_flags.push(flag.into()),
             _ if (is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag))
                 || (has_prefix(&["-mabi="]) && flag != "-mabi=l64pc128d")
                 || flag.starts_with("-std=c++") =>
             {
                 return Err(Error::Usage(format!("{flag} is not supported")));
             }
-            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-W", "-f", "-g", "-m", "-std="]) => {}
+            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-f", "-g", "-m", "-std="]) => {}
             _ => return Err(Error::Usage(format!("unknown option {flag}"))),
         }
         Ok(())

@@ -137,7 +137,7 @@ fn build(
         return Ok(vec![pipeline::in_parallel(sources, preprocess)?.concat()]);
     }
     let objects = pipeline::in_parallel(sources, |file| compiler.compile(&file.source(), &arguments.compile))?;
-    report_warnings(arguments, &objects)?;
+    objects.iter().flat_map(Object::warnings).for_each(|warning| _ = writeln!(io::stderr(), "{warning}"));
     match arguments.stage {
         Stage::Compile => Ok(objects.iter().map(Object::to_bytes).collect()),
         Stage::Link => {
@@ -148,14 +148,6 @@ fn build(
     }
 }
 
-fn report_warnings(arguments: &Arguments, objects: &[Object]) -> Result<(), Error> {
-    let warnings: Vec<&String> =
-        objects.iter().flat_map(Object::warnings).filter(|_| !arguments.hides_warnings).collect();
-    warnings.iter().for_each(|warning| _ = writeln!(io::stderr(), "{warning}"));
-    if arguments.warnings_are_errors && !warnings.is_empty() {
-        return Err(Error::Usage("warnings are errors, because of -Werror".to_owned()));
-    }
-    Ok(())
 }
 
 fn is_built_in(library: &OsStr) -> bool {

@@ -156,14 +156,20 @@ mod tests {
     use crate::syntax::types::{Layout, Member, Record};
 
     fn record(types: &[Type]) -> Type {
-        let mut layout = Layout { members: Vec::new(), size: 0, align: 1 };
+        let mut layout = Layout { align: 1, ..Layout::default() };
         for ty in types {
             let offset = layout.size.next_multiple_of(ty.align());
             (layout.size, layout.align) = (offset + ty.size().unwrap(), layout.align.max(ty.align()));
-            layout.members.push(Member { name: None, ty: ty.clone(), offset, align: ty.align(), bits: None });
+            layout.holds_capability |= ty.holds_capability();
+            layout.members.push(Member::at(offset, ty.clone()));
         }
         layout.size = layout.size.next_multiple_of(layout.align);
-        Type::new(Kind::Record(Rc::new(Record { tag: None, is_union: false, layout: Some(Rc::new(layout)).into() })))
+        Type::new(Kind::Record(Rc::new(Record {
+            tag: None,
+            is_union: false,
+            complex: None,
+            layout: Some(Rc::new(layout)).into(),
+        })))
     }
 
     /// Where each argument goes: `a0`, `fa0` or a stack offset, with `&` for a reference and `+` between pieces.

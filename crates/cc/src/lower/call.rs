@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::abi::{Assigner, Passing, Piece, access_of};
-use crate::ir::{Access, BinaryOp, Location, Op, Terminator, Ty, Value};
+use crate::ir::{Location, Op, Terminator, Ty, Value};
 use crate::object::Binding;
 use crate::register::Reg;
 use crate::syntax::ast::{Expr, ExprKind, Returns};
@@ -25,7 +25,7 @@ impl Lowerer<'_> {
         call: &Expr,
     ) -> Value {
         let signature = callee.ty.pointee().and_then(Type::signature).expect("the parser calls only functions");
-        let named = if signature.variadic { signature.parameters.len() } else { arguments.len() };
+        let named = signature.variadic.then_some(signature.parameters.len());
         let target = self.value(callee);
         let values: Vec<_> = arguments.iter().map(|argument| (self.value(argument), &argument.ty)).collect();
         self.loc = call.loc;
@@ -65,14 +65,15 @@ impl Lowerer<'_> {
 
     pub(super) fn call_library(&mut self, name: &str, arguments: &[(Value, &Type)], result: &Type) -> Value {
         let callee = self.library_function(name);
-        self.call(callee, arguments, arguments.len(), result)
+        self.call(callee, arguments, None, result)
     }
 
-    fn call(&mut self, callee: Value, values: &[(Value, &Type)], named: usize, result: &Type) -> Value {
+    /// `named` counts the named arguments of a variadic function.
+    fn call(&mut self, callee: Value, values: &[(Value, &Type)], named: Option<usize>, result: &Type) -> Value {
         let (returned, mut assigner) = Assigner::for_result(result);
         let mut arguments = Vec::new();
         for (index, &(value, ty)) in values.iter().enumerate() {
-            if index == named {
+            if Some(index) == named {
                 assigner.end_named_arguments();
             }
             match assigner.assign(ty) {
@@ -85,6 +86,9 @@ impl Lowerer<'_> {
                     arguments.push((location, copy));
                 }
             }
+        }
+        if named.is_some() {
+            arguments.extend(self.receipt(assigner.stack_bytes));
         }
         match returned {
             Passing::Reference(location) => {
@@ -170,21 +174,5 @@ impl Lowerer<'_> {
             }
         };
         self.terminate(Terminator::Return(results), Vec::new());
-    }
-
-    /// `va_arg`, given the address of the list.
-    pub(super) fn next_argument(&mut self, list: Value, ty: &Type) -> Value {
-        let size = ty.size().unwrap_or(0);
-        let by_reference = size > CAP_SIZE;
-        let mut cursor = self.load(list, 0, Access::Cap, false);
-        if by_reference || ty.align() > 8 {
-            // Slots are multiples of eight bytes, so the next multiple of sixteen is at most one slot on.
-            let address = self.emit(Op::AddressOf(cursor), Ty::Int);
-            let padding = self.binary_constant(BinaryOp::And, address, 8);
-            cursor = self.emit(Op::Increment([cursor, padding]), Ty::Cap);
-        }
-        let next = self.offset(cursor, size.min(CAP_SIZE).next_multiple_of(8) as i64);
-        self.store(list, 0, Access::Cap, next, false);
-        if by_reference { self.load(cursor, 0, Access::Cap, false) } else { self.read(cursor, ty, None) }
     }
 }

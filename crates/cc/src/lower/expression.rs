@@ -41,12 +41,12 @@ impl Lowerer<'_> {
             | ExprKind::Global(_)
             | ExprKind::ThreadLocal(_)
             | ExprKind::Dereference(_)
-            | ExprKind::Member(..)
+            | ExprKind::Member { .. }
             | ExprKind::Literal(..) => {
                 let address = self.address(expr);
                 self.read(address, ty, expr.bit_field())
             }
-            ExprKind::AddressOf(object) => self.address(object),
+            ExprKind::AddressOf(object) => self.pointer_to(object, ty),
             ExprKind::Convert(operand) => {
                 let value = self.value(operand);
                 self.convert(value, &operand.ty, ty)
@@ -89,7 +89,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn address(&mut self, object: &Expr) -> Value {
+    pub(super) fn address(&mut self, object: &Expr) -> Value {
         match &*object.kind {
             ExprKind::Local(local) => self.locals[local.0],
             ExprKind::Global(symbol) => self.function.leaf(Leaf::Symbol(*symbol)),
@@ -101,7 +101,7 @@ impl Lowerer<'_> {
                 self.pure(Opcode::CSetBounds, &[unbounded, size], Ty::Cap)
             }
             ExprKind::Dereference(pointer) => self.value(pointer),
-            ExprKind::Member(record, offset, _) => {
+            ExprKind::Member { record, offset, .. } => {
                 let base = self.value(record);
                 self.offset(base, *offset as i64)
             }
@@ -199,19 +199,27 @@ impl Lowerer<'_> {
         let (address, plain) = (self.address(target), target.ty.unqualified());
         let retry = self.function.add_block();
         self.enter(retry);
-        let before = self.read(address, &target.ty, target.bit_field());
-        let before = self.write(self.locals[old.0], &plain, None, before);
+        let found = self.read(address, &target.ty, target.bit_field());
+        let before = self.write(self.locals[old.0], &plain, None, found);
         let mut after = self.value(new);
-        match access_of(&plain).filter(|_| target.ty.qualifiers.atomic) {
+        if !target.ty.qualifiers.atomic {
+            after = self.write(address, &target.ty, target.bit_field(), after);
+            return if yields_old { before } else { after };
+        }
+        let has_swapped = match access_of(&plain) {
             Some(access) => {
                 let found = self.compare_and_swap(address, before, after, access);
                 let [found, wanted] = [found, before].map(|value| self.float_to_bits(value, access));
-                let done = self.function.add_block();
-                self.branch_on(Comparison::new(Condition::Eq, found, wanted), done, retry);
-                self.current = done;
+                Comparison::new(Condition::Eq, found, wanted)
             }
-            None => after = self.write(address, &target.ty, target.bit_field(), after),
-        }
+            None => {
+                let result = self.under_lock("__atomic_swap_if", &[address, found, after], &plain, &Type::BOOL);
+                Comparison::new(Condition::Ne, result, Value::ZERO)
+            }
+        };
+        let done = self.function.add_block();
+        self.branch_on(has_swapped, done, retry);
+        self.current = done;
         if yields_old { before } else { after }
     }
 
@@ -250,7 +258,8 @@ impl Lowerer<'_> {
             Intrinsic::FrameAddress => self.emit(Op::IncomingArguments(0), Ty::Cap),
             Intrinsic::ReturnAddress => self.emit_on_entry(Op::Parameter(Location::Register(Reg::RA)), Ty::Cap),
             Intrinsic::PccRelative(symbol) => self.function.leaf(Leaf::PccRelative(symbol)),
-            Intrinsic::VariadicArguments => self.emit(Op::IncomingArguments(self.named_argument_bytes), Ty::Cap),
+            Intrinsic::VariadicArguments => self.variadic_arguments(),
+            Intrinsic::Without(lost) => self.without(values[0], lost),
             Intrinsic::NextArgument => self.next_argument(values[0], ty),
             Intrinsic::CompareAndSwap => {
                 self.compare_and_swap(values[0], values[1], values[2], access_of(ty).unwrap_or(Access::Cap))

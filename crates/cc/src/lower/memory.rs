@@ -75,9 +75,25 @@ impl Lowerer<'_> {
         }
     }
 
+    /// An atomic object that fits no register is left to the library, which takes these `pointers` and its size.
+    pub(super) fn under_lock(&mut self, function: &str, pointers: &[Value], ty: &Type, result: &Type) -> Value {
+        let pointer = Type::VOID.pointer();
+        let mut arguments: Vec<_> = pointers.iter().map(|&value| (value, &pointer)).collect();
+        let size = Type::ULONG;
+        arguments.push((self.constant(ty.size().unwrap_or(0) as i64), &size));
+        self.call_library(function, &arguments, result)
+    }
+
     /// The value of the object at `address`.
     pub(super) fn read(&mut self, address: Value, ty: &Type, bits: Option<BitField>) -> Value {
-        let Some(access) = access_of(ty) else { return address };
+        let Some(access) = access_of(ty) else {
+            if !ty.qualifiers.atomic {
+                return address;
+            }
+            let copy = self.temporary(ty);
+            self.under_lock("__atomic_copy", &[copy, address], ty, &Type::VOID);
+            return copy;
+        };
         if let Some(bits) = bits {
             let container = self.load_bytes(address, 0, bits.bytes.into(), ty.qualifiers.volatile);
             return self.extract_bits(container, bits.shift, bits.width, ty);
@@ -103,6 +119,10 @@ impl Lowerer<'_> {
     pub(super) fn write(&mut self, address: Value, ty: &Type, bits: Option<BitField>, value: Value) -> Value {
         let volatile = ty.qualifiers.volatile || ty.qualifiers.atomic;
         let Some(access) = access_of(ty) else {
+            if ty.qualifiers.atomic {
+                self.under_lock("__atomic_copy", &[address, value], ty, &Type::VOID);
+                return value;
+            }
             self.copy(address, value, ty);
             return address;
         };

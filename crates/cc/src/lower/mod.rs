@@ -5,15 +5,19 @@
 
 mod abi;
 mod arithmetic;
+mod bounds;
 mod call;
 mod expression;
 mod memory;
 mod stand_ins;
 mod statement;
+mod variadic;
 
 use capsweep_isa::Instruction;
 
+pub use self::abi::access_of;
 pub use self::stand_ins::is_available;
+pub use self::variadic::{RECEIPT, RECEIPT_SIZE_BITS};
 use crate::diagnostic::Loc;
 use crate::ir::{self, BinaryOp, BlockId, Effect, Leaf, Op, Slot, Terminator, Ty, Value};
 use crate::object::Section;

@@ -1,4 +1,4 @@
-//! The `__atomic_` and `__sync_` builtins. Every ordering but a relaxed load or store is made sequentially consistent.
+//! The `__atomic_`, `__c11_atomic_` and `__sync_` builtins. Every ordering but a relaxed load or store is made sequentially consistent.
 
 use capsweep_isa::action::Amo;
 use capsweep_isa::action::Fpu;
@@ -10,9 +10,14 @@ use crate::ir::Effect;
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Intrinsic, Relation};
 use crate::syntax::constant::evaluate_integer;
 use crate::syntax::types::{Qualifiers, Rank, Type};
-use crate::template;
+use crate::{lower, template};
 
 const RELAXED: i128 = 0;
+
+/// Whether no instruction can read or write such an object whole.
+fn needs_lock(ty: &Type) -> bool {
+    lower::access_of(ty).is_none()
+}
 
 /// A read-modify-write operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +63,9 @@ impl Modification {
 
 impl Parser<'_> {
     pub(super) fn atomic_builtin(&mut self, mut call: Invocation) -> Result<Expr> {
+        if let Some(operation) = call.name.strip_prefix("__c11_atomic_") {
+            return self.c11_builtin(operation, call);
+        }
         let loc = call.loc;
         let constant = |value| Expr::integer(value, Type::INT, loc);
         let byte = |p: &mut Self, pointer| p.cast(pointer, &Type::CHAR.pointer());
@@ -66,9 +74,11 @@ impl Parser<'_> {
                 Ok(instruction(template::FENCE, Effect::Writes, Vec::new(), Type::VOID, loc))
             }
             "__atomic_signal_fence" => Ok(Expr::intrinsic(Intrinsic::Barrier, Vec::new(), Type::VOID, loc)),
-            "__atomic_always_lock_free" | "__atomic_is_lock_free" => call
-                .take()
-                .map(|[size, _]| constant(matches!(evaluate_integer(&size), Some(1 | 2 | 4 | 8 | 16)).into())),
+            "__atomic_always_lock_free" | "__atomic_is_lock_free" => {
+                let [size, object] = call.take()?;
+                let is_locked = object.ty.pointee().is_some_and(|ty| !ty.is_void() && needs_lock(ty));
+                Ok(constant((!is_locked && matches!(evaluate_integer(&size), Some(1 | 2 | 4 | 8 | 16))).into()))
+            }
             "__atomic_load_n" => call.take().and_then(|[object, order]| self.atomic_load(object, &order)),
             "__atomic_load" => {
                 let [object, result, order] = call.take()?;
@@ -107,6 +117,9 @@ impl Parser<'_> {
             "__atomic_compare_exchange_n" | "__atomic_compare_exchange" => {
                 let [object, expected, desired, _, _, _] = call.take()?;
                 let desired = if call.name.ends_with("_n") { desired } else { self.dereference(desired, loc)? };
+                if object.ty.pointee().is_some_and(needs_lock) {
+                    return self.swap_under_lock(object, expected, desired);
+                }
                 self.with_value(self.pointer_operand(expected)?, |p, expected| {
                     let expected = p.dereference(expected, loc)?;
                     p.compare_and_swap(object, expected.clone(), desired, |p, found, succeeded| {
@@ -124,6 +137,54 @@ impl Parser<'_> {
             }
             _ => self.fetch_builtin(call),
         }
+    }
+
+    /// Clang's builtins, as the gcc ones that they amount to.
+    fn c11_builtin(&mut self, operation: &str, mut call: Invocation) -> Result<Expr> {
+        let loc = call.loc;
+        let zero = || Expr::integer(0, Type::INT, loc);
+        let arguments = &mut call.arguments;
+        let name = match operation {
+            "init" => {
+                arguments.push(zero());
+                "store_n"
+            }
+            "is_lock_free" => {
+                arguments.push(zero());
+                operation
+            }
+            "load" => "load_n",
+            "store" => "store_n",
+            "exchange" => "exchange_n",
+            "compare_exchange_strong" | "compare_exchange_weak" => {
+                arguments.push(zero());
+                "compare_exchange_n"
+            }
+            // These step a pointer by elements, and gcc's by bytes.
+            "fetch_add" | "fetch_sub" => {
+                if let [object, count, ..] = &mut arguments[..]
+                    && let Some(element) = object.ty.pointee().and_then(Type::pointee)
+                {
+                    *count = self
+                        .cast(count.clone(), &Type::ULONG)?
+                        .apply(Arithmetic::Multiply, self.size_of(element, loc)?);
+                }
+                operation
+            }
+            _ => operation,
+        };
+        self.atomic_builtin(Invocation { name: &format!("__atomic_{name}"), ..call })
+    }
+
+    fn swap_under_lock(&mut self, pointer: Expr, expected: Expr, desired: Expr) -> Result<Expr> {
+        let object = self.atomic_object(pointer, None)?;
+        let (ty, loc) = (object.ty.unqualified(), object.loc);
+        let expected = self.assigned(expected, &ty.clone().pointer())?;
+        let desired = self.assigned(desired, &ty)?;
+        self.with_value(desired, |p, desired| {
+            let arguments = vec![object.address(), expected, desired.address(), p.size_of(&ty, loc)?];
+            Ok(p.library_call("__atomic_swap_if", arguments, Type::BOOL, loc))
+        })
     }
 
     /// `__atomic_fetch_add`, `__sync_add_and_fetch` and so on.
@@ -144,10 +205,10 @@ impl Parser<'_> {
     /// What `pointer` points to, qualified so that accesses to it have the given ordering.
     fn atomic_object(&self, pointer: Expr, order: Option<&Expr>) -> Result<Expr> {
         let mut object = self.dereference(pointer.clone(), pointer.loc)?;
-        if !object.ty.is_scalar() || object.ty.is_wide() {
+        if object.ty.is_array() || object.ty.size().is_none() {
             bail!(object.loc, "atomic operations on '{}' are not supported", object.ty);
         }
-        let atomic = order.and_then(evaluate_integer) != Some(RELAXED);
+        let atomic = order.and_then(evaluate_integer) != Some(RELAXED) || needs_lock(&object.ty);
         object.ty.qualifiers = Qualifiers { volatile: true, atomic, ..object.ty.qualifiers };
         Ok(object)
     }
@@ -164,12 +225,14 @@ impl Parser<'_> {
         // As in gcc, what is added to a pointer is a number of bytes.
         let working = match modification {
             Modification::Swap => ty.clone(),
-            _ if ty.is_float() => bail!(loc, "atomic arithmetic on '{ty}' is not supported; use compound assignment"),
+            _ if ty.is_float() || ty.is_record() => {
+                bail!(loc, "atomic arithmetic on '{ty}' is not supported; use compound assignment")
+            }
             _ if ty.is_pointer() => Type::integer(Rank::Cap, false),
             _ => ty.promoted(),
         };
         let operand = self.cast(operand, &working)?;
-        let operation = modification.operation().filter(|_| !ty.is_float());
+        let operation = modification.operation().filter(|_| !ty.is_float() && !needs_lock(&ty));
         let Some(template) = operation.and_then(|operation| template::modify(operation, size)) else {
             return self.update_with(object, operand, yields_old, |_, old, operand| {
                 Ok(modification.result(old.converted(&working), operand).converted(&ty))
@@ -194,6 +257,9 @@ impl Parser<'_> {
     ) -> Result<Expr> {
         let object = self.atomic_object(pointer, None)?;
         let (ty, loc) = (object.ty.unqualified(), object.loc);
+        if needs_lock(&ty) {
+            bail!(loc, "the `__sync_` builtins cannot compare and swap '{ty}'; use `__atomic_compare_exchange`");
+        }
         let (expected, desired) = (self.assigned(expected, &ty)?, self.assigned(desired, &ty)?);
         let bits = |value: Expr| match value.ty.is_float() {
             true => instruction(

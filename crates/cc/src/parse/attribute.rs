@@ -1,10 +1,11 @@
 //! GNU attributes.
 
 use super::{Name, Parser, section};
-use crate::diagnostic::{Result, bail};
+use crate::diagnostic::{Result, Warning, bail};
 use crate::object::{SymbolId, Visibility};
 use crate::syntax::ast::Returns;
 use crate::syntax::lexer::TokenKind;
+use crate::syntax::types::{Marks, Rank};
 use crate::unit::Inlining;
 
 pub const DEFAULT_PRIORITY: u32 = 65_535;
@@ -13,14 +14,14 @@ const MAX_ALIGNMENT: i128 = 1 << 28;
 /// Ignoring one of these would change what the program means.
 const UNSUPPORTED: &str = "\
     address_space cheri_callback cheri_ccall cheri_ccallback cheri_ccallee cheri_compartment cheri_libcall \
-    cheri_no_provenance copy enable_if ext_vector_type hardbool ifunc interrupt matrix_type mode ms_struct naked \
+    copy enable_if ext_vector_type hardbool ifunc interrupt matrix_type ms_struct naked \
     overloadable pass_dynamic_object_size pass_object_size scalar_storage_order symver transparent_union vector_size \
     weak_import weakref";
 
 /// These only help a compiler to warn, optimise or harden, or ask for what this one does anyway.
 const HINTS: &str = "\
     access alloc_align alloc_size annotate artificial assume assume_aligned availability cdecl cheri_capability \
-    cheri_no_subobject_bounds cheri_subobject_bounds_use_remaining_size cold common const counted_by deprecated \
+    cold common const counted_by deprecated \
     designated_init diagnose_if enum_extensibility error externally_visible fallthrough fd_arg fd_arg_read \
     fd_arg_write flag_enum flatten format format_arg gcc_struct hot leaf malloc may_alias minsize musttail \
     no_address_safety_analysis no_builtin no_icf no_instrument_function no_profile_instrument_function no_reorder \
@@ -38,6 +39,11 @@ fn is_among(names: &str, name: &str) -> bool {
 pub struct Attributes {
     pub align: Option<u64>,
     pub packed: bool,
+    pub marks: Marks,
+    /// `cheri_subobject_bounds_use_remaining_size`.
+    pub is_open_ended: bool,
+    /// The size of an integer, from `mode`.
+    pub rank: Option<Rank>,
     pub weak: bool,
     pub used: bool,
     pub visibility: Option<Visibility>,
@@ -85,6 +91,25 @@ impl Parser<'_> {
                 attributes.align = attributes.align.max(Some(align));
             }
             "packed" => attributes.packed = true,
+            "cheri_no_provenance" => attributes.marks.lacks_provenance = true,
+            "cheri_no_subobject_bounds" => attributes.marks.keeps_bounds = true,
+            "cheri_subobject_bounds_use_remaining_size" => {
+                attributes.is_open_ended = true;
+                // A limit that is given is not applied.
+                if self.at("(") {
+                    self.skip_parenthesised()?;
+                }
+            }
+            "mode" => {
+                attributes.rank = Some(match self.parenthesised(Self::identifier)?.trim_matches('_') {
+                    "QI" | "byte" => Rank::Char,
+                    "HI" => Rank::Short,
+                    "SI" => Rank::Int,
+                    "DI" | "word" => Rank::Long,
+                    "TI" => Rank::Int128,
+                    mode => bail!(token.loc, "the mode '{mode}' is not supported"),
+                });
+            }
             "weak" => attributes.weak = true,
             "used" | "retain" => attributes.used = true,
             "section" => {
@@ -114,7 +139,8 @@ impl Parser<'_> {
             name if is_among(UNSUPPORTED, name) => bail!(token.loc, "the attribute '{name}' is not supported"),
             name => {
                 if !is_among(HINTS, name) {
-                    self.warn(token.loc, format!("the attribute '{name}' is unknown, and is ignored"));
+                    let message = format!("the attribute '{name}' is unknown, and is ignored");
+                    self.warn(Warning::UnknownAttribute, token.loc, message);
                 }
                 if self.at("(") {
                     self.skip_parenthesised()?;

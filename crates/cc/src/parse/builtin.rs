@@ -14,7 +14,7 @@ use crate::ir::Effect;
 use crate::register::Reg;
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Intrinsic, Relation};
 use crate::syntax::constant::{evaluate, evaluate_integer};
-use crate::syntax::types::{Rank, Type};
+use crate::syntax::types::{Qualifiers, Rank, Type};
 use crate::{lower, template};
 
 /// A call of a builtin whose arguments have been read.
@@ -53,9 +53,9 @@ fn capability_instruction(name: &str) -> Option<(Instruction, &'static [Class], 
         "offset_get" => (Opcode::CGetOffset, &[Cap], Size),
         "perms_get" => (Opcode::CGetPerm, &[Cap], Size),
         "flags_get" => (Opcode::CGetFlags, &[Cap], Size),
-        "high_get" => (Opcode::CGetHigh, &[Cap], Size),
+        "high_get" | "copy_from_high" => (Opcode::CGetHigh, &[Cap], Size),
         "type_get" => (Opcode::CGetType, &[Cap], Signed),
-        "tag_get" => (Opcode::CGetTag, &[Cap], Bool),
+        "tag_get" | "tag_get_temporal" => (Opcode::CGetTag, &[Cap], Bool),
         "sealed_get" => (Opcode::CGetSealed, &[Cap], Bool),
         "cap_load_tags" => (Opcode::CLoadTags, &[Cap], Size),
         "address_set" => (Opcode::CSetAddr, &[Cap, Size], Cap),
@@ -64,7 +64,7 @@ fn capability_instruction(name: &str) -> Option<(Instruction, &'static [Class], 
         "bounds_set" => (Opcode::CSetBounds, &[Cap, Size], Cap),
         "bounds_set_exact" => (Opcode::CSetBoundsExact, &[Cap, Size], Cap),
         "flags_set" => (Opcode::CSetFlags, &[Cap, Size], Cap),
-        "high_set" => (Opcode::CSetHigh, &[Cap, Size], Cap),
+        "high_set" | "copy_to_high" => (Opcode::CSetHigh, &[Cap, Size], Cap),
         "perms_and" => (Opcode::CAndPerm, &[Cap, Size], Cap),
         "tag_clear" => (Opcode::CClearTag, &[Cap], Cap),
         "seal_entry" => (Opcode::CSealEntry, &[Cap], Cap),
@@ -96,18 +96,20 @@ fn class_mask(category: FpCategory) -> i128 {
     }
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// Reads the rest of a call of the undeclared function `name`, after its opening parenthesis.
-    pub(super) fn builtin(&mut self, name: &str, loc: Loc) -> Result<Expr> {
+    pub(super) fn builtin(&mut self, name: &'a str, loc: Loc) -> Result<Expr> {
         let name = if name == "alloca" { "__builtin_alloca" } else { name };
         if let Some(result) = self.builtin_with_special_syntax(name, loc)? {
             return self.expect(")").map(|()| result);
         }
-        if !["__builtin_", "__atomic_", "__sync_"].iter().any(|prefix| name.starts_with(prefix)) {
-            bail!(loc, "the function '{name}' is not declared; is an #include missing?");
+        if !["__builtin_", "__atomic_", "__sync_", "__c11_atomic_"].iter().any(|prefix| name.starts_with(prefix)) {
+            return self.implicit_call(name, loc);
         }
         let mut call = Invocation { name, arguments: self.arguments()?, loc };
-        if !name.starts_with("__builtin_") || matches!(name, "__builtin_expect" | "__builtin_assume_aligned") {
+        if !name.starts_with("__builtin_")
+            || ["__builtin_expect", "__builtin_assume_aligned"].iter().any(|stem| name.starts_with(stem))
+        {
             // These ignore some of their arguments, whose side effects still have to happen.
             let saves = call.arguments.iter_mut().skip(1).filter(|argument| evaluate(argument).is_none());
             let saves: Vec<Expr> = saves.map(|argument| self.save(argument)).collect();
@@ -117,7 +119,7 @@ impl Parser<'_> {
         self.apply_builtin(call)
     }
 
-    fn apply_builtin(&mut self, mut call: Invocation) -> Result<Expr> {
+    fn apply_builtin(&mut self, mut call: Invocation<'a>) -> Result<Expr> {
         let (name, loc) = (call.name, call.loc);
         let Some(short) = name.strip_prefix("__builtin_") else { return self.atomic_builtin(call) };
         let families = [
@@ -136,12 +138,13 @@ impl Parser<'_> {
             return self.name(short, loc).and_then(|callee| self.call(callee, call.arguments, loc));
         }
         let pointer = Type::VOID.pointer();
+        let source = Type::VOID.qualified(Qualifiers::CONSTANT).pointer();
         let (parameters, result) = match short {
-            "memcpy" | "memmove" => (vec![pointer.clone(), pointer.clone(), Type::ULONG], pointer),
+            "memcpy" | "memmove" => (vec![pointer.clone(), source, Type::ULONG], pointer),
             "memset" => (vec![pointer.clone(), Type::INT, Type::ULONG], pointer),
-            "memcmp" => (vec![pointer.clone(), pointer, Type::ULONG], Type::INT),
-            "strcmp" => (vec![pointer.clone(), pointer], Type::INT),
-            "strlen" => (vec![pointer], Type::ULONG),
+            "memcmp" => (vec![source.clone(), source, Type::ULONG], Type::INT),
+            "strcmp" => (vec![source.clone(), source], Type::INT),
+            "strlen" => (vec![source], Type::ULONG),
             "abort" => (vec![], Type::VOID),
             _ => bail!(loc, "'{name}' is not supported, and no function '{short}' is declared"),
         };
@@ -193,6 +196,7 @@ impl Parser<'_> {
                 }
                 self.address_of(place)?.converted(&Type::ULONG)
             }
+            "__builtin_no_change_bounds" => self.without_narrowing()?,
             "__builtin_pcc_relative" => {
                 let ExprKind::Global(symbol) = *self.assignment()?.kind else {
                     bail!(loc, "'{name}' takes the name of a function or global variable")
@@ -228,15 +232,24 @@ impl Parser<'_> {
             "constant_p" => {
                 Expr::integer(call.take().map(|[value]| evaluate(&value).is_some())?.into(), Type::INT, loc)
             }
-            "object_size" => call.take().map(|[_, mode]| {
+            "object_size" | "dynamic_object_size" => call.take().map(|[_, mode]| {
                 Expr::integer(if evaluate_integer(&mode) < Some(2) { u64::MAX.into() } else { 0 }, Type::ULONG, loc)
             })?,
-            "expect" => {
+            "expect" | "expect_with_probability" => {
+                call.arguments.truncate(2);
                 let [value, expected] = call.take()?;
                 let value = self.cast(value, &Type::LONG)?;
                 intrinsic(Intrinsic::Expect(evaluate_integer(&expected) != Some(0)), vec![value], Type::LONG)
             }
-            "assume_aligned" if !call.arguments.is_empty() => self.cast(call.arguments.swap_remove(0), &pointer)?,
+            "extract_return_addr" | "frob_return_addr" => call.take().and_then(|[value]| self.cast(value, &pointer))?,
+            "complex" => {
+                let [real, imaginary] = call.take()?;
+                let imaginary = self.cast(imaginary, &real.ty)?;
+                self.make_complex(real, imaginary)?
+            }
+            "assume_aligned" | "assume_aligned_cap" if !call.arguments.is_empty() => {
+                self.cast(call.arguments.swap_remove(0), &pointer)?
+            }
             "trap" | "unreachable" => intrinsic(Intrinsic::Trap, Vec::new(), Type::VOID),
             "debugtrap" => instruction(Opcode::Ebreak, Effect::Writes, Vec::new(), Type::VOID, loc),
             "alloca" => {

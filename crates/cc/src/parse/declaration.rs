@@ -16,7 +16,6 @@ use crate::unit::{Definition, Inlining};
 
 impl<'a> Parser<'a> {
     pub(super) fn external_declaration(&mut self) -> Result<()> {
-        self.body = Body::default();
         if self.at("asm") {
             bail!(self.loc(), "assembly language is not supported");
         }
@@ -84,6 +83,11 @@ impl<'a> Parser<'a> {
     fn declare_global(&mut self, name: &'a str, specifiers: &Specifiers, declarator: &Declarator) -> Result<SymbolId> {
         let Declarator { loc, ty, attributes, .. } = declarator;
         let is_static = specifiers.storage == Storage::Static;
+        if ty.signature().is_some()
+            && (specifiers.thread_local || specifiers.is_register || is_static && !self.at_file_scope())
+        {
+            bail!(loc, "the function '{name}' cannot have that storage class here");
+        }
         let symbol = match (&attributes.link_name, self.scopes[0].names.get(name)) {
             _ if is_static && !self.at_file_scope() && ty.signature().is_none() => self.unit.add_local(name),
             (_, Some(Name::Global(symbol))) => *symbol,
@@ -98,7 +102,18 @@ impl<'a> Parser<'a> {
             bail!(loc, "the static declaration of '{name}' follows one that is not static");
         }
         let global = self.globals.entry(symbol).or_insert_with(|| Global::new(ty.clone(), *loc));
-        if !global.ty.matches(ty) {
+        if global.guess.take().is_some_and(|guess| guess.suits(ty)) {
+            global.ty = ty.clone();
+        }
+        let is_variable = ty.signature().is_none();
+        if is_variable && !is_new && global.thread_local != specifiers.thread_local {
+            bail!(loc, "'{name}' is thread-local in one declaration, but not in another");
+        }
+        let was_static = self.unit[symbol].binding == Binding::Local;
+        if is_variable && was_static && specifiers.storage == Storage::Automatic {
+            bail!(loc, "the declaration of '{name}' is not static, but follows one that is");
+        }
+        if !global.ty.matches(ty) || is_variable && global.ty.qualifiers != ty.qualifiers {
             bail!(loc, "conflicting types for '{name}': '{ty}', but earlier '{}'", global.ty);
         }
         if !matches!(ty.kind, Kind::Array(_, Length::Unknown))
@@ -108,13 +123,13 @@ impl<'a> Parser<'a> {
         }
         global.align = global.align.max(attributes.align.unwrap_or(1));
         global.thread_local |= specifiers.thread_local;
-        global.weak |= attributes.weak;
+        global.weak |= attributes.weak || self.input.pragmas.weak.iter().any(|weak| weak.name == name && !is_static);
         if let Some(name) = &attributes.section {
             section::choose(&mut global.section, name.clone(), *loc)?;
         }
         global.inline_only = (is_new || global.inline_only)
             && specifiers.inline
-            && (specifiers.storage == Storage::Extern) == attributes.gnu_inline;
+            && (specifiers.storage == Storage::Extern) == (attributes.gnu_inline || self.dialect.is_c89);
         if matches!(name, "setjmp" | "_setjmp" | "sigsetjmp" | "vfork" | "getcontext") {
             global.returns = Returns::Twice;
         } else if attributes.returns != Returns::Once {
@@ -176,6 +191,9 @@ impl<'a> Parser<'a> {
             self.global_mut(symbol).tentative |= specifiers.storage != Storage::Extern;
             return Ok(());
         }
+        if specifiers.storage == Storage::Extern && !self.at_file_scope() {
+            bail!(declarator.loc, "'{name}' is 'extern' inside a function, and so cannot have an initialiser");
+        }
         let outer = std::mem::replace(&mut self.in_static_initialiser, true);
         let (ty, initialiser) = self.initialiser(self.globals[&symbol].ty.clone())?;
         self.in_static_initialiser = outer;
@@ -214,10 +232,12 @@ impl<'a> Parser<'a> {
             }
             let pointer = self.add_local(ty.clone().pointer());
             let previous = self.body.last_array.replace(pointer);
+            self.body.outer_arrays.insert(pointer, previous);
             code.push(Stmt::Allocate { pointer, size: self.size_of(&ty, loc)?, previous });
             return self.declare(name, Name::VariableArray(pointer, ty), loc);
         }
         let variable = self.add_local(ty.clone());
+        self.body.registers.extend(specifiers.is_register.then_some(variable));
         if specifiers.inferred {
             self.expect("=")?;
             let value = self.operand()?;
@@ -268,9 +288,12 @@ impl<'a> Parser<'a> {
             list.lengths.into_iter().chain(take(&mut self.pending_lengths)).map(Stmt::Expr).collect();
         self.function_body(&mut body)?;
         self.scopes.pop();
+        if self.errors > 0 {
+            return Ok(());
+        }
         let Body { locals, label_count, label_symbols, calls_alloca, .. } = take(&mut self.body);
         let result = signature.result.clone();
-        let accesses_fenv = self.input.accesses_fenv;
+        let accesses_fenv = self.input.pragmas.accesses_fenv;
         let function = Function {
             result,
             parameters,
@@ -317,9 +340,20 @@ impl<'a> Parser<'a> {
         Ok(parameters)
     }
 
+    fn define_weak_aliases(&mut self) -> Result<()> {
+        for weak in &self.input.pragmas.weak {
+            let Some(target) = &weak.target else { continue };
+            let [symbol, target] = [&weak.name, target].map(|name| self.unit.named(name));
+            self.globals.entry(symbol).or_insert_with(|| Global::new(Type::VOID, weak.loc)).weak = true;
+            self.define(symbol, Definition::Alias(target), weak.loc)?;
+        }
+        Ok(())
+    }
+
     /// Defines the tentative variables and settles each symbol's binding.
     pub(super) fn finish_globals(&mut self) -> Result<()> {
         debug_assert_eq!(self.peek().kind, TokenKind::End);
+        self.define_weak_aliases()?;
         for symbol in self.unit.ids() {
             let Some(mut global) = self.globals.remove(&symbol) else { continue };
             let is_defined = self.unit[symbol].definition.is_some();
@@ -368,6 +402,7 @@ impl Global {
             tentative: false,
             inline_only: false,
             value: None,
+            guess: None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::attribute::Attributes;
 use super::{Name, Parser, Scope};
-use crate::diagnostic::{Loc, Result, bail};
+use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::syntax::ast::{Expr, LocalId, Returns};
 use crate::syntax::constant::evaluate_integer;
 use crate::syntax::lexer::{Token, TokenKind};
@@ -22,6 +22,7 @@ pub enum Storage {
 pub struct Specifiers {
     pub ty: Type,
     pub storage: Storage,
+    pub is_register: bool,
     pub inline: bool,
     pub thread_local: bool,
     /// `__auto_type`: the initialiser decides the type.
@@ -82,6 +83,8 @@ impl<'a> Parser<'a> {
                     | "_Generic"
                     | "_Static_assert"
                     | "__label__"
+                    | "__real__"
+                    | "__imag__"
             ),
             _ => false,
         }
@@ -92,6 +95,7 @@ impl<'a> Parser<'a> {
         let mut found = Specifiers {
             ty: Type::INT,
             storage: Storage::Automatic,
+            is_register: false,
             inline: false,
             thread_local: false,
             inferred: false,
@@ -100,30 +104,39 @@ impl<'a> Parser<'a> {
         let mut qualifiers = Qualifiers::default();
         let mut keywords = Vec::new();
         let mut named = Vec::new();
+        let (mut has_storage, mut is_restricted, mut is_complex) = (false, false, false);
+        let mut asked_align = None;
         loop {
-            self.qualifiers(&mut qualifiers, &mut found.attributes)?;
+            is_restricted |= self.qualifiers(&mut qualifiers, &mut found.attributes)?;
             let token = self.peek();
-            let has_type = !keywords.is_empty() || !named.is_empty();
+            let has_type = !keywords.is_empty() || !named.is_empty() || is_complex;
             if !self.starts_type(token) || (has_type && token.kind == TokenKind::Identifier) {
                 break;
             }
+            if matches!(token.text, "typedef" | "static" | "extern" | "auto" | "register")
+                && std::mem::replace(&mut has_storage, true)
+            {
+                bail!(token.loc, "more than one storage class");
+            }
             match self.advance().text {
-                "typedef" | "static" | "extern" if found.storage != Storage::Automatic => {
-                    bail!(token.loc, "more than one storage class")
+                "auto" | "register" if self.at_file_scope() => {
+                    bail!(token.loc, "'{}' is not allowed outside a function", token.text)
                 }
                 "typedef" => found.storage = Storage::Typedef,
                 "static" => found.storage = Storage::Static,
                 "extern" => found.storage = Storage::Extern,
-                "auto" | "register" => {}
+                "auto" => {}
+                "register" => found.is_register = true,
                 "inline" => found.inline = true,
                 "_Thread_local" => found.thread_local = true,
                 "__auto_type" => found.inferred = true,
                 "_Noreturn" => found.attributes.returns = Returns::Never,
-                "_Complex" => bail!(token.loc, "complex numbers are not supported"),
+                "_Complex" => is_complex = true,
                 "_Alignas" => {
                     let align = self.parenthesised(|p| {
                         if p.starts_type(p.peek()) { Ok(p.type_name()?.align()) } else { p.alignment() }
                     })?;
+                    asked_align = asked_align.max(Some(align).filter(|&align| align > 1));
                     found.attributes.align = found.attributes.align.max(Some(align));
                 }
                 "_Atomic" => {
@@ -143,17 +156,34 @@ impl<'a> Parser<'a> {
                 },
             }
         }
-        if keywords.is_empty() && named.is_empty() && !found.inferred {
-            self.reject_unknown_type_name()?;
+        if keywords.is_empty() && named.is_empty() {
+            if is_complex {
+                keywords.push("double");
+            } else if !found.inferred {
+                self.reject_unknown_type_name()?;
+                if !self.dialect.is_c89 && self.peek().kind == TokenKind::Identifier {
+                    self.warn(Warning::ImplicitInt, loc, "the type is missing, and is taken to be 'int'".to_owned());
+                }
+            }
         }
         let ty = match named.pop() {
             None => keyword_type(&mut keywords),
             ty => ty.filter(|_| named.is_empty() && keywords.is_empty()),
         };
-        found.ty = ty.ok_or_else(|| loc.error("invalid combination of type specifiers"))?.qualified(qualifiers);
-        if qualifiers.atomic && (!found.ty.is_scalar() || found.ty.is_wide()) {
-            bail!(loc, "'{}' is not supported", found.ty);
+        let mut ty = ty.ok_or_else(|| loc.error("invalid combination of type specifiers"))?;
+        if is_complex {
+            ty = self.complex_of(&ty, loc)?;
         }
+        if is_restricted && !ty.innermost().is_pointer() && !found.inferred {
+            bail!(loc, "only a pointer can be 'restrict', and not '{ty}'");
+        }
+        if qualifiers.atomic && (ty.is_array() || ty.signature().is_some()) {
+            bail!(loc, "'{ty}' cannot be '_Atomic'");
+        }
+        if let Some(align) = asked_align.filter(|&align| align < ty.align()) {
+            bail!(loc, "'_Alignas' cannot lower the alignment of '{ty}' to {align}");
+        }
+        found.ty = ty.qualified(qualifiers);
         Ok(found)
     }
 
@@ -164,20 +194,24 @@ impl<'a> Parser<'a> {
             && (second.kind == TokenKind::Identifier || second.text == "*")
             && self.look_up(first.text).is_none()
         {
-            bail!(first.loc, "unknown type name '{}'", first.text);
+            return Err(self.undeclared(first.text, first.loc, format!("unknown type name '{}'", first.text)));
         }
         Ok(())
     }
 
-    fn qualifiers(&mut self, qualifiers: &mut Qualifiers, attributes: &mut Attributes) -> Result<()> {
+    /// Tells whether `restrict` was among them, which is otherwise ignored.
+    fn qualifiers(&mut self, qualifiers: &mut Qualifiers, attributes: &mut Attributes) -> Result<bool> {
+        let mut is_restricted = false;
         loop {
             self.attributes(attributes)?;
             match self.peek().text {
                 "const" => qualifiers.constant = true,
                 "volatile" => qualifiers.volatile = true,
                 "_Atomic" if self.peek_at(1).text != "(" => qualifiers.atomic = true,
-                "restrict" => {}
-                _ => return Ok(()),
+                "__cheri_input" => qualifiers.input = true,
+                "__cheri_output" => qualifiers.output = true,
+                "restrict" => is_restricted = true,
+                _ => return Ok(is_restricted),
             }
             self.advance();
         }
@@ -210,6 +244,13 @@ impl<'a> Parser<'a> {
             declarator.attributes.link_name = Some(self.parenthesised(Self::text)?);
         }
         self.attributes(&mut declarator.attributes)?;
+        let Declarator { ty, attributes, loc, .. } = &mut declarator;
+        if let Some(rank) = attributes.rank {
+            let Kind::Integer(integer) = &mut ty.kind else { bail!(*loc, "'mode' is not supported for '{ty}'") };
+            integer.rank = rank;
+        }
+        ty.marks.lacks_provenance |= attributes.marks.lacks_provenance;
+        ty.marks.keeps_bounds |= attributes.marks.keeps_bounds;
         Ok(declarator)
     }
 
@@ -332,12 +373,16 @@ impl<'a> Parser<'a> {
 
     pub(super) fn parameter(&mut self, specifiers: &Specifiers) -> Result<LocalId> {
         let Declarator { name, loc, ty, .. } = self.declarator(specifiers)?;
+        if specifiers.storage != Storage::Automatic || specifiers.thread_local {
+            bail!(loc, "the only storage class of a parameter is 'register'");
+        }
         let variable = self.add_local(match &ty.kind {
             Kind::Void => bail!(loc, "a parameter cannot have type 'void'"),
             Kind::Array(element, _) => Type::clone(element).pointer(),
             Kind::Function(_) => ty.pointer(),
             _ => ty,
         });
+        self.body.registers.extend(specifiers.is_register.then_some(variable));
         if let Some(name) = name {
             self.declare(name, Name::Local(variable), loc)?;
         }

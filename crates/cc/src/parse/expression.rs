@@ -2,7 +2,7 @@
 
 use super::operator::Operator;
 use super::record::member_alignment;
-use super::{Global, Name, Parser, literal};
+use super::{Global, Name, Parser, cheri, literal};
 use crate::diagnostic::{Loc, Result, bail};
 use crate::object::SymbolId;
 use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Relation};
@@ -38,7 +38,7 @@ fn binary_operator(text: &str) -> Option<(Operator, u8)> {
     })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn expression(&mut self) -> Result<Expr> {
         self.nested(|p| {
             let mut result = p.assignment()?;
@@ -81,7 +81,7 @@ impl Parser<'_> {
         if !self.eat("?") {
             return Ok(condition);
         }
-        let condition = self.condition(condition)?;
+        let condition = self.rvalue(condition)?;
         let yes = if self.at(":") { None } else { Some(self.expression()?) };
         self.expect(":")?;
         let no = self.nested(Self::conditional_expression)?;
@@ -98,6 +98,9 @@ impl Parser<'_> {
             let loc = self.advance().loc;
             self.deepen()?;
             let right = self.nested(|p| p.binary_expression(precedence + 1))?;
+            if let Operator::Arithmetic(operator) = operator {
+                self.check_provenance(operator, &left, &right, loc);
+            }
             left = self.binary(operator, left, right, loc)?;
         }
         Ok(left)
@@ -108,21 +111,27 @@ impl Parser<'_> {
     }
 
     /// Reads a cast expression.
-    fn unary(&mut self) -> Result<Expr> {
+    pub(super) fn unary(&mut self) -> Result<Expr> {
         self.deepen()?;
         let token = self.peek();
         let loc = token.loc;
+        if self.at("(") && cheri::CASTS.contains(&self.peek_at(1).text) {
+            return self.cheri_cast();
+        }
         if self.at_parenthesised_type() {
             let outer_lengths = self.pending_lengths.len();
             let ty = self.parenthesised(Self::type_name)?;
             let result = if self.at("{") {
                 self.compound_literal(ty, loc)?
             } else {
-                self.unary().and_then(|operand| self.cast(operand, &ty))?
+                self.unary().and_then(|operand| self.written_cast(operand, &ty))?
             };
             return Ok(self.after_lengths(outer_lengths, result));
         }
-        if !matches!(token.text, "&" | "*" | "+" | "-" | "~" | "!" | "++" | "--" | "&&" | "sizeof" | "_Alignof") {
+        if !matches!(
+            token.text,
+            "&" | "*" | "+" | "-" | "~" | "!" | "++" | "--" | "&&" | "sizeof" | "_Alignof" | "__real__" | "__imag__"
+        ) {
             let primary = self.primary()?;
             return self.postfix(primary);
         }
@@ -136,6 +145,7 @@ impl Parser<'_> {
         match token.text {
             "&" => self.address_of(operand),
             "*" => self.dereference(operand, loc),
+            "__real__" | "__imag__" => self.select_part(operand, token.text == "__imag__"),
             "++" | "--" => self.step(operand, token.text, false),
             operator => self.unary_arithmetic(operator, operand),
         }
@@ -162,8 +172,8 @@ impl Parser<'_> {
         } else {
             let operand = self.unary()?;
             match *operand.kind {
-                ExprKind::Member(_, _, Some(_)) => bail!(loc, "a bit-field has no size or alignment"),
-                ExprKind::Member(ref record, offset, None) => {
+                ExprKind::Member { bits: Some(_), .. } => bail!(loc, "a bit-field has no size or alignment"),
+                ExprKind::Member { ref record, offset, .. } => {
                     member_align = record.ty.layout().and_then(|layout| member_alignment(&layout, offset, &operand.ty));
                 }
                 ExprKind::Local(local) => declared_align = self.body.locals[local.0].align,
@@ -245,7 +255,7 @@ impl Parser<'_> {
     fn primary(&mut self) -> Result<Expr> {
         let token = self.peek();
         match (token.kind, token.text) {
-            (TokenKind::Number, _) => literal::number(self.advance().text, token.loc),
+            (TokenKind::Number, _) => self.number(),
             (TokenKind::Character(index), _) => {
                 literal::character(&self.input.literals[index as usize], self.advance().loc)
             }
@@ -261,7 +271,7 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn name(&mut self, name: &str, loc: Loc) -> Result<Expr> {
+    pub(super) fn name(&mut self, name: &'a str, loc: Loc) -> Result<Expr> {
         Ok(match &self.look_up(name).cloned() {
             Some(Name::Local(local)) => self.local(*local, loc),
             Some(Name::Global(symbol)) => self.global(*symbol, loc),
@@ -275,7 +285,7 @@ impl Parser<'_> {
                 self.string(function.into(), Type::CHAR, loc)
             }
             None if self.eat("(") => self.builtin(name, loc)?,
-            None => bail!(loc, "'{name}' is not declared"),
+            None => return Err(self.undeclared(name, loc, format!("'{name}' is not declared"))),
         })
     }
 
@@ -294,8 +304,13 @@ impl Parser<'_> {
             self.expect(":")?;
             let result = self.assignment()?;
             match ty {
+                None if fallback.is_some() => bail!(result.loc, "'_Generic' has two defaults"),
                 None => fallback = Some(result),
-                Some(ty) if ty.matches(&control.ty) && ty.qualifiers == Default::default() => chosen = Some(result),
+                Some(ty) if ty.matches(&control.ty) && ty.qualifiers == Default::default() => {
+                    if chosen.replace(result).is_some() {
+                        bail!(control.loc, "two associations of '_Generic' match '{ty}'");
+                    }
+                }
                 Some(_) => {}
             }
         }

@@ -1,9 +1,10 @@
 //! Initialisers, with their designators and elided braces, and the static data that constant ones become.
 
+use super::complex::constant_parts;
 use super::declarator::array_of;
 use super::record::find_member;
 use super::{Global, Parser};
-use crate::diagnostic::{Result, bail};
+use crate::diagnostic::{Result, Warning, bail};
 use crate::object::{Relocation, RelocationKind, Section, SectionKind};
 use crate::syntax::ast::{Expr, ExprKind, Initialiser, Store};
 use crate::syntax::constant::{Constant, evaluate, float_bits};
@@ -21,6 +22,8 @@ struct Progress {
     waiting: Option<Expr>,
     /// The greatest offset stored to, which tells when nothing can be overridden.
     highest: Option<u64>,
+    /// Assignments to the hidden variables that keep the value for a range of elements.
+    saves: Vec<Expr>,
 }
 
 /// How the initialisers of an aggregate's elements begin.
@@ -46,13 +49,18 @@ impl Progress {
     }
 }
 
+/// Whether one expression initialises it.
+fn is_single(ty: &Type) -> bool {
+    ty.is_scalar() || ty.is_complex()
+}
+
 /// The element or member at `index`, with its offset in the whole object.
 fn element(aggregate: &Member, index: u64) -> Option<Member> {
     let member = match &aggregate.ty.kind {
         Kind::Array(_, Length::Fixed(count)) if index >= *count => return None,
         Kind::Array(element, _) => {
             let offset = element.size()?.checked_mul(index).filter(|&offset| offset < MAX_OBJECT_SIZE)?;
-            Member { name: None, ty: Type::clone(element), offset, align: element.align(), bits: None }
+            Member::at(offset, Type::clone(element))
         }
         _ => aggregate.ty.layout()?.members.get(index as usize)?.clone(),
     };
@@ -67,8 +75,8 @@ impl Parser<'_> {
             bail!(loc, "an object of type '{ty}' cannot be initialised");
         }
         let mut progress = Progress::default();
-        let object = Member { name: None, align: ty.align(), ty, offset: 0, bits: None };
-        if !object.ty.is_scalar() && !self.at("{") {
+        let object = Member::at(0, ty);
+        if !is_single(&object.ty) && !self.at("{") {
             let value = self.assignment()?;
             if !self.initialises_whole(&object.ty, &value) {
                 bail!(loc, "cannot initialise '{}' with '{}'", object.ty, value.ty);
@@ -80,6 +88,9 @@ impl Parser<'_> {
             Kind::Array(element, Length::Unknown) => array_of(Type::clone(element), Length::Fixed(count), loc)?,
             _ => object.ty,
         };
+        if let Some(first) = progress.stores.first_mut() {
+            first.value = progress.saves.into_iter().rfold(first.value.clone(), |rest, save| save.then(rest));
+        }
         Ok((ty, progress.stores))
     }
 
@@ -106,7 +117,7 @@ impl Parser<'_> {
         if progress.waiting.is_none() && self.eat("{") {
             progress.forget(object);
             let count = self.nested(|p| p.braced(object, progress))?;
-            self.eat(",");
+            self.skip_excess(&object.ty)?;
             return self.expect("}").map(|()| count);
         }
         let mut value = match progress.waiting.take() {
@@ -114,8 +125,14 @@ impl Parser<'_> {
             None => self.assignment()?,
         };
         let mut count = 1;
-        if object.ty.is_scalar() {
+        if is_single(&object.ty) {
             value = self.assigned(value, &object.ty)?;
+            if let Some(parts) = constant_parts(&value) {
+                parts
+                    .iter()
+                    .for_each(|part| progress.push(Store { offset: object.offset + part.offset, ..part.clone() }));
+                return Ok(count);
+            }
         } else if self.initialises_whole(&object.ty, &value) {
             progress.forget(object);
         } else {
@@ -125,7 +142,11 @@ impl Parser<'_> {
         if let (Kind::Array(_, room), Kind::Array(_, Length::Fixed(length))) = (&object.ty.kind, &mut value.ty.kind) {
             if let Length::Fixed(room) = *room {
                 if *length > room + 1 {
-                    self.warn(value.loc, "the string is too long for the array".to_owned());
+                    self.warn(
+                        Warning::ExcessInitialisers,
+                        value.loc,
+                        "the string is too long for the array".to_owned(),
+                    );
                 }
                 *length = room.min(*length);
             }
@@ -135,6 +156,30 @@ impl Parser<'_> {
         Ok(count)
     }
 
+    /// Reads what is left between braces whose object is full.
+    fn skip_excess(&mut self, ty: &Type) -> Result<()> {
+        if self.eat(",") && !self.at("}") {
+            self.warn(Warning::ExcessInitialisers, self.loc(), format!("too many initialisers for '{ty}'"));
+            self.skip_initialisers()?;
+        }
+        Ok(())
+    }
+
+    fn skip_initialisers(&mut self) -> Result<()> {
+        while !self.at("}") {
+            if self.eat("{") {
+                self.nested(Self::skip_initialisers)?;
+                self.expect("}")?;
+            } else {
+                self.assignment()?;
+            }
+            if !self.eat(",") {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn braced(&mut self, object: &Member, progress: &mut Progress) -> Result<u64> {
         if self.at("}") {
             return Ok(0);
@@ -142,7 +187,7 @@ impl Parser<'_> {
         if object.ty.is_array() && !self.at("{") && !self.at_designator(0) {
             progress.waiting = Some(self.assignment()?);
         }
-        if object.ty.is_scalar()
+        if is_single(&object.ty)
             || progress.waiting.as_ref().is_some_and(|value| self.initialises_whole(&object.ty, value))
         {
             return self.initialise(object, progress);
@@ -162,14 +207,16 @@ impl Parser<'_> {
                 index = self.designated(aggregate, progress)?;
             } else {
                 let Some(element) = element(aggregate, index) else {
-                    bail!(self.loc(), "too many initialisers for '{}'", aggregate.ty)
+                    bail!(self.loc(), "'{}' has no element to initialise", aggregate.ty)
                 };
                 self.initialise(&element, progress)?;
             }
             index = if aggregate.ty.is_union() { u64::MAX } else { index + 1 };
             count = count.max(index);
-            let belongs_outside =
-                opening != Opening::Brace && (self.at_designator(1) || element(aggregate, index).is_none());
+            let belongs_outside = match self.at_designator(1) {
+                true => opening != Opening::Brace,
+                false => element(aggregate, index).is_none(),
+            };
             if belongs_outside || self.peek_at(1).text == "}" || !self.eat(",") {
                 return Ok(count);
             }
@@ -196,8 +243,12 @@ impl Parser<'_> {
             }
             self.initialise(&target, destination)?;
         }
-        if own.stores.iter().any(|store| evaluate(&store.value).is_none() && !store.value.is_lvalue()) {
-            bail!(loc, "a range of elements can only be initialised with a constant or a variable");
+        progress.saves.append(&mut own.saves);
+        for store in &mut own.stores {
+            // GNU C evaluates the value once. A string is copied as it is.
+            if !self.in_static_initialiser && evaluate(&store.value).is_none() && !store.value.ty.is_array() {
+                progress.saves.push(self.save(&mut store.value));
+            }
         }
         for step in 0..=last - first {
             let distance = step * target.ty.size().unwrap_or(0);

@@ -9,7 +9,13 @@ use crate::syntax::lexer::{Encoding, Literal, TokenKind};
 use crate::syntax::types::{Kind, Length, Precision, Rank, Type};
 use crate::unit::Definition;
 
-pub fn number(text: &str, loc: Loc) -> Result<Expr> {
+/// Takes the `i` or `j` out of an imaginary constant.
+fn real_part(text: &str) -> Option<String> {
+    let (digits, suffix) = text.split_once(['i', 'j', 'I', 'J'])?;
+    Some(format!("{digits}{suffix}"))
+}
+
+fn real(text: &str, loc: Loc) -> Result<Expr> {
     let lower = text.to_ascii_lowercase();
     let is_float = lower.contains(['.', if lower.starts_with("0x") { 'p' } else { 'e' }]);
     let number = if is_float { float(&lower, loc) } else { integer(&lower, loc) };
@@ -72,6 +78,14 @@ pub fn character(literal: &Literal, loc: Loc) -> Result<Expr> {
 }
 
 impl Parser<'_> {
+    pub(super) fn number(&mut self) -> Result<Expr> {
+        let token = self.advance();
+        match real_part(token.text).and_then(|text| real(&text, token.loc).ok()) {
+            Some(value) => self.imaginary(value),
+            None => real(token.text, token.loc),
+        }
+    }
+
     /// Reads adjacent string literals, giving their bytes without a terminator, and the type of their characters.
     fn string_contents(&mut self) -> Result<(Vec<u8>, Type)> {
         let mut parts = Vec::new();

@@ -3,28 +3,33 @@
 mod atomic;
 mod attribute;
 mod builtin;
+mod cheri;
+mod complex;
 mod declaration;
 mod declarator;
 mod expression;
+mod implicit;
 mod initialiser;
 mod literal;
 mod operator;
 mod record;
+mod recovery;
 mod section;
 mod statement;
 
 use std::rc::Rc;
 
-use capsweep_isa::Target;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::implicit::Guess;
 use self::statement::Body;
-use crate::diagnostic::{Diagnostic, Loc, Result, bail};
+use crate::diagnostic::{Diagnostic, Loc, Result, Severity, bail};
 use crate::object::SymbolId;
 use crate::syntax::ast::{Expr, ExprKind, Local, LocalId, Returns};
 use crate::syntax::lexer::{Token, TokenKind, Tokens};
 use crate::syntax::types::{Rank, Record, Type};
 use crate::unit::Unit;
+use crate::{CompileOptions, Dialect};
 
 /// How deep the tree may grow. It bounds the stack that every later stage needs.
 const MAX_DEPTH: usize = 20_000;
@@ -62,6 +67,8 @@ struct Global {
     inline_only: bool,
     /// The value of a constant scalar.
     value: Option<Expr>,
+    /// It has been called, but not declared.
+    guess: Option<Guess>,
 }
 
 struct Parser<'a> {
@@ -79,10 +86,22 @@ struct Parser<'a> {
     pending_lengths: Vec<Expr>,
     /// Whether a compound literal here has static storage.
     in_static_initialiser: bool,
-    warnings: &'a mut Vec<Diagnostic>,
+    dialect: Dialect,
+    complex_types: [Type; 3],
+    /// Whether this is within `__builtin_no_change_bounds`.
+    keeps_bounds: bool,
+    diagnostics: &'a mut Vec<Diagnostic>,
+    errors: usize,
+    /// The names in statements and declarations that were skipped for their errors.
+    doubted: FxHashSet<&'a str>,
 }
 
-pub fn parse<'a>(input: &'a Tokens<'a>, target: Target, warnings: &'a mut Vec<Diagnostic>) -> Result<Unit> {
+/// Adds warnings, and the errors that it can read past, to `diagnostics`. After any such error it gives no unit.
+pub fn parse<'a>(
+    input: &'a Tokens<'a>,
+    options: &CompileOptions,
+    diagnostics: &'a mut Vec<Diagnostic>,
+) -> Result<Option<Unit>> {
     let predefined = [
         ("__builtin_va_list", Type::VOID.pointer()),
         ("__intcap_t", Type::integer(Rank::Cap, true)),
@@ -96,20 +115,29 @@ pub fn parse<'a>(input: &'a Tokens<'a>, target: Target, warnings: &'a mut Vec<Di
         position: 0,
         depth: 0,
         scopes: vec![Scope { names, ..Scope::default() }],
-        unit: Unit::new(target),
+        unit: Unit::new(options.target),
         globals: FxHashMap::default(),
         strings: FxHashMap::default(),
         records: Vec::new(),
         body: Body::default(),
         pending_lengths: Vec::new(),
         in_static_initialiser: false,
-        warnings,
+        dialect: options.dialect,
+        complex_types: complex::complex_types(),
+        keeps_bounds: false,
+        diagnostics,
+        errors: 0,
+        doubted: FxHashSet::default(),
     };
     while parser.peek().kind != TokenKind::End {
-        parser.external_declaration()?;
+        parser.body = Body::default();
+        parser.recovering(Parser::external_declaration)?;
+    }
+    if parser.errors > 0 {
+        return Ok(None);
     }
     parser.finish_globals()?;
-    Ok(std::mem::take(&mut parser.unit))
+    Ok(Some(std::mem::take(&mut parser.unit)))
 }
 
 impl Drop for Parser<'_> {
@@ -155,7 +183,8 @@ impl<'a> Parser<'a> {
         }
         // What is missing belongs after the previous token, which may be lines above the next.
         let previous = self.input.tokens[self.position.clamp(1, self.input.tokens.len()) - 1];
-        Err(previous.loc.error(self.expected(&format!("'{text}'")).message))
+        let loc = if previous.loc.is_on_the_line_of(self.loc()) { self.loc() } else { previous.loc };
+        Err(loc.error(self.expected(&format!("'{text}'")).message))
     }
 
     fn expected(&self, what: &str) -> Box<Diagnostic> {
@@ -203,7 +232,7 @@ impl<'a> Parser<'a> {
     fn deepen(&mut self) -> Result<()> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            bail!(self.loc(), "the program is nested too deeply");
+            return Err(self.loc().diagnose(Severity::Fatal, "the program is nested too deeply"));
         }
         Ok(())
     }
@@ -214,10 +243,6 @@ impl<'a> Parser<'a> {
         let result = inside(self);
         self.depth = depth;
         result
-    }
-
-    fn warn(&mut self, loc: Loc, message: String) {
-        self.warnings.push(Diagnostic { loc, message });
     }
 
     fn scope(&mut self) -> &mut Scope<'a> {

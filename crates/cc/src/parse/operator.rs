@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use super::Parser;
+use super::cheri::{commutes, lacks_provenance};
 use super::record::find_member;
-use crate::diagnostic::{Loc, Result, bail};
-use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Relation, Returns};
+use crate::diagnostic::{Loc, Result, Warning, bail};
+use crate::syntax::ast::{Arithmetic, Expr, ExprKind, Relation, Returns, Store};
 use crate::syntax::constant::evaluate_integer;
-use crate::syntax::types::{Kind, Rank, Signature, Type};
+use crate::syntax::types::{Kind, Narrowing, Rank, Signature, Type};
 
 #[derive(Clone, Copy)]
 pub enum Operator {
@@ -17,19 +18,21 @@ pub enum Operator {
     Or,
 }
 
-/// Whether `expr` is a capability only because a plain integer was converted to one.
-fn lacks_provenance(expr: &Expr) -> bool {
-    match &*expr.kind {
-        _ if !expr.ty.is_capability() => true,
-        ExprKind::Convert(operand) | ExprKind::Negate(operand) => lacks_provenance(operand),
-        ExprKind::Arithmetic(_, left, _) => lacks_provenance(left),
-        ExprKind::Integer(_) => true,
-        _ => false,
-    }
-}
-
 fn is_null_constant(expr: &Expr) -> bool {
     (expr.ty.is_integer() || expr.ty.pointee().is_some_and(Type::is_void)) && evaluate_integer(expr) == Some(0)
+}
+
+/// What is wrong with taking a pointer to `from` for a pointer to `to`.
+fn pointer_mismatch(to: &Type, from: &Type) -> Option<Warning> {
+    let (to_element, from_element) = (to.innermost(), from.innermost());
+    let differ_in_sign = to.is_integer() && from.is_integer() && to.size() == from.size();
+    let with_more_qualifiers = from.clone().qualified(to_element.qualifiers);
+    if !(to.is_void() || from.is_void() || to.matches(from) || to.matches(&with_more_qualifiers) || differ_in_sign) {
+        return Some(Warning::IncompatiblePointers);
+    }
+    let (kept, given) = (to_element.qualifiers, from_element.qualifiers);
+    let drops = given.constant && !kept.constant || given.volatile && !kept.volatile;
+    (drops && from.signature().is_none()).then_some(Warning::DiscardedQualifiers)
 }
 
 impl Parser<'_> {
@@ -45,7 +48,7 @@ impl Parser<'_> {
             (Kind::Record(_), _) if expr.ty.size().is_none() => {
                 bail!(loc, "a value cannot have the incomplete type '{}'", expr.ty)
             }
-            (_, ExprKind::Member(_, _, Some(bits))) if bits.width < 32 => expr.converted(&Type::INT),
+            (_, ExprKind::Member { bits: Some(bits), .. }) if bits.width < 32 => expr.converted(&Type::INT),
             (_, ExprKind::Global(symbol)) => match self.globals.get(symbol).and_then(|global| global.value.clone()) {
                 Some(value) => Expr { loc, ..value },
                 None => expr,
@@ -70,40 +73,58 @@ impl Parser<'_> {
         self.rvalue_that(expr, Type::is_pointer, "a pointer")
     }
 
-    pub(super) fn condition(&self, expr: Expr) -> Result<Expr> {
+    pub(super) fn condition(&mut self, expr: Expr) -> Result<Expr> {
+        if expr.ty.is_complex() {
+            return self.convert_complex(expr, &Type::BOOL);
+        }
         self.rvalue_that(expr, Type::is_scalar, "a number or a pointer")
+    }
+
+    /// A cast in the source, which in GNU C can also make a union from one of its members.
+    pub(super) fn written_cast(&mut self, operand: Expr, ty: &Type) -> Result<Expr> {
+        let mut operand = self.rvalue(operand)?;
+        let members = ty.layout().filter(|_| ty.is_union());
+        if members.iter().flat_map(|layout| &layout.members).any(|member| member.ty.matches(&operand.ty)) {
+            let loc = operand.loc;
+            let stores = vec![Store { offset: 0, bits: None, value: operand }];
+            operand = Expr::new(ExprKind::Literal(self.add_local(ty.clone()), stores), ty.clone(), loc);
+        }
+        let mut result = self.cast(operand, ty)?;
+        result.ty.marks = ty.marks;
+        Ok(result)
     }
 
     pub(super) fn cast(&mut self, operand: Expr, ty: &Type) -> Result<Expr> {
         let operand = self.rvalue(operand)?;
         let (from, loc) = (&operand.ty, operand.loc);
+        if (ty.is_complex() || from.is_complex()) && ty.is_number() && from.is_number() && !ty.matches(from) {
+            return self.convert_complex(operand, ty);
+        }
         let mixes_pointer_and_float = (from.is_pointer() && ty.is_float()) || (from.is_float() && ty.is_pointer());
         if !ty.is_void() && !ty.matches(from) && (!ty.is_scalar() || !from.is_scalar() || mixes_pointer_and_float) {
             bail!(loc, "cannot convert '{from}' to '{ty}'");
         }
-        if ty.is_pointer() && !from.is_capability() && evaluate_integer(&operand).is_none() {
-            self.warn(
-                loc,
-                format!("a pointer made from '{from}' is not a valid capability; use uintptr_t to keep one"),
-            );
+        if ty.is_pointer() {
+            self.check_new_pointer(&operand, ty)?;
         }
-        Ok(Expr::new(ExprKind::Convert(operand), ty.unqualified(), loc))
+        let qualifiers = from.pointee().map(|pointee| pointee.innermost().qualifiers).unwrap_or_default();
+        Ok(self.restrict_direction(Expr::new(ExprKind::Convert(operand), ty.unqualified(), loc), qualifiers))
     }
 
     /// Converts `value` as assignment to an object of type `ty` does.
     pub(super) fn assigned(&mut self, value: Expr, ty: &Type) -> Result<Expr> {
         let value = self.rvalue(value)?;
-        let is_doubtful = match (ty.pointee(), value.ty.pointee()) {
-            _ if ty.matches(&value.ty) => return Ok(value),
-            (Some(to), Some(from)) => {
-                !(to.is_void() || from.is_void() || to.matches(from) || (to.is_integer() && to.size() == from.size()))
-            }
-            (Some(_), None) => value.ty.is_integer() && !is_null_constant(&value),
-            (None, Some(_)) => ty.is_integer() && !ty.is_bool(),
-            (None, None) => false,
+        let from = &value.ty;
+        let warning = match (ty.pointee(), from.pointee()) {
+            _ if ty.matches(from) => return Ok(value),
+            (Some(to), Some(from)) => pointer_mismatch(to, from),
+            (Some(_), None) if from.is_integer() && !is_null_constant(&value) => Some(Warning::IntegerConversion),
+            (None, Some(_)) if ty.is_integer() && !ty.is_bool() => Some(Warning::IntegerConversion),
+            _ => None,
         };
-        if is_doubtful {
-            self.warn(value.loc, format!("'{}' is converted to '{ty}' without a cast", value.ty));
+        if let Some(warning) = warning {
+            let remark = if warning == Warning::DiscardedQualifiers { ", which drops a qualifier" } else { "" };
+            self.warn(warning, value.loc, format!("'{from}' is converted to '{ty}' without a cast{remark}"));
         }
         self.cast(value, ty)
     }
@@ -112,7 +133,7 @@ impl Parser<'_> {
         if !target.is_lvalue() || !(target.ty.is_scalar() || target.ty.layout().is_some()) {
             bail!(target.loc, "this expression of type '{}' cannot be assigned to", target.ty);
         }
-        if target.ty.qualifiers.constant {
+        if target.ty.has_constant_part() {
             bail!(target.loc, "an object of type '{}' cannot be modified", target.ty);
         }
         Ok(())
@@ -147,7 +168,7 @@ impl Parser<'_> {
         combine: impl FnOnce(&mut Self, Expr, Expr) -> Result<Expr>,
     ) -> Result<Expr> {
         Self::check_modifiable(&target)?;
-        let operand = self.condition(operand)?;
+        let operand = self.rvalue(operand)?;
         let (ty, loc) = (target.ty.unqualified(), target.loc);
         let update = |p: &mut Self, operand| {
             let old = p.add_local(ty.clone());
@@ -164,6 +185,13 @@ impl Parser<'_> {
         if !operand.is_lvalue() || operand.bit_field().is_some() {
             bail!(operand.loc, "this expression has no address");
         }
+        let mut whole = &operand;
+        while let ExprKind::Member { record, .. } = &*whole.kind {
+            whole = record;
+        }
+        if matches!(*whole.kind, ExprKind::Local(local) if self.body.registers.contains(&local)) {
+            bail!(operand.loc, "a 'register' variable has no address");
+        }
         Ok(operand.address())
     }
 
@@ -175,7 +203,7 @@ impl Parser<'_> {
 
     pub(super) fn subscript(&mut self, array: Expr, index: Expr, loc: Loc) -> Result<Expr> {
         let element = self.binary(Operator::Arithmetic(Arithmetic::Add), array, index, loc)?;
-        self.dereference(element, loc)
+        self.dereference(element, loc).map(|element| self.as_subobject(element))
     }
 
     /// Reads a member's name and selects it from `record`.
@@ -186,21 +214,22 @@ impl Parser<'_> {
                 if record.ty.is_record() && record.ty.size().is_none() { "the incomplete type " } else { "" };
             bail!(loc, "{incomplete}'{}' has no member named '{name}'", record.ty)
         };
+        if record.ty.qualifiers.atomic {
+            bail!(loc, "'{}' can only be read and written whole", record.ty);
+        }
         let ty = member.ty.qualified(record.ty.qualifiers);
-        Ok(Expr::new(ExprKind::Member(record, member.offset, member.bits), ty, loc))
+        let narrowing = if record.ty.marks.keeps_bounds { Narrowing::None } else { self.narrowing(member.narrowing) };
+        Ok(Expr::new(ExprKind::Member { record, offset: member.offset, bits: member.bits, narrowing }, ty, loc))
     }
 
     pub(super) fn unary_arithmetic(&mut self, operator: &str, operand: Expr) -> Result<Expr> {
         let loc = operand.loc;
         let operand = match operator {
             "!" => {
-                return self.binary(
-                    Operator::Compare(Relation::Equal),
-                    self.condition(operand)?,
-                    Expr::integer(0, Type::INT, loc),
-                    loc,
-                );
+                let operand = self.condition(operand)?;
+                return self.binary(Operator::Compare(Relation::Equal), operand, Expr::integer(0, Type::INT, loc), loc);
             }
+            _ if operand.ty.is_complex() => return self.unary_complex(operator, operand),
             "~" => self.integer_operand(operand)?,
             _ => self.rvalue_that(operand, Type::is_arithmetic, "a number")?,
         };
@@ -217,9 +246,14 @@ impl Parser<'_> {
         let (left, right) = (self.rvalue(left)?, self.rvalue(right)?);
         let types = (left.ty.clone(), right.ty.clone());
         let result = match operator {
+            Operator::And => {
+                Some(Expr::new(ExprKind::And(self.condition(left)?, self.condition(right)?), Type::INT, loc))
+            }
+            Operator::Or => {
+                Some(Expr::new(ExprKind::Or(self.condition(left)?, self.condition(right)?), Type::INT, loc))
+            }
+            _ if left.ty.is_complex() || right.ty.is_complex() => self.binary_complex(operator, left, right)?,
             _ if !left.ty.is_scalar() || !right.ty.is_scalar() => None,
-            Operator::And => Some(Expr::new(ExprKind::And(left, right), Type::INT, loc)),
-            Operator::Or => Some(Expr::new(ExprKind::Or(left, right), Type::INT, loc)),
             Operator::Compare(relation) => comparison(relation, left, right),
             Operator::Arithmetic(operator) if left.ty.is_pointer() || right.ty.is_pointer() => {
                 self.pointer_arithmetic(operator, left, right)?
@@ -241,9 +275,7 @@ impl Parser<'_> {
             Arithmetic::Add | Arithmetic::Subtract if other.ty.is_integer() => {
                 Some(pointer.apply(operator, other.converted(&Type::LONG).apply(Arithmetic::Multiply, stride)))
             }
-            Arithmetic::Subtract
-                if other.ty.pointee().is_some_and(|other| other.size().unwrap_or(1) == element.size().unwrap_or(1)) =>
-            {
+            Arithmetic::Subtract if other.ty.pointee().is_some_and(|other| are_alike(other, element)) => {
                 let distance = pointer.converted(&Type::LONG).apply(operator, other.converted(&Type::LONG));
                 // The division is exact, so a shift will do.
                 Some(match evaluate_integer(&stride).filter(|stride| stride.count_ones() == 1) {
@@ -260,6 +292,11 @@ impl Parser<'_> {
 
     pub(super) fn conditional(&mut self, condition: Expr, yes: Expr, no: Expr) -> Result<Expr> {
         let (yes, no) = (self.rvalue(yes)?, self.rvalue(no)?);
+        let condition = self.condition(condition)?;
+        if (yes.ty.is_complex() || no.ty.is_complex()) && yes.ty.is_number() && no.ty.is_number() {
+            let ty = self.common_complex(&yes.ty, &no.ty, condition.loc)?;
+            return Ok(condition.select(self.cast(yes, &ty)?, self.cast(no, &ty)?));
+        }
         let ty = match (yes.ty.pointee(), no.ty.pointee()) {
             _ if yes.ty.is_void() || no.ty.is_void() => Type::VOID,
             _ if yes.ty.is_arithmetic() && no.ty.is_arithmetic() => yes.ty.common(&no.ty),
@@ -310,6 +347,12 @@ impl Parser<'_> {
     }
 }
 
+/// Whether pointers to these can be subtracted. Enumerations have no types of their own here, so integers go by size.
+fn are_alike(first: &Type, second: &Type) -> bool {
+    let are_plain = [first, second].iter().all(|ty| ty.is_integer() || ty.is_void() || ty.is_array());
+    first.matches(second) || are_plain && first.size().unwrap_or(1) == second.size().unwrap_or(1)
+}
+
 /// As in CHERI C, pointers are compared by their addresses alone.
 fn comparison(relation: Relation, left: Expr, right: Expr) -> Option<Expr> {
     let ty = match (left.ty.is_pointer() || right.ty.is_pointer(), left.ty.is_float() || right.ty.is_float()) {
@@ -332,7 +375,7 @@ fn arithmetic(operator: Arithmetic, left: Expr, right: Expr) -> Option<Expr> {
     }
     let ty = left.ty.common(&right.ty);
     // The result of `__intcap` arithmetic is derived from the left operand, unless only the right can be valid.
-    let swap = ty.has_rank(Rank::Cap) && matches!(operator, Add | Multiply | And | Or | Xor) && lacks_provenance(&left);
+    let swap = ty.has_rank(Rank::Cap) && commutes(operator) && lacks_provenance(&left);
     let (left, right) = if swap { (right, left) } else { (left, right) };
     Some(left.converted(&ty).apply(operator, right.converted(&ty)))
 }

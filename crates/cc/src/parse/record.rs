@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::attribute::Attributes;
 use super::{Name, Parser};
-use crate::diagnostic::{Loc, Result, bail};
-use crate::syntax::types::{BitField, Kind, Layout, Length, MAX_OBJECT_SIZE, Member, Rank, Record, Type};
+use crate::diagnostic::{Loc, Result, Warning, bail};
+use crate::syntax::types::{
+    BitField, CAP_SIZE, Kind, Layout, Length, MAX_OBJECT_SIZE, Member, Narrowing, Rank, Record, Type,
+};
 
 /// A member as it was declared.
 struct Field<'a> {
@@ -29,15 +33,15 @@ impl<'a> Parser<'a> {
             Some(Kind::Record(record)) if record.is_union == is_union => record,
             Some(_) => bail!(loc, "'{}' is another kind of tag", tag.unwrap_or_default()),
             None => {
-                let record = Rc::new(Record { tag: tag.map(str::to_owned), is_union, layout: None.into() });
+                let record =
+                    Rc::new(Record { tag: tag.map(str::to_owned), is_union, complex: None, layout: None.into() });
                 self.records.push(record.clone());
                 self.scope().tags.extend(tag.map(|tag| (tag, Type::new(Kind::Record(record.clone())))));
                 record
             }
         };
         if self.eat("{") {
-            let packing =
-                self.input.packing.iter().rfind(|pragma| pragma.0 < self.position).and_then(|pragma| pragma.1);
+            let packing = self.input.pragmas.packing.at(self.loc());
             let mut fields = Vec::new();
             while !self.eat("}") {
                 self.fields(&mut fields)?;
@@ -47,9 +51,29 @@ impl<'a> Parser<'a> {
             if record.layout.borrow().is_some() {
                 bail!(loc, "redefinition of '{record:?}'");
             }
+            self.check_members(&layout, &record, loc)?;
             record.layout.replace(Some(Rc::new(layout)));
         }
         Ok(Type::new(Kind::Record(record)))
+    }
+
+    fn check_members(&mut self, layout: &Layout, record: &Record, loc: Loc) -> Result<()> {
+        let mut names = FxHashSet::default();
+        let mut pending = layout.members.clone();
+        while let Some(member) = pending.pop() {
+            match member.name {
+                Some(name) if !names.insert(name.clone()) => bail!(loc, "'{record:?}' has a duplicate member '{name}'"),
+                Some(_) => {}
+                None => pending.extend(member.ty.layout().iter().flat_map(|inner| inner.members.clone())),
+            }
+        }
+        let is_misplaced = |member: &&Member| layout.align < CAP_SIZE || !member.offset.is_multiple_of(CAP_SIZE);
+        if let Some(member) = layout.members.iter().filter(is_misplaced).find(|member| member.ty.holds_capability()) {
+            let name = member.name.as_deref().unwrap_or("<anonymous>");
+            let message = format!("'{name}' of '{record:?}' holds a capability, but is not aligned to {CAP_SIZE}");
+            self.warn(Warning::CapabilityMisuse, loc, message);
+        }
+        Ok(())
     }
 
     /// A definition or a bare declaration sees only the innermost scope's tags.
@@ -68,7 +92,7 @@ impl<'a> Parser<'a> {
         }
         let (loc, specifiers) = (self.loc(), self.specifiers()?);
         if self.eat(";") {
-            if matches!(&specifiers.ty.kind, Kind::Record(record) if record.tag.is_none()) {
+            if matches!(&specifiers.ty.kind, Kind::Record(record) if record.tag.is_none() && record.complex.is_none()) {
                 fields.push(Field {
                     name: None,
                     loc,
@@ -86,9 +110,6 @@ impl<'a> Parser<'a> {
             self.attributes(&mut declarator.attributes)?;
             match name {
                 None if width.is_none() => return Err(self.expected("the name of a member")),
-                Some(name) if fields.iter().any(|field| field.name == Some(name)) => {
-                    bail!(loc, "duplicate member '{name}'")
-                }
                 _ => fields.push(Field { name, loc, ty, width, attributes: declarator.attributes }),
             }
             if !self.eat(",") {
@@ -103,7 +124,8 @@ impl<'a> Parser<'a> {
         else {
             bail!(loc, "a bit-field cannot have type '{ty}'")
         };
-        if !(i128::from(named)..=integer.bits().into()).contains(&width) {
+        let widest = if ty.is_bool() { 1 } else { integer.bits() };
+        if !(i128::from(named)..=widest.into()).contains(&width) {
             bail!(loc, "a bit-field of type '{ty}' cannot be {width} bits wide");
         }
         Ok(width as u64)
@@ -120,6 +142,9 @@ impl<'a> Parser<'a> {
                 Some(ty) if ty.is_record() => bail!(loc, "'{tag}' is another kind of tag"),
                 ty => Ok(ty.unwrap_or(Type::UINT)),
             };
+        }
+        if let Some(tag) = tag.filter(|tag| self.scope().tags.contains_key(tag)) {
+            bail!(loc, "redefinition of the tag '{tag}'");
         }
         let (mut next, mut least, mut most) = (0, 0, 0);
         while !self.at("}") {
@@ -154,7 +179,12 @@ fn narrowest(at_least: Rank, least: i128, most: i128) -> Option<Type> {
 }
 
 fn lay_out(fields: Vec<Field>, is_union: bool, attributes: &Attributes, packing: Option<u64>) -> Result<Layout> {
-    let mut layout = Layout { members: Vec::new(), size: 0, align: attributes.align.unwrap_or(1) };
+    let mut layout = Layout {
+        align: attributes.align.unwrap_or(1),
+        keeps_bounds: attributes.marks.keeps_bounds,
+        is_open_ended: attributes.is_open_ended,
+        ..Layout::default()
+    };
     let mut end = 0u64;
     let count = fields.len();
     for (index, Field { name, loc, ty, width, attributes: own }) in fields.into_iter().enumerate() {
@@ -190,10 +220,33 @@ fn lay_out(fields: Vec<Field>, is_union: bool, attributes: &Attributes, packing:
         if bits.is_some_and(|bits| bits.bytes > 8) {
             bail!(loc, "a packed bit-field that spans nine bytes is not supported");
         }
-        layout.members.push(Member { name: name.map(Rc::from), ty, offset, align, bits });
+        let is_last = is_union || index + 1 == count;
+        let narrowing = match narrowing_of(&ty, is_last) {
+            _ if layout.keeps_bounds || own.marks.keeps_bounds => Narrowing::None,
+            Narrowing::Exact if own.is_open_ended => Narrowing::Remainder,
+            narrowing => narrowing,
+        };
+        layout.is_open_ended |= is_last && narrowing == Narrowing::Remainder;
+        layout.holds_capability |= ty.holds_capability();
+        layout.has_constant_member |= ty.has_constant_part();
+        layout.members.push(Member { name: name.map(Rc::from), ty, offset, align, bits, narrowing });
     }
     layout.size = end.div_ceil(8).next_multiple_of(layout.align);
+    for member in layout.members.iter_mut().filter(|member| is_union && member.narrowing == Narrowing::Exact) {
+        member.narrowing = if layout.is_open_ended { Narrowing::Remainder } else { Narrowing::Union(layout.size) };
+    }
     Ok(layout)
+}
+
+/// As in CHERI clang, a last array of at most one element is taken to be C89's way of writing a flexible one.
+fn narrowing_of(ty: &Type, is_last: bool) -> Narrowing {
+    let layout = ty.layout();
+    match ty.kind {
+        _ if ty.marks.keeps_bounds || layout.as_ref().is_some_and(|layout| layout.keeps_bounds) => Narrowing::None,
+        _ if layout.is_some_and(|layout| layout.is_open_ended) => Narrowing::Remainder,
+        Kind::Array(_, Length::Unknown | Length::Fixed(0 | 1)) if is_last => Narrowing::Remainder,
+        _ => Narrowing::Exact,
+    }
 }
 
 /// Only the bytes that hold part of the field are touched, as its neighbours may belong to another thread.

@@ -3,21 +3,23 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Parser, Scope};
-use crate::diagnostic::{Loc, Result, bail};
+use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::object::SymbolId;
 use crate::syntax::ast::{Case, Expr, ExprKind, Intrinsic, LabelId, Local, LocalId, Stmt};
 use crate::syntax::lexer::TokenKind;
 use crate::syntax::types::{Integer, Signature, Type};
+
+const INTO_AN_ARRAY: &str = "this jumps past the declaration of a variable-length array";
 
 /// A variable with the `cleanup` attribute, and the call to make when it goes out of scope.
 type Cleanup = (LocalId, Expr);
 
 /// Where `break` or `continue` goes, and how many cleanups are still pending there.
 #[derive(Clone, Copy)]
-struct Exit {
+pub struct Exit {
     label: LabelId,
     cleanups: usize,
 }
@@ -26,6 +28,7 @@ struct Switch {
     ty: Integer,
     cases: Vec<(Case, Loc)>,
     default: Option<LabelId>,
+    last_array: Option<LocalId>,
 }
 
 struct NamedLabel<'a> {
@@ -33,6 +36,7 @@ struct NamedLabel<'a> {
     first_mention: Loc,
     /// Once it is defined: the variables with cleanups that are in scope there.
     scope: Option<Vec<LocalId>>,
+    last_array: Option<LocalId>,
 }
 
 /// A `goto` that may leave the scope of some cleanups. It goes by way of `label`, where they will be run.
@@ -54,6 +58,12 @@ pub struct Body<'a> {
     pub cleanups: Vec<Cleanup>,
     /// The latest variable-length array that is still in scope.
     pub last_array: Option<LocalId>,
+    /// The one that was still in scope when each was declared.
+    pub outer_arrays: FxHashMap<LocalId, Option<LocalId>>,
+    /// The variables that are declared `register`.
+    pub registers: FxHashSet<LocalId>,
+    /// Each `goto`, with the latest such array.
+    gotos: Vec<(LabelId, Option<LocalId>, Loc)>,
     label_names: FxHashMap<&'a str, LabelId>,
     labels: FxHashMap<LabelId, NamedLabel<'a>>,
     /// The meanings that `__label__` has hidden.
@@ -73,12 +83,35 @@ impl<'a> Body<'a> {
     fn named_label(&mut self, name: &'a str, loc: Loc) -> LabelId {
         let label = self.label_names.get(name).copied().unwrap_or_else(|| self.new_label());
         self.label_names.insert(name, label);
-        self.labels.entry(label).or_insert(NamedLabel { name, first_mention: loc, scope: None });
+        self.labels.entry(label).or_insert(NamedLabel { name, first_mention: loc, scope: None, last_array: None });
         label
     }
 
     fn exit(&self, label: LabelId) -> Option<Exit> {
         Some(Exit { label, cleanups: self.cleanups.len() })
+    }
+
+    /// Where `break` and `continue` go.
+    pub fn exits(&self) -> [Option<Exit>; 2] {
+        [self.break_to, self.continue_to]
+    }
+
+    pub fn restore_exits(&mut self, exits: [Option<Exit>; 2]) {
+        [self.break_to, self.continue_to] = exits;
+    }
+
+    fn check_jumps(&self) -> Result<()> {
+        let undefined = self.labels.iter().filter(|(_, label)| label.scope.is_none()).min_by_key(|(id, _)| id.0);
+        if let Some((_, label)) = undefined {
+            bail!(label.first_mention, "the label '{}' is not defined", label.name);
+        }
+        for &(label, last_array, loc) in &self.gotos {
+            let mut in_scope = std::iter::successors(last_array, |array| self.outer_arrays[array]);
+            if self.labels[&label].last_array.is_some_and(|needed| !in_scope.any(|array| array == needed)) {
+                bail!(loc, "{INTO_AN_ARRAY}");
+            }
+        }
+        Ok(())
     }
 
     /// The calls for all but the first `kept` cleanups.
@@ -94,10 +127,10 @@ impl<'a> Parser<'a> {
         let end = self.block_items(code)?;
         code.extend(self.body.unwind(0));
         code.push(Stmt::Return(None, end));
-        let undefined = self.body.labels.iter().filter(|(_, label)| label.scope.is_none()).min_by_key(|(id, _)| id.0);
-        if let Some((_, label)) = undefined {
-            bail!(label.first_mention, "the label '{}' is not defined", label.name);
+        if self.errors > 0 {
+            return Ok(());
         }
+        self.body.check_jumps()?;
         for Detour { label, target, cleanups, loc } in take(&mut self.body.detours) {
             let stays =
                 |variable| self.body.labels[&target].scope.as_ref().is_some_and(|scope| scope.contains(variable));
@@ -116,7 +149,7 @@ impl<'a> Parser<'a> {
             if self.peek().kind == TokenKind::End {
                 return Err(self.expected("'}'"));
             }
-            self.statement(code)?;
+            self.recovering(|p| p.statement(code).map(drop))?;
         }
         Ok(self.advance().loc)
     }
@@ -219,6 +252,7 @@ impl<'a> Parser<'a> {
             if self.body.labels.get_mut(&label).and_then(|label| label.scope.replace(scope)).is_some() {
                 bail!(token.loc, "duplicate label '{}'", token.text);
             }
+            self.body.labels.entry(label).and_modify(|label| label.last_array = self.body.last_array);
             label
         } else if self.eat("case") || self.eat("default") {
             self.case_label(token.text == "case", token.loc)?
@@ -234,6 +268,9 @@ impl<'a> Parser<'a> {
         let high = if has_value && self.eat("...") { Some(self.integer_constant()?) } else { low };
         let label = self.body.new_label();
         let Some(switch) = &mut self.body.switch else { bail!(loc, "the label is not within a switch") };
+        if switch.last_array != self.body.last_array && self.errors == 0 {
+            bail!(loc, "{INTO_AN_ARRAY}");
+        }
         match low.zip(high).map(|(low, high)| (switch.ty.wrap(low), switch.ty.wrap(high))) {
             Some((low, high)) => switch.cases.extend((low <= high).then_some((Case { low, high, label }, loc))),
             None if switch.default.is_some() => bail!(loc, "duplicate default label"),
@@ -321,12 +358,14 @@ impl<'a> Parser<'a> {
             bail!(loc, "cannot switch on '{}'", value.ty)
         };
         let end = self.body.new_label();
-        let outer = (self.body.break_to, self.body.switch.replace(Switch { ty, cases: Vec::new(), default: None }));
+        let switch = Switch { ty, cases: Vec::new(), default: None, last_array: self.body.last_array };
+        let outer = (self.body.break_to, self.body.switch.replace(switch));
         self.body.break_to = self.body.exit(end);
         let mut body = Vec::new();
-        self.statement(&mut body)?;
+        let outcome = self.statement(&mut body);
         let Switch { mut cases, default, .. } = self.body.switch.take().expect("inner switches restore the outer one");
         (self.body.break_to, self.body.switch) = outer;
+        outcome?;
         cases.sort_by_key(|(case, _)| case.low);
         if let Some([_, (case, loc)]) = cases.array_windows().find(|[(a, _), (b, _)]| a.high >= b.low) {
             bail!(loc, "duplicate case value {}", case.low);
@@ -355,6 +394,7 @@ impl<'a> Parser<'a> {
         }
         let name = self.identifier()?;
         let mut label = self.body.named_label(name, loc);
+        self.body.gotos.push((label, self.body.last_array, loc));
         if !self.body.cleanups.is_empty() {
             let target = replace(&mut label, self.body.new_label());
             self.body.detours.push(Detour { label, target, cleanups: self.body.cleanups.clone(), loc });
@@ -393,6 +433,15 @@ impl<'a> Parser<'a> {
     fn return_statement(&mut self, code: &mut Vec<Stmt>, loc: Loc) -> Result<()> {
         let ty = self.body.function.as_ref().map_or(Type::VOID, |function| function.1.result.clone());
         let mut result = if self.at(";") { None } else { Some(self.value()?) };
+        match &result {
+            None if !ty.is_void() && !self.dialect.is_c89 => {
+                self.warn(Warning::ReturnType, loc, format!("the function has to return '{ty}'"));
+            }
+            Some(value) if ty.is_void() && !value.ty.is_void() => {
+                self.warn(Warning::ReturnType, loc, "the function returns 'void', and not a value".to_owned());
+            }
+            _ => {}
+        }
         if let Some(value) = result.take() {
             let value = self.assigned(value, &ty)?;
             if ty.is_void() {

@@ -1,14 +1,15 @@
 //! The typed tree. Every conversion is explicit, and pointer arithmetic is already in bytes.
 
+use capsweep_cap::Perms;
 use capsweep_isa::Instruction;
 use rustc_apfloat::ieee::Quad;
 
-use super::types::{BitField, Type};
+use super::types::{BitField, Narrowing, Type};
 use crate::diagnostic::Loc;
 use crate::ir::Effect;
 use crate::object::SymbolId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LocalId(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,7 +57,12 @@ pub enum ExprKind {
     ThreadLocal(SymbolId),
     Dereference(Expr),
     AddressOf(Expr),
-    Member(Expr, u64, Option<BitField>),
+    Member {
+        record: Expr,
+        offset: u64,
+        bits: Option<BitField>,
+        narrowing: Narrowing,
+    },
     /// A compound literal with automatic storage.
     Literal(LocalId, Initialiser),
     Convert(Expr),
@@ -112,6 +118,8 @@ pub enum Intrinsic {
     NextArgument,
     /// Takes an address, the value expected there and a new one; yields what was there.
     CompareAndSwap,
+    /// The argument, less these permissions.
+    Without(Perms),
     /// Keeps the compiler from moving memory accesses across it.
     Barrier,
 }
@@ -173,7 +181,7 @@ impl Expr {
 
     pub fn is_lvalue(&self) -> bool {
         match &*self.kind {
-            ExprKind::Member(record, ..) => record.is_lvalue(),
+            ExprKind::Member { record, .. } => record.is_lvalue(),
             ExprKind::Local(_)
             | ExprKind::Global(_)
             | ExprKind::ThreadLocal(_)
@@ -184,7 +192,7 @@ impl Expr {
     }
 
     pub fn bit_field(&self) -> Option<BitField> {
-        if let ExprKind::Member(_, _, bits) = *self.kind { bits } else { None }
+        if let ExprKind::Member { bits, .. } = *self.kind { bits } else { None }
     }
 }
 

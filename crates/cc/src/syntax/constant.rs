@@ -119,7 +119,7 @@ fn address(object: &Expr) -> Option<Constant> {
     match &*object.kind {
         ExprKind::Global(symbol) => Some(Constant::Address(*symbol, 0)),
         ExprKind::Dereference(pointer) => evaluate(pointer),
-        ExprKind::Member(record, offset, None) => {
+        ExprKind::Member { record, offset, bits: None, .. } => {
             arithmetic(Arithmetic::Add, address(record)?, Constant::Integer((*offset).into()), &Type::ULONG)
         }
         _ => None,

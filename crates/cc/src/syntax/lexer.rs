@@ -1,5 +1,7 @@
 //! Splits the preprocessor's output into tokens, following its line markers.
 
+use super::pragma::Pragmas;
+use crate::Dialect;
 use crate::diagnostic::{Loc, Result, bail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,40 +69,55 @@ pub struct Tokens<'a> {
     /// Ends with [`TokenKind::End`].
     pub tokens: Vec<Token<'a>>,
     pub literals: Vec<Literal>,
-    /// Each `#pragma pack`: the index of the next token, and the limit on alignment from there on.
-    pub packing: Vec<(usize, Option<u64>)>,
-    /// Whether `#pragma STDC FENV_ACCESS ON` appears. It is taken to hold for the whole file.
-    pub accesses_fenv: bool,
+    pub pragmas: Pragmas,
 }
 
 /// Tokenises `source`, adding the files that it came from to `files`.
-pub fn tokenise<'a>(source: &'a [u8], files: &mut Vec<String>) -> Result<Tokens<'a>> {
-    let mut lexer = Lexer { rest: &[], loc: Loc::default(), out: Tokens::default(), files, pack_stack: Vec::new() };
+pub fn tokenise<'a>(
+    source: &'a [u8],
+    dialect: Dialect,
+    pragmas: Pragmas,
+    files: &mut Vec<String>,
+) -> Result<Tokens<'a>> {
+    let out = Tokens { pragmas, ..Tokens::default() };
+    let mut lexer = Lexer { rest: &[], line_end: 0, loc: Loc::default(), dialect, out, files };
+    if u32::try_from(source.len()).is_err() {
+        bail!(lexer.loc, "the preprocessed source is larger than 4 GiB");
+    }
     for line in source.split(|&byte| byte == b'\n') {
         lexer.loc.line = lexer.loc.line.saturating_add(1);
         lexer.rest = line;
+        lexer.line_end += line.len();
+        lexer.locate();
         match line.strip_prefix(b"#") {
             Some(directive) => lexer.directive(directive.trim_ascii())?,
             None => lexer.line()?,
         }
+        lexer.line_end += 1;
     }
-    let loc = lexer.out.tokens.last().map_or(Loc { file: lexer.loc.file, line: 1 }, |token| token.loc);
+    let loc = lexer.out.tokens.last().map_or(Loc { line: 1, ..lexer.loc }, |token| token.loc);
     lexer.out.tokens.push(Token { kind: TokenKind::End, text: "end of file", loc });
     Ok(lexer.out)
 }
 
 struct Lexer<'a, 'f> {
+    /// What is left of the line, and the offset at which that ends.
     rest: &'a [u8],
+    line_end: usize,
     loc: Loc,
+    dialect: Dialect,
     out: Tokens<'a>,
     files: &'f mut Vec<String>,
-    pack_stack: Vec<Option<u64>>,
 }
 
 impl<'a> Lexer<'a, '_> {
+    fn locate(&mut self) {
+        self.loc.offset = (self.line_end - self.rest.len()) as u32;
+    }
+
     fn directive(&mut self, text: &'a [u8]) -> Result<()> {
         if let Some(pragma) = text.strip_prefix(b"pragma") {
-            return self.pragma(String::from_utf8_lossy(pragma).trim());
+            return self.out.pragmas.read(String::from_utf8_lossy(pragma).trim(), self.loc);
         }
         self.rest = text;
         let Ok(line) = self.take_while(|byte| byte.is_ascii_digit())?.parse::<u32>() else {
@@ -122,40 +139,9 @@ impl<'a> Lexer<'a, '_> {
         Ok(())
     }
 
-    /// Obeys or refuses the pragmas that change what a program means to gcc or clang, and ignores the others.
-    fn pragma(&mut self, text: &str) -> Result<()> {
-        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
-        let words: Vec<&str> = text.split(is_separator).filter(|word| !word.is_empty()).collect();
-        match words[..] {
-            ["weak", ..] => bail!(self.loc, "'#pragma weak' is not supported; use __attribute__((weak))"),
-            ["STDC", "FENV_ACCESS", "ON"] | ["float_control", "except", "on", ..] => self.out.accesses_fenv = true,
-            ["STDC", "FENV_ROUND", "FE_DYNAMIC"] | ["ms_struct", "off" | "reset"] => {}
-            ["scalar_storage_order", "default" | "little", ..] => {}
-            ["redefine_extname" | "scalar_storage_order" | "ms_struct" | "align" | "pointer_interpretation", ..]
-            | ["options", "align", ..]
-            | ["clang", "section" | "attribute", ..]
-            | ["STDC", "FENV_ROUND", ..] => bail!(self.loc, "'#pragma {text}' is not supported"),
-            _ => {}
-        }
-        let Some(arguments) = text.strip_prefix("pack").and_then(|rest| rest.trim().strip_prefix('(')) else {
-            return Ok(());
-        };
-        let mut limit = self.out.packing.last().and_then(|&(_, limit)| limit);
-        for argument in arguments.trim_end_matches(')').split(',').map(str::trim) {
-            match (argument, argument.parse::<u64>()) {
-                ("push", _) => self.pack_stack.push(limit),
-                ("pop", _) => limit = self.pack_stack.pop().flatten(),
-                ("" | "0", _) => limit = None,
-                (_, Ok(bytes)) if bytes.is_power_of_two() => limit = Some(bytes),
-                _ => bail!(self.loc, "bad argument '{argument}' in '#pragma pack'"),
-            }
-        }
-        self.out.packing.push((self.out.tokens.len(), limit));
-        Ok(())
-    }
-
     fn line(&mut self) -> Result<()> {
         loop {
+            self.locate();
             let (kind, text) = match *self.rest {
                 [] => return Ok(()),
                 [b' ' | b'\t' | b'\r' | 0x0b | 0x0c, ..] => {
@@ -172,7 +158,7 @@ impl<'a> Lexer<'a, '_> {
                 [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.., ..] | [b'\\', b'u' | b'U', ..] => {
                     let word =
                         self.take_while(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'$' | b'\\' | 0x80..))?;
-                    match keyword(word) {
+                    match keyword(word).filter(|_| !self.dialect.is_strict || !matches!(word, "asm" | "typeof")) {
                         Some(keyword) => (TokenKind::Keyword, keyword),
                         None => (TokenKind::Identifier, word),
                     }
@@ -297,10 +283,13 @@ fn keyword(word: &str) -> Option<&str> {
         | "return" | "short" | "signed" | "sizeof" | "static" | "struct" | "switch" | "typedef" | "union"
         | "unsigned" | "void" | "volatile" | "while" | "asm" | "typeof" | "_Alignas" | "_Alignof" | "_Atomic"
         | "_Bool" | "_Complex" | "_Generic" | "_Noreturn" | "_Static_assert" | "_Thread_local" | "__attribute__"
-        | "__auto_type" | "__int128" | "__intcap" | "__label__" => word,
+        | "__auto_type" | "__int128" | "__intcap" | "__label__" | "__cheri_input" | "__cheri_output"
+        | "__cheri_tocap" | "__cheri_fromcap" | "__cheri_addr" | "__cheri_offset" => word,
+        "__real" | "__real__" => "__real__",
+        "__imag" | "__imag__" => "__imag__",
         "__const" | "__const__" => "const",
         "__volatile" | "__volatile__" => "volatile",
-        "__restrict" | "__restrict__" | "_Nullable" | "_Nonnull" => "restrict",
+        "__restrict" | "__restrict__" | "_Nullable" | "_Nonnull" | "_Null_unspecified" => "restrict",
         "__inline" | "__inline__" => "inline",
         "__signed" | "__signed__" => "signed",
         "__asm" | "__asm__" => "asm",

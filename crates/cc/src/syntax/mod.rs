@@ -3,4 +3,5 @@
 pub mod ast;
 pub mod constant;
 pub mod lexer;
+pub mod pragma;
 pub mod types;

@@ -94,25 +94,55 @@ pub struct Member {
     /// Packing and attributes may make it differ from the type's.
     pub align: u64,
     pub bits: Option<BitField>,
+    pub narrowing: Narrowing,
 }
 
-#[derive(Debug)]
+impl Member {
+    pub fn at(offset: u64, ty: Type) -> Member {
+        Member { name: None, offset, align: ty.align(), ty, bits: None, narrowing: Narrowing::None }
+    }
+}
+
+/// The bounds of a pointer to a member, when members have bounds of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Narrowing {
+    /// Those of the pointer to its record.
+    None,
+    Exact,
+    /// From the member to the end of those, since more may have been allocated than its type says.
+    Remainder,
+    /// Those of the union that it is in, which has this size. An array that decays still gets its own.
+    Union(u64),
+}
+
+#[derive(Debug, Default)]
 pub struct Layout {
     pub members: Vec<Member>,
     pub size: u64,
     pub align: u64,
+    pub holds_capability: bool,
+    pub has_constant_member: bool,
+    /// Whether it ends in an array that may be longer than it is declared to be.
+    pub is_open_ended: bool,
+    /// Whether it has `cheri_no_subobject_bounds`.
+    pub keeps_bounds: bool,
 }
 
-/// A structure or union. Its identity is its address.
+/// A structure, a union or a complex number. Its identity is its address.
 pub struct Record {
     pub tag: Option<String>,
     pub is_union: bool,
+    /// The precision of a complex number.
+    pub complex: Option<Precision>,
     /// `None` while the type is incomplete.
     pub layout: RefCell<Option<Rc<Layout>>>,
 }
 
 impl fmt::Debug for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(precision) = self.complex {
+            return write!(f, "{} _Complex", Type::new(Kind::Float(precision)));
+        }
         write!(f, "{} {}", if self.is_union { "union" } else { "struct" }, self.tag.as_deref().unwrap_or("<anonymous>"))
     }
 }
@@ -133,6 +163,25 @@ pub struct Qualifiers {
     pub constant: bool,
     pub volatile: bool,
     pub atomic: bool,
+    /// `__cheri_input`.
+    pub input: bool,
+    /// `__cheri_output`.
+    pub output: bool,
+}
+
+impl Qualifiers {
+    const NONE: Qualifiers =
+        Qualifiers { constant: false, volatile: false, atomic: false, input: false, output: false };
+    pub const CONSTANT: Qualifiers = Qualifiers { constant: true, ..Qualifiers::NONE };
+}
+
+/// What CHERI clang's attributes say of a type. Unlike qualifiers, they leave it compatible with the plain type.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Marks {
+    /// `cheri_no_provenance`: it is never the pointer in a sum.
+    pub lacks_provenance: bool,
+    /// `cheri_no_subobject_bounds`.
+    pub keeps_bounds: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -141,6 +190,7 @@ pub struct Type {
     pub qualifiers: Qualifiers,
     /// An alignment given to a typedef, which replaces the natural one.
     pub align_override: Option<u32>,
+    pub marks: Marks,
 }
 
 impl Type {
@@ -157,7 +207,8 @@ impl Type {
     pub const LONG_DOUBLE: Type = Type::new(Kind::Float(Precision::Quad));
 
     pub const fn new(kind: Kind) -> Type {
-        Type { kind, qualifiers: Qualifiers { constant: false, volatile: false, atomic: false }, align_override: None }
+        let marks = Marks { lacks_provenance: false, keeps_bounds: false };
+        Type { kind, qualifiers: Qualifiers::NONE, align_override: None, marks }
     }
 
     pub const fn integer(rank: Rank, signed: bool) -> Type {
@@ -187,6 +238,8 @@ impl Type {
             self.qualifiers.constant |= more.constant;
             self.qualifiers.volatile |= more.volatile;
             self.qualifiers.atomic |= more.atomic;
+            self.qualifiers.input |= more.input;
+            self.qualifiers.output |= more.output;
         }
         self
     }
@@ -240,6 +293,21 @@ impl Type {
         self.is_integer() || self.is_float()
     }
 
+    /// The type of a complex number's parts.
+    pub fn complex_part(&self) -> Option<Type> {
+        let Kind::Record(record) = &self.kind else { return None };
+        record.complex.map(|precision| Type::new(Kind::Float(precision)))
+    }
+
+    pub fn is_complex(&self) -> bool {
+        self.complex_part().is_some()
+    }
+
+    /// Whether it is real or complex.
+    pub fn is_number(&self) -> bool {
+        self.is_arithmetic() || self.is_complex()
+    }
+
     pub fn is_pointer(&self) -> bool {
         matches!(self.kind, Kind::Pointer(_))
     }
@@ -275,8 +343,13 @@ impl Type {
 
     pub fn holds_capability(&self) -> bool {
         let ty = self.innermost();
-        ty.is_capability()
-            || ty.layout().is_some_and(|layout| layout.members.iter().any(|member| member.ty.holds_capability()))
+        ty.is_capability() || ty.layout().is_some_and(|layout| layout.holds_capability)
+    }
+
+    /// Whether it is `const`, or some part of it is.
+    pub fn has_constant_part(&self) -> bool {
+        let ty = self.innermost();
+        ty.qualifiers.constant || ty.layout().is_some_and(|layout| layout.has_constant_member)
     }
 
     /// The size in bytes, unless the type is incomplete or its size varies.
@@ -353,8 +426,14 @@ impl Type {
 
     /// Writes the type as C declares `inner` to have it.
     fn describe(&self, inner: &str) -> String {
-        let Qualifiers { constant, volatile, atomic } = self.qualifiers;
-        let words = [(constant, "const "), (volatile, "volatile "), (atomic, "_Atomic ")];
+        let Qualifiers { constant, volatile, atomic, input, output } = self.qualifiers;
+        let words = [
+            (constant, "const "),
+            (volatile, "volatile "),
+            (atomic, "_Atomic "),
+            (input, "__cheri_input "),
+            (output, "__cheri_output "),
+        ];
         let qualifiers: String = words.iter().filter(|word| word.0).map(|word| word.1).collect();
         let name = match &self.kind {
             Kind::Pointer(pointee) if pointee.is_array() || pointee.signature().is_some() => {
