@@ -35,6 +35,7 @@ fn translate(name: &str, source: &Preprocessed, options: &CompileOptions) -> Res
     let pragmas = Pragmas::new(severities, options.accesses_fenv);
     let object = lexer::tokenise(&source.text, options.dialect, pragmas, &mut files).and_then(|tokens| {
         let Some(mut unit) = parse::parse(&tokens, options, &mut diagnostics)? else { return Ok(None) };
+        unit.default_to(options.visibility);
         opt::optimise(&mut unit, options);
         codegen::generate(unit, files.clone(), options.target).map(Some)
     });

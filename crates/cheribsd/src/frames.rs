@@ -106,6 +106,11 @@ pub(crate) fn write_info(thread: &mut Thread, to: Capability, info: &SignalInfo)
 }
 
 pub(crate) fn save_context(thread: &mut Thread, to: Capability, blocked: SignalSet) -> Result<(), Errno> {
+    let context = context_of(thread, blocked);
+    thread.write_granules(to, &context)
+}
+
+fn context_of(thread: &mut Thread, blocked: SignalSet) -> [Capability; CONTEXT_GRANULES] {
     let registers = thread.hart().registers();
     let mut context = [Capability::NULL; CONTEXT_GRANULES];
     let mut put = |first: usize, granules: &[Capability]| context[first..][..granules.len()].copy_from_slice(granules);
@@ -117,7 +122,7 @@ pub(crate) fn save_context(thread: &mut Thread, to: Capability, blocked: SignalS
     put(granule!(Ucontext, float_status), &[Capability::from_int(registers.fcsr.into())]);
     put(granule!(Ucontext, flags), &[Capability::from_int(FLOATS_ARE_VALID)]);
     put(granule!(Ucontext, stack), &StackRecord::granules(&thread.alternate_stack()));
-    thread.write_granules(to, &context)
+    context
 }
 
 /// The registers come through the load barrier. The thread pointer stays as it is.
@@ -139,11 +144,12 @@ async fn read_context(thread: &mut Thread, from: Pointer) -> Result<(Registers, 
     Ok((registers, SignalSet(u128::from(mask.metadata()) << u64::BITS | u128::from(mask.address()))))
 }
 
-/// Saves the registers as they will be when this call has succeeded.
+/// Saves the registers as they will be when this call has succeeded. The link and the stack are the caller's to set.
 pub(crate) async fn get_context(thread: &mut Thread, to: Capability) -> Result<(), Errno> {
     let blocked = thread.signals().blocked();
     thread.complete(Ok(Return::Int(0)));
-    save_context(thread, to, blocked)
+    let context = context_of(thread, blocked);
+    thread.write_granules(to, &context[..granule!(Ucontext, link)])
 }
 
 pub(crate) async fn set_context(thread: &mut Thread, from: Pointer) -> Result<Return, Errno> {

@@ -69,6 +69,7 @@ impl SocketAbi for CheriBsd {
         ((SOL_SOCKET, 0x8), SocketOption::Switch(Switches::KEEP_ALIVE)),
         ((SOL_SOCKET, 0x200), SocketOption::Switch(Switches::REUSE_PORT)),
         ((SOL_SOCKET, 0x800), SocketOption::NoSigpipe),
+        ((SOL_SOCKET, 0x1_0000), SocketOption::Switch(Switches::REUSE_PORT)),
         ((SOL_SOCKET, 0x1001), SocketOption::BufferSize),
         ((SOL_SOCKET, 0x1002), SocketOption::BufferSize),
         ((SOL_SOCKET, 0x1007), SocketOption::Error),

@@ -14,6 +14,7 @@ static CHERIBSD: Interface = Interface {
         capsweep_cheribsd::CALLS,
         capsweep_library::MARKS,
         capsweep_library::RTLD_CALLS,
+        capsweep_library::LOOK_UPS,
     ],
     serve_at_once: capsweep_library::serve_at_once,
 };

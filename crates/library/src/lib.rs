@@ -1,14 +1,18 @@
-//! The host's half of capsweep's C library: the `malloc` family, the marks of `<capsweep.h>`, and `<math.h>`.
+//! The host's half of capsweep's C library: the `malloc` family, the marks of `<capsweep.h>`, `<math.h>`, and the
+//! functions that need large tables.
 
 mod heap;
+mod iconv;
 mod marks;
 mod math;
 mod rtld;
+mod tables;
 
 use capsweep_host_calls::{
     ALIGNED_ALLOC, CALLOC, FORCE_FLUSH, FREE, MALLOC, POOL_HAND_OUT, POOL_TAKE_BACK, REALLOC, REGION_BEGIN, REGION_END,
     REQUEST_BEGIN, REQUEST_END, USABLE_SIZE,
 };
+use capsweep_host_calls::{ICONV, ICONV_OPEN, TIME_ZONE, UNICODE_CLASSES, UNICODE_LOWER, UNICODE_UPPER, UNICODE_WIDTH};
 use capsweep_os::{Call, Thread, calls};
 
 pub use self::rtld::RTLD_CALLS;
@@ -24,6 +28,17 @@ pub const CALLS: &[Call] = calls! { ():
     FORCE_FLUSH malloc_revoke_quarantine_force_flush() => heap::force_flush [Confined];
     POOL_HAND_OUT capsweep_pool_hand_out(arena, size) => heap::hand_out_from_pool [Confined];
     POOL_TAKE_BACK capsweep_pool_take_back(block) => heap::take_back_into_pool [Confined];
+};
+
+/// The calls that look things up in the host's tables. They too are only for a pure-capability guest.
+pub const LOOK_UPS: &[Call] = calls! { ():
+    UNICODE_CLASSES unicode_classes(character) => tables::classes [Confined];
+    UNICODE_LOWER unicode_lower(character) => tables::lower [Confined];
+    UNICODE_UPPER unicode_upper(character) => tables::upper [Confined];
+    UNICODE_WIDTH unicode_width(character) => tables::width [Confined];
+    ICONV_OPEN iconv_open(converter, to, from) => iconv::open [Confined];
+    ICONV iconv(converter, input, length, output, room, progress) => iconv::convert [Confined];
+    TIME_ZONE time_zone(name, to, room) => tables::time_zone [Confined];
 };
 
 /// The marks, which every guest has.

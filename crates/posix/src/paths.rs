@@ -224,9 +224,16 @@ pub async fn chmod(thread: &mut Thread, folder: Fd, path: PathName, mode: u32, f
     thread.files().set_permissions(&path, mode)
 }
 
-pub async fn chown(thread: &mut Thread, folder: Fd, path: PathName, user: i32, group: i32) -> Result<(), Errno> {
+pub async fn chown(
+    thread: &mut Thread,
+    folder: Fd,
+    path: PathName,
+    user: i32,
+    group: i32,
+    flags: AtFlags,
+) -> Result<(), Errno> {
     let path = path.locate(thread, folder)?;
-    thread.files().stat(&path, Follow::No)?;
+    thread.files().stat(&path, flags.follow())?;
     keep_owner(user, group)
 }
 

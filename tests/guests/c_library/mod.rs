@@ -83,6 +83,39 @@ fn conversions_follow_the_rounding_mode_as_glibc_s_do() {
     agrees_with_glibc("rounding", &[EngineKind::Threads]);
 }
 
+#[test]
+fn regular_expressions_and_globs_agree_with_glibc() {
+    agrees_with_glibc("patterns", &[EngineKind::Threads]);
+}
+
+#[test]
+fn utf_8_and_iconv_agree_with_glibc() {
+    agrees_with_glibc("characters", &[EngineKind::Threads]);
+}
+
+#[test]
+fn time_zones_and_strptime_agree_with_glibc() {
+    match Path::new("/usr/share/zoneinfo/Europe/London").exists() {
+        true => agrees_with_glibc("zones", &[EngineKind::Threads]),
+        false => skip_without("tzdata"),
+    }
+}
+
+#[test]
+fn the_rest_of_posix_agrees_with_glibc() {
+    agrees_with_glibc("posix", &[EngineKind::Threads]);
+}
+
+#[test]
+fn cancellation_and_shared_locks_agree_with_glibc() {
+    agrees_with_glibc("cancelling", &ENGINES);
+}
+
+#[test]
+fn bsd_s_own_interfaces_follow_their_manual_pages() {
+    succeed(&Program::open(source("bsd")).unwrap(), checked("reloaded", EngineKind::Threads), &[]);
+}
+
 /// The host's `long double` may not be binary128.
 fn agrees_with_riscv_glibc(name: &str) {
     match output_of_reference(&source(name), "riscv64-linux-gnu-gcc", "qemu-riscv64", &[]) {
@@ -184,12 +217,12 @@ fn fenv_access_keeps_floating_point_where_it_is_written() {
 }
 
 #[test]
-fn a_named_time_zone_is_refused_with_its_cause() {
+fn an_unknown_time_zone_is_refused_with_its_cause() {
     let source = r#"
         #include <stdlib.h>
         #include <time.h>
-        int main(void) { return setenv("TZ", "Europe/London", 1) || localtime(&(time_t){0}); }
+        int main(void) { return setenv("TZ", "Europe/Atlantis", 1) || localtime(&(time_t){0}); }
     "#;
     let machine = succeed(&Program::from_c(source).unwrap(), checked("none", EngineKind::Threads), &[]);
-    assert!(String::from_utf8_lossy(&machine.stderr()).contains("TZ=Europe/London: there are no time zone files"));
+    assert!(String::from_utf8_lossy(&machine.stderr()).contains("TZ=Europe/Atlantis is neither a zone"));
 }

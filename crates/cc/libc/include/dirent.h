@@ -9,6 +9,9 @@
 #define DT_REG 8
 #define DT_LNK 10
 #define DT_SOCK 12
+#define MAXNAMLEN 255
+#define IFTODT(mode) ((mode) >> 12 & 017)
+#define DTTOIF(type) ((type) << 12)
 
 struct dirent {
     ino_t d_fileno;
@@ -29,3 +32,11 @@ void rewinddir(DIR *);
 int dirfd(DIR *);
 int closedir(DIR *);
 ssize_t getdirentries(int, char *, size_t, off_t *);
+int readdir_r(DIR *, struct dirent *, struct dirent **);
+long telldir(DIR *);
+void seekdir(DIR *, long);
+int fdclosedir(DIR *);
+int scandir(const char *, struct dirent ***, int (*)(const struct dirent *),
+            int (*)(const struct dirent **, const struct dirent **));
+int alphasort(const struct dirent **, const struct dirent **);
+int versionsort(const struct dirent **, const struct dirent **);

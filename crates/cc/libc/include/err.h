@@ -12,3 +12,5 @@ void warnx(const char *, ...);
 void vwarn(const char *, va_list);
 void vwarnc(int, const char *, va_list);
 void vwarnx(const char *, va_list);
+void verrc(int, int, const char *, va_list) __dead2;
+void warnc(int, const char *, ...);

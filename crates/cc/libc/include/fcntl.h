@@ -1,4 +1,5 @@
 #pragma once
+#include <sys/_modes.h>
 #include <sys/types.h>
 
 #define O_RDONLY 0
@@ -11,6 +12,8 @@
 #define O_SHLOCK 0x10
 #define O_EXLOCK 0x20
 #define O_SYNC 0x80
+#define O_FSYNC O_SYNC
+#define O_DSYNC O_SYNC
 #define O_NOFOLLOW 0x100
 #define O_CREAT 0x200
 #define O_TRUNC 0x400
@@ -24,16 +27,19 @@
 #define AT_SYMLINK_NOFOLLOW 0x200
 #define AT_SYMLINK_FOLLOW 0x400
 #define AT_REMOVEDIR 0x800
+#define AT_EMPTY_PATH 0x4000
 
 #define F_DUPFD 0
 #define F_GETFD 1
 #define F_SETFD 2
 #define F_GETFL 3
 #define F_SETFL 4
+#define F_DUP2FD 10
 #define F_GETLK 11
 #define F_SETLK 12
 #define F_SETLKW 13
 #define F_DUPFD_CLOEXEC 17
+#define F_DUP2FD_CLOEXEC 18
 #define FD_CLOEXEC 1
 #define F_RDLCK 1
 #define F_UNLCK 2
@@ -45,6 +51,12 @@
 #define SEEK_SET 0
 #define SEEK_CUR 1
 #define SEEK_END 2
+#define POSIX_FADV_NORMAL 0
+#define POSIX_FADV_RANDOM 1
+#define POSIX_FADV_SEQUENTIAL 2
+#define POSIX_FADV_WILLNEED 3
+#define POSIX_FADV_DONTNEED 4
+#define POSIX_FADV_NOREUSE 5
 
 struct flock {
     off_t l_start, l_len;
@@ -58,3 +70,5 @@ int openat(int, const char *, int, ...);
 int creat(const char *, mode_t);
 int fcntl(int, int, ...);
 int flock(int, int);
+int posix_fadvise(int, off_t, off_t, int);
+int posix_fallocate(int, off_t, off_t);

@@ -10,3 +10,6 @@ void *mallocx(size_t, int);
 void *rallocx(void *, size_t, int);
 size_t sallocx(const void *, int);
 void dallocx(void *, int);
+void sdallocx(void *, size_t, int);
+size_t xallocx(void *, size_t, size_t, int);
+size_t nallocx(size_t, int);

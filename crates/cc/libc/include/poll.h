@@ -1,4 +1,5 @@
 #pragma once
+#include <sys/_types.h>
 
 #define POLLIN 0x1
 #define POLLPRI 0x2
@@ -9,6 +10,8 @@
 #define POLLRDNORM 0x40
 #define POLLWRNORM POLLOUT
 #define INFTIM (-1)
+#define POLLRDBAND 0x80
+#define POLLWRBAND 0x100
 
 typedef unsigned nfds_t;
 
@@ -18,3 +21,4 @@ struct pollfd {
 };
 
 int poll(struct pollfd *, nfds_t, int);
+int ppoll(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *);

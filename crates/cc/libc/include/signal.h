@@ -8,6 +8,7 @@
 #define SIGILL 4
 #define SIGTRAP 5
 #define SIGABRT 6
+#define SIGIOT SIGABRT
 #define SIGEMT 7
 #define SIGFPE 8
 #define SIGKILL 9
@@ -33,6 +34,7 @@
 #define SIGINFO 29
 #define SIGUSR1 30
 #define SIGUSR2 31
+#define SIGTHR 32
 #define SIGPROT 34
 #define SIGRTMIN 65
 #define SIGRTMAX 126
@@ -67,12 +69,31 @@
 #define BUS_ADRERR 2
 #define BUS_OBJERR 3
 #define ILL_ILLOPC 1
+#define ILL_ILLOPN 2
+#define ILL_ILLADR 3
 #define ILL_ILLTRP 4
+#define ILL_PRVOPC 5
+#define ILL_PRVREG 6
+#define ILL_COPROC 7
+#define ILL_BADSTK 8
+#define FPE_INTOVF 1
+#define FPE_INTDIV 2
+#define FPE_FLTDIV 3
+#define FPE_FLTOVF 4
+#define FPE_FLTUND 5
+#define FPE_FLTRES 6
+#define FPE_FLTINV 7
+#define FPE_FLTSUB 8
 #define TRAP_BRKPT 1
+#define TRAP_TRACE 2
 #define SEGV_MAPERR 1
 #define SEGV_ACCERR 2
 #define CLD_EXITED 1
 #define CLD_KILLED 2
+#define CLD_DUMPED 3
+#define CLD_TRAPPED 4
+#define CLD_STOPPED 5
+#define CLD_CONTINUED 6
 #define PROT_CHERI_BOUNDS 1
 #define PROT_CHERI_TAG 2
 #define PROT_CHERI_SEALED 3
@@ -92,10 +113,6 @@
 
 typedef long sig_atomic_t;
 typedef void (*sig_t)(int);
-
-typedef struct {
-    unsigned __bits[4];
-} sigset_t;
 
 union sigval {
     int sival_int;
@@ -189,6 +206,7 @@ typedef struct __ucontext {
 sig_t signal(int, sig_t);
 int raise(int);
 int kill(pid_t, int);
+int killpg(pid_t, int);
 int sigqueue(pid_t, int, union sigval);
 int sigaction(int, const struct sigaction *, struct sigaction *);
 int sigaltstack(const stack_t *, stack_t *);
@@ -205,3 +223,17 @@ int sigdelset(sigset_t *, int);
 int sigismember(const sigset_t *, int);
 int pthread_kill(pthread_t, int);
 int pthread_sigmask(int, const sigset_t *, sigset_t *);
+int siginterrupt(int, int);
+int sighold(int);
+int sigrelse(int);
+int sigignore(int);
+void psignal(int, const char *);
+
+#if __BSD_VISIBLE
+extern const char *const sys_signame[NSIG];
+extern const char *const sys_siglist[];
+
+int sigisemptyset(const sigset_t *);
+int sigandset(sigset_t *, const sigset_t *, const sigset_t *);
+int sigorset(sigset_t *, const sigset_t *, const sigset_t *);
+#endif

@@ -7,6 +7,7 @@
 #define FOPEN_MAX 20
 #define FILENAME_MAX 1024
 #define L_tmpnam 1024
+#define L_ctermid 1024
 #define TMP_MAX 308915776
 #define P_tmpdir "/tmp/"
 #define _IOFBF 0
@@ -28,6 +29,10 @@ FILE *fopen(const char *, const char *);
 FILE *fdopen(int, const char *);
 FILE *freopen(const char *, const char *, FILE *);
 FILE *tmpfile(void);
+FILE *fmemopen(void *, size_t, const char *);
+FILE *open_memstream(char **, size_t *);
+char *tempnam(const char *, const char *);
+char *ctermid(char *);
 char *tmpnam(char *);
 FILE *popen(const char *, const char *);
 int pclose(FILE *);
@@ -94,3 +99,35 @@ int sscanf(const char *, const char *, ...);
 int vscanf(const char *, va_list);
 int vfscanf(FILE *, const char *, va_list);
 int vsscanf(const char *, const char *, va_list);
+
+#if __BSD_VISIBLE
+typedef ssize_t cookie_read_function_t(void *, char *, size_t);
+typedef ssize_t cookie_write_function_t(void *, const char *, size_t);
+typedef int cookie_seek_function_t(void *, off_t *, int);
+typedef int cookie_close_function_t(void *);
+typedef struct {
+    cookie_read_function_t *read;
+    cookie_write_function_t *write;
+    cookie_seek_function_t *seek;
+    cookie_close_function_t *close;
+} cookie_io_functions_t;
+
+FILE *fopencookie(void *, const char *, cookie_io_functions_t);
+FILE *funopen(const void *, int (*)(void *, char *, int), int (*)(void *, const char *, int),
+              fpos_t (*)(void *, fpos_t, int), int (*)(void *));
+#define fropen(cookie, read) funopen(cookie, read, 0, 0, 0)
+#define fwopen(cookie, write) funopen(cookie, 0, write, 0, 0)
+
+char *fgetln(FILE *, size_t *);
+int fpurge(FILE *);
+void setbuffer(FILE *, char *, int);
+void clearerr_unlocked(FILE *);
+int feof_unlocked(FILE *);
+int ferror_unlocked(FILE *);
+int fflush_unlocked(FILE *);
+int fileno_unlocked(FILE *);
+int fputc_unlocked(int, FILE *);
+int fputs_unlocked(const char *, FILE *);
+size_t fread_unlocked(void *, size_t, size_t, FILE *);
+size_t fwrite_unlocked(const void *, size_t, size_t, FILE *);
+#endif

@@ -4,7 +4,7 @@
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 #define RAND_MAX 0x7fffffff
-#define MB_CUR_MAX ((size_t)1)
+#define MB_CUR_MAX ((size_t)___mb_cur_max())
 #define alloca(size) __builtin_alloca(size)
 
 typedef struct {
@@ -31,6 +31,9 @@ size_t malloc_usable_size(const void *);
 /* Revokes every pointer to what has been freed so far, and releases it from quarantine. */
 int malloc_revoke_quarantine_force_flush(void);
 void malloc_revoke(void);
+/* Whether the strategy revokes. The second is the older name. */
+_Bool malloc_revoke_enabled(void);
+_Bool malloc_is_revoking(void);
 
 void abort(void) __dead2;
 void exit(int) __dead2;
@@ -45,8 +48,17 @@ int putenv(char *);
 int unsetenv(const char *);
 const char *getprogname(void);
 int mkstemp(char *);
+int mkostemp(char *, int);
+int mkstemps(char *, int);
+int mkostemps(char *, int, int);
+char *mktemp(char *);
 char *mkdtemp(char *);
 char *realpath(const char *, char *);
+int getsubopt(char **, char *const *, char **);
+int posix_openpt(int);
+int grantpt(int);
+int unlockpt(int);
+char *ptsname(int);
 
 int atoi(const char *);
 long atol(const char *);
@@ -59,6 +71,11 @@ unsigned long long strtoull(const char *, char **, int);
 float strtof(const char *, char **);
 double strtod(const char *, char **);
 long double strtold(const char *, char **);
+float strtof_l(const char *, char **, locale_t);
+double strtod_l(const char *, char **, locale_t);
+long double strtold_l(const char *, char **, locale_t);
+long a64l(const char *);
+char *l64a(long);
 
 int abs(int);
 long labs(long);
@@ -80,12 +97,33 @@ double drand48(void);
 long lrand48(void);
 long mrand48(void);
 void srand48(long);
+double erand48(unsigned short *);
+long nrand48(unsigned short *);
+long jrand48(unsigned short *);
+unsigned short *seed48(unsigned short *);
+void lcong48(unsigned short *);
 unsigned arc4random(void);
 unsigned arc4random_uniform(unsigned);
 void arc4random_buf(void *, size_t);
 
+int ___mb_cur_max(void);
 int mblen(const char *, size_t);
 int mbtowc(wchar_t *, const char *, size_t);
 int wctomb(char *, wchar_t);
 size_t mbstowcs(wchar_t *, const char *, size_t);
 size_t wcstombs(char *, const wchar_t *, size_t);
+
+#if __BSD_VISIBLE
+int heapsort(void *, size_t, size_t, int (*)(const void *, const void *));
+int mergesort(void *, size_t, size_t, int (*)(const void *, const void *));
+int radixsort(const unsigned char **, int, const unsigned char *, unsigned);
+int sradixsort(const unsigned char **, int, const unsigned char *, unsigned);
+long long strtonum(const char *, long long, long long, const char **);
+long strtoq(const char *, char **, int);
+unsigned long strtouq(const char *, char **, int);
+void setprogname(const char *);
+char *secure_getenv(const char *);
+int clearenv(void);
+void srandomdev(void);
+int getloadavg(double *, int);
+#endif

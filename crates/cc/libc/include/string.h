@@ -41,3 +41,15 @@ char *strsep(char **, const char *);
 char *strerror(int);
 int strerror_r(int, char *, size_t);
 char *strsignal(int);
+int strcoll_l(const char *, const char *, locale_t);
+size_t strxfrm_l(char *, const char *, size_t, locale_t);
+char *strerror_l(int, locale_t);
+
+#if __BSD_VISIBLE
+char *strnstr(const char *, const char *, size_t);
+int strverscmp(const char *, const char *);
+void strmode(mode_t, char *);
+void *memset_explicit(void *, int, size_t);
+int timingsafe_bcmp(const void *, const void *, size_t);
+int timingsafe_memcmp(const void *, const void *, size_t);
+#endif

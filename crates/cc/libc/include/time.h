@@ -7,6 +7,14 @@
 #define CLOCK_REALTIME 0
 #define CLOCK_MONOTONIC 4
 #define CLOCK_UPTIME 5
+#define CLOCK_VIRTUAL 1
+#define CLOCK_PROF 2
+#define CLOCK_UPTIME_PRECISE 7
+#define CLOCK_UPTIME_FAST 8
+#define CLOCK_SECOND 13
+#define CLOCK_BOOTTIME CLOCK_UPTIME
+#define CLOCK_REALTIME_COARSE CLOCK_REALTIME_FAST
+#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC_FAST
 #define CLOCK_REALTIME_PRECISE 9
 #define CLOCK_REALTIME_FAST 10
 #define CLOCK_MONOTONIC_PRECISE 11
@@ -28,6 +36,8 @@ typedef struct __timer *timer_t;
 struct sigevent;
 
 extern char *tzname[2];
+extern long timezone;
+extern int daylight;
 
 time_t time(time_t *);
 clock_t clock(void);
@@ -56,3 +66,7 @@ char *asctime_r(const struct tm *, char *);
 char *ctime(const time_t *);
 char *ctime_r(const time_t *, char *);
 size_t strftime(char *, size_t, const char *, const struct tm *);
+size_t strftime_l(char *, size_t, const char *, const struct tm *, locale_t);
+char *strptime(const char *, const char *, struct tm *);
+time_t timelocal(struct tm *);
+int timespec_getres(struct timespec *, int);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const weekdays[] = {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"};
-static const char *const months[] = {"January", "February", "March",     "April",   "May",      "June",
+const char *const __weekday_names[] = {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"};
+const char *const __month_names[] = {"January", "February", "March",     "April",   "May",      "June",
                                      "July",    "August",   "September", "October", "November", "December"};
 
 static long leap_days_before(long year) {
@@ -71,11 +71,11 @@ static size_t format_field(char *text, size_t size, char letter, const struct tm
     long year = 1900L + date->tm_year, iso_year;
     int week = iso_week(date, &iso_year), hour12 = (date->tm_hour + 11) % 12 + 1;
     switch (letter) {
-    case 'a': return snprintf(text, size, "%.3s", name_of(weekdays, 7, date->tm_wday));
-    case 'A': return snprintf(text, size, "%s", name_of(weekdays, 7, date->tm_wday));
+    case 'a': return snprintf(text, size, "%.3s", name_of(__weekday_names, 7, date->tm_wday));
+    case 'A': return snprintf(text, size, "%s", name_of(__weekday_names, 7, date->tm_wday));
     case 'b':
-    case 'h': return snprintf(text, size, "%.3s", name_of(months, 12, date->tm_mon));
-    case 'B': return snprintf(text, size, "%s", name_of(months, 12, date->tm_mon));
+    case 'h': return snprintf(text, size, "%.3s", name_of(__month_names, 12, date->tm_mon));
+    case 'B': return snprintf(text, size, "%s", name_of(__month_names, 12, date->tm_mon));
     case 'c': return strftime(text, size, "%a %b %e %T %Y", date);
     case 'C': return snprintf(text, size, "%02ld", floor_divide(year, 100));
     case 'd': return snprintf(text, size, "%02d", date->tm_mday);
@@ -128,7 +128,7 @@ static size_t repad(char *field, size_t length, char flag) {
 size_t strftime(char *text, size_t size, const char *format, const struct tm *date) {
     size_t length = 0;
     for (; *format; format++) {
-        char field[64];
+        char field[LONGEST_DATE_FIELD];
         size_t field_length = 1;
         field[0] = *format;
         if (*format == '%' && format[1]) {

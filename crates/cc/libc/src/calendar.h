@@ -5,6 +5,10 @@
 
 #define HOUR 3600L
 #define DAY (24 * HOUR)
+/* Room for any one conversion of strftime. */
+#define LONGEST_DATE_FIELD 64
+
+extern const char *const __weekday_names[7], *const __month_names[12];
 
 static inline long floor_divide(long a, long b) { return a / b - (a % b < 0); }
 

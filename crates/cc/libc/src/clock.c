@@ -26,6 +26,10 @@ int timespec_get(struct timespec *now, int base) {
     return base == TIME_UTC && clock_gettime(CLOCK_REALTIME, now) == 0 ? base : 0;
 }
 
+int timespec_getres(struct timespec *step, int base) {
+    return base == TIME_UTC && (!step || clock_getres(CLOCK_REALTIME, step) == 0) ? base : 0;
+}
+
 static clock_t ticks_of(clockid_t id) {
     struct timespec now;
     if (clock_gettime(id, &now) != 0) return -1;
@@ -61,6 +65,12 @@ unsigned alarm(unsigned seconds) {
     struct itimerval timer = {.it_value = {seconds, 0}}, previous;
     if (setitimer(ITIMER_REAL, &timer, &previous) != 0) return -1;
     return previous.it_value.tv_sec + (previous.it_value.tv_usec != 0);
+}
+
+useconds_t ualarm(useconds_t first, useconds_t interval) {
+    struct itimerval timer = {{interval / MICROSECONDS, interval % MICROSECONDS}, {first / MICROSECONDS, first % MICROSECONDS}};
+    if (setitimer(ITIMER_REAL, &timer, &timer) != 0) return -1;
+    return timer.it_value.tv_sec * MICROSECONDS + timer.it_value.tv_usec;
 }
 
 /* A timer_t carries the kernel's number for the timer. */

@@ -120,3 +120,11 @@ int unsetenv(const char *name) {
     environ[last] = NULL;
     return 0;
 }
+
+int clearenv(void) {
+    static char *nothing[1];
+    environ = nothing;
+    return 0;
+}
+
+char *secure_getenv(const char *name) { return issetugid() ? NULL : getenv(name); }

@@ -78,30 +78,46 @@ static const char *const errors[] = {
     [EUSERS] = "Too many users",
     [EDQUOT] = "Disc quota exceeded",
     [ESTALE] = "Stale NFS file handle",
+    [EREMOTE] = "Too many levels of remote in path",
     [ENOLCK] = "No locks available",
     [ENOSYS] = "Function not implemented",
     [EFTYPE] = "Inappropriate file type or format",
+    [EAUTH] = "Authentication error",
+    [ENEEDAUTH] = "Need authenticator",
     [EIDRM] = "Identifier removed",
     [ENOMSG] = "No message of desired type",
     [EOVERFLOW] = "Value too large to be stored in data type",
     [ECANCELED] = "Operation canceled",
     [EILSEQ] = "Illegal byte sequence",
+    [ENOATTR] = "Attribute not found",
+    [EDOOFUS] = "Programming error",
     [EBADMSG] = "Bad message",
+    [EMULTIHOP] = "Multihop attempted",
+    [ENOLINK] = "Link has been severed",
     [EPROTO] = "Protocol error",
     [ENOTCAPABLE] = "Capabilities insufficient",
     [ECAPMODE] = "Not permitted in capability mode",
     [ENOTRECOVERABLE] = "State not recoverable",
     [EOWNERDEAD] = "Previous owner died",
+    [EINTEGRITY] = "Integrity check failed",
     [EPROT] = "Memory protection violation",
 };
 
-static const char *const signals[] = {
+const char *const sys_signame[NSIG] = {
+    "Signal 0", "HUP",  "INT",  "QUIT", "ILL",  "TRAP",   "ABRT", "EMT",   "FPE",  "KILL", "BUS",
+    "SEGV",     "SYS",  "PIPE", "ALRM", "TERM", "URG",    "STOP", "TSTP",  "CONT", "CHLD", "TTIN",
+    "TTOU",     "IO",   "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "INFO", "USR1", "USR2",
+};
+
+const char *const sys_siglist[] = {
+    [0] = "Signal 0",
     [SIGHUP] = "Hangup",
     [SIGINT] = "Interrupt",
     [SIGQUIT] = "Quit",
     [SIGILL] = "Illegal instruction",
     [SIGTRAP] = "Trace/BPT trap",
     [SIGABRT] = "Abort trap",
+    [SIGEMT] = "EMT trap",
     [SIGFPE] = "Floating point exception",
     [SIGKILL] = "Killed",
     [SIGBUS] = "Bus error",
@@ -110,7 +126,20 @@ static const char *const signals[] = {
     [SIGPIPE] = "Broken pipe",
     [SIGALRM] = "Alarm clock",
     [SIGTERM] = "Terminated",
+    [SIGURG] = "Urgent I/O condition",
+    [SIGSTOP] = "Suspended (signal)",
+    [SIGTSTP] = "Suspended",
+    [SIGCONT] = "Continued",
     [SIGCHLD] = "Child exited",
+    [SIGTTIN] = "Stopped (tty input)",
+    [SIGTTOU] = "Stopped (tty output)",
+    [SIGIO] = "I/O possible",
+    [SIGXCPU] = "Cputime limit exceeded",
+    [SIGXFSZ] = "Filesize limit exceeded",
+    [SIGVTALRM] = "Virtual timer expired",
+    [SIGPROF] = "Profiling timer expired",
+    [SIGWINCH] = "Window size changes",
+    [SIGINFO] = "Information request",
     [SIGUSR1] = "User defined signal 1",
     [SIGUSR2] = "User defined signal 2",
     [SIGPROT] = "In-address space security exception",
@@ -125,16 +154,20 @@ static char *describe(const char *const *messages, size_t count, const char *kin
 
 char *strerror(int error) { return describe(errors, nitems(errors), "error", error); }
 
-char *strsignal(int signal) { return describe(signals, nitems(signals), "signal", signal); }
+char *strsignal(int signal) { return describe(sys_siglist, nitems(sys_siglist), "signal", signal); }
 
 int strerror_r(int error, char *buffer, size_t size) {
     return strlcpy(buffer, strerror(error), size) < size ? 0 : ERANGE;
 }
 
-void perror(const char *subject) {
+static void complain(const char *subject, const char *message) {
     bool has_subject = subject && *subject;
-    fprintf(stderr, "%s%s%s\n", has_subject ? subject : "", has_subject ? ": " : "", strerror(errno));
+    fprintf(stderr, "%s%s%s\n", has_subject ? subject : "", has_subject ? ": " : "", message);
 }
+
+void perror(const char *subject) { complain(subject, strerror(errno)); }
+
+void psignal(int signal, const char *subject) { complain(subject, strsignal(signal)); }
 
 static void report(const char *cause, const char *format, va_list arguments) {
     lock_stream(stderr);
@@ -154,8 +187,10 @@ void vwarn(const char *format, va_list arguments) { report(strerror(errno), form
 void vwarnc(int error, const char *format, va_list arguments) { report(strerror(error), format, arguments); }
 void vwarnx(const char *format, va_list arguments) { report(NULL, format, arguments); }
 void warn(const char *format, ...) { REPORT(strerror(errno)); }
+void warnc(int error, const char *format, ...) { REPORT(strerror(error)); }
 void warnx(const char *format, ...) { REPORT(NULL); }
 void verr(int status, const char *format, va_list arguments) { vwarn(format, arguments), exit(status); }
+void verrc(int status, int error, const char *format, va_list arguments) { vwarnc(error, format, arguments), exit(status); }
 void verrx(int status, const char *format, va_list arguments) { vwarnx(format, arguments), exit(status); }
 void err(int status, const char *format, ...) { REPORT(strerror(errno)), exit(status); }
 void errc(int status, int error, const char *format, ...) { REPORT(strerror(error)), exit(status); }

@@ -1,6 +1,5 @@
 /* The calls on paths and descriptors that need more than a bare system call. */
 #include "internal.h"
-#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -28,12 +27,26 @@ static int sys_openat(int, const char *, int, int) SYSCALL(499);
         extra;                                                                \
     })
 
+static int open_or_be_cancelled(int directory, const char *path, int flags, int mode) {
+    if (__multithreaded) __enter_cancellation_point();
+    int fd = sys_openat(directory, path, flags, mode);
+    if (__multithreaded) __leave_cancellation_point(fd < 0);
+    return fd;
+}
+
+static int wait_for_lock(int fd, intptr_t lock) {
+    __enter_cancellation_point();
+    int result = sys_fcntl(fd, F_SETLKW, lock);
+    __leave_cancellation_point(result < 0);
+    return result;
+}
+
 int openat(int directory, const char *path, int flags, ...) {
-    return sys_openat(directory, path, flags, flags & O_CREAT ? EXTRA_ARGUMENT(flags, int) : 0);
+    return open_or_be_cancelled(directory, path, flags, flags & O_CREAT ? EXTRA_ARGUMENT(flags, int) : 0);
 }
 
 int open(const char *path, int flags, ...) {
-    return sys_openat(AT_FDCWD, path, flags, flags & O_CREAT ? EXTRA_ARGUMENT(flags, int) : 0);
+    return open_or_be_cancelled(AT_FDCWD, path, flags, flags & O_CREAT ? EXTRA_ARGUMENT(flags, int) : 0);
 }
 
 int fcntl(int fd, int command, ...) {
@@ -41,8 +54,8 @@ int fcntl(int fd, int command, ...) {
     case F_GETFD:
     case F_GETFL: return sys_fcntl(fd, command, 0);
     case F_GETLK:
-    case F_SETLK:
-    case F_SETLKW: return sys_fcntl(fd, command, EXTRA_ARGUMENT(command, intptr_t));
+    case F_SETLK: return sys_fcntl(fd, command, EXTRA_ARGUMENT(command, intptr_t));
+    case F_SETLKW: return wait_for_lock(fd, EXTRA_ARGUMENT(command, intptr_t));
     default: return sys_fcntl(fd, command, EXTRA_ARGUMENT(command, int));
     }
 }
@@ -63,6 +76,11 @@ int access(const char *path, int mode) { return faccessat(AT_FDCWD, path, mode, 
 int stat(const char *path, struct stat *status) { return fstatat(AT_FDCWD, path, status, 0); }
 int lstat(const char *path, struct stat *status) { return fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); }
 int chmod(const char *path, mode_t mode) { return fchmodat(AT_FDCWD, path, mode, 0); }
+int lchmod(const char *path, mode_t mode) { return fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW); }
+int chown(const char *path, uid_t user, gid_t group) { return fchownat(AT_FDCWD, path, user, group, 0); }
+int lchown(const char *path, uid_t user, gid_t group) { return fchownat(AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW); }
+int eaccess(const char *path, int mode) { return faccessat(AT_FDCWD, path, mode, AT_EACCESS); }
+int mkfifo(const char *path, mode_t mode) { return mkfifoat(AT_FDCWD, path, mode); }
 int mkdir(const char *path, mode_t mode) { return mkdirat(AT_FDCWD, path, mode); }
 int rmdir(const char *path) { return unlinkat(AT_FDCWD, path, AT_REMOVEDIR); }
 int unlink(const char *path) { return unlinkat(AT_FDCWD, path, 0); }
@@ -84,10 +102,21 @@ int truncate(const char *path, off_t length) {
     return result;
 }
 
-int utimes(const char *path, const struct timeval *times) {
-    if (!times) return utimensat(AT_FDCWD, path, NULL, 0);
-    struct timespec exact[2] = {{times[0].tv_sec, 1000 * times[0].tv_usec}, {times[1].tv_sec, 1000 * times[1].tv_usec}};
-    return utimensat(AT_FDCWD, path, exact, 0);
+static struct timespec exact(struct timeval time) { return (struct timespec){time.tv_sec, 1000 * time.tv_usec}; }
+
+/* Two times in nanoseconds, or null for the present. */
+#define EXACT(times) (times ? (struct timespec[2]){exact(times[0]), exact(times[1])} : NULL)
+
+int futimes(int fd, const struct timeval *times) { return futimens(fd, EXACT(times)); }
+
+int futimesat(int directory, const char *path, const struct timeval *times) {
+    return utimensat(directory, path, EXACT(times), 0);
+}
+
+int utimes(const char *path, const struct timeval *times) { return futimesat(AT_FDCWD, path, times); }
+
+int lutimes(const char *path, const struct timeval *times) {
+    return utimensat(AT_FDCWD, path, EXACT(times), AT_SYMLINK_NOFOLLOW);
 }
 
 int utime(const char *path, const struct utimbuf *times) {
@@ -151,94 +180,4 @@ char *dirname(char *path) {
     if (!slash) return ".";
     slash[1] = 0;
     return strip_slashes(path);
-}
-
-/* Tries random names in place of the template's trailing Xs until `create` finds one that is free. */
-static int create_unique(char *template, int (*create)(const char *)) {
-    char *end = template + strlen(template), *variable = end;
-    while (variable > template && variable[-1] == 'X') variable--;
-    if (variable == end) return __fail(EINVAL);
-    for (int attempts = 100; attempts; attempts--) {
-        for (char *at = variable; at < end; at++) *at = "0123456789abcdefghijklmnopqrstuvwxyz"[arc4random_uniform(36)];
-        int result = create(template);
-        if (result >= 0 || errno != EEXIST) return result;
-    }
-    return -1;
-}
-
-static int create_file(const char *path) { return open(path, O_RDWR | O_CREAT | O_EXCL, 0600); }
-
-static int create_directory(const char *path) { return mkdir(path, 0700); }
-
-static int check_absent(const char *path) { return access(path, F_OK) == 0 ? __fail(EEXIST) : 0; }
-
-int mkstemp(char *template) { return create_unique(template, create_file); }
-
-char *mkdtemp(char *template) { return create_unique(template, create_directory) == 0 ? template : NULL; }
-
-static char *temporary_template(char *path) {
-    const char *directory = getenv("TMPDIR");
-    strlcpy(path, directory ? directory : "/tmp", L_tmpnam);
-    strlcat(path, "/tmp.XXXXXXXX", L_tmpnam);
-    return path;
-}
-
-char *tmpnam(char *path) {
-    static char shared[L_tmpnam];
-    path = temporary_template(path ? path : shared);
-    return create_unique(path, check_absent) == 0 ? path : NULL;
-}
-
-FILE *tmpfile(void) {
-    char path[L_tmpnam];
-    int fd = mkstemp(temporary_template(path));
-    if (fd < 0) return NULL;
-    unlink(path);
-    FILE *stream = fdopen(fd, "w+");
-    if (!stream) close(fd);
-    return stream;
-}
-
-struct _dirdesc {
-    int fd;
-    long next, end;
-    _Alignas(struct dirent) char entries[4096];
-};
-
-DIR *fdopendir(int fd) {
-    DIR *directory = calloc(1, sizeof *directory);
-    if (directory) directory->fd = fd;
-    return directory;
-}
-
-DIR *opendir(const char *path) {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) return NULL;
-    DIR *directory = fdopendir(fd);
-    if (!directory) close(fd);
-    return directory;
-}
-
-struct dirent *readdir(DIR *directory) {
-    if (directory->next >= directory->end) {
-        directory->next = 0;
-        directory->end = getdirentries(directory->fd, directory->entries, sizeof directory->entries, NULL);
-        if (directory->end <= 0) return NULL;
-    }
-    struct dirent *entry = (struct dirent *)(directory->entries + directory->next);
-    directory->next += entry->d_reclen;
-    return entry;
-}
-
-void rewinddir(DIR *directory) {
-    lseek(directory->fd, 0, SEEK_SET);
-    directory->end = 0;
-}
-
-int dirfd(DIR *directory) { return directory->fd; }
-
-int closedir(DIR *directory) {
-    int fd = directory->fd;
-    free(directory);
-    return close(fd);
 }

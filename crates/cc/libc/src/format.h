@@ -3,12 +3,16 @@
 #include "stream.h"
 #include <wchar.h>
 
+struct conversion;
+
 /* Collects output in memory. When the memory is full it is written to `stream`, or else the rest is only counted. */
 struct sink {
     char *start, *next;
     size_t room, total;
     FILE *stream;
     bool failed;
+    /* If there is one, it is offered each conversion, and says whether it has made it. */
+    bool (*convert_first)(struct sink *, struct conversion *, va_list *);
 };
 
 enum length { LENGTH_INT, LENGTH_CHAR, LENGTH_SHORT, LENGTH_LONG, LENGTH_LONG_DOUBLE, LENGTH_INTPTR };
@@ -23,6 +27,8 @@ struct conversion {
     int width, precision;
 };
 
+/* Returns the length of the whole output, or -1. */
+int __format(struct sink *sink, const char *format, va_list arguments);
 void __emit(struct sink *sink, const char *bytes, size_t count);
 void __emit_repeated(struct sink *sink, char byte, long count);
 /* Starts a field of `prefix` and `length` more bytes. Returns how many spaces must follow it. */
@@ -39,8 +45,8 @@ enum length __parse_length(const char **format);
 int __parse_count(const char **format);
 void __store_integer(void *destination, enum length length, unsigned long value);
 
-/* vsscanf, for wide text. */
-int __scan_wide_text(const wchar_t *text, const char *format, va_list arguments);
+/* Scans the wide characters of a locked stream, or else of `text`. The format is in UTF-8. */
+int __scan_wide(FILE *stream, const wchar_t *text, const char *format, va_list arguments);
 
 #define FORWARD_ARGUMENTS(last, call) \
     va_list arguments;                \

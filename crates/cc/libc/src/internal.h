@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/thr.h>
 
 /* Makes a declaration the definition of a system call that fails with -1 and errno. */
 #define SYSCALL(number) __attribute__((syscall(number, __fail)))
@@ -32,6 +33,25 @@ struct specific {
     unsigned generation;
 };
 
+struct pthread_attr {
+    void *stack;
+    size_t stack_size, guard_size;
+    int detach_state, scope, inheritance;
+};
+
+#define DEFAULT_STACK_SIZE (2UL << 20)
+
+/* Whichever of detaching and exiting comes second leaves the thread's memory to be reclaimed. */
+enum { JOINABLE, DETACHED, EXITED };
+
+struct cancellation {
+    bool is_requested, is_disabled, is_asynchronous;
+    /* Whether the thread is in a system call that a request must cut short. */
+    bool is_at_point;
+    bool has_timer;
+    timer_t timer;
+};
+
 struct pthread {
     int error;
     /* The kernel replaces `tid` by TID_TERMINATED once the thread has left its stack. */
@@ -49,6 +69,12 @@ struct pthread {
     /* Where its thread pointer points. */
     char *tls;
     struct pthread *next_with_tls;
+    /* Null while the thread follows the global locale. */
+    locale_t locale;
+    struct cancellation cancellation;
+    void *stack;
+    size_t stack_size;
+    char name[20];
 };
 
 /* What the run-time linker has to hear of. A static executable has none. */
@@ -78,10 +104,17 @@ extern void (*__flush_at_exit)(void);
 int __futex_wait(unsigned *word, unsigned expected, clockid_t clock, const struct timespec *deadline);
 void __futex_wake(unsigned *word, int count);
 
-enum { UMTX_OP_WAIT = 2, UMTX_OP_WAIT_UINT_PRIVATE = 15, UMTX_OP_WAKE_PRIVATE = 16 };
+/* These also work on a word that processes share. */
+enum { UMTX_OP_WAKE = 3, UMTX_OP_WAIT_UINT = 11 };
 int __umtx_op(void *object, int operation, unsigned long value, void *size, void *timeout);
-int thr_self(long *tid);
-int thr_kill(long tid, int signal);
+
+/* These two surround a wait in which the thread may be cancelled. `was_cut_short` says that the wait did nothing. */
+void __enter_cancellation_point(void);
+void __leave_cancellation_point(bool was_cut_short);
+/* The same calls as read, write and close, where the thread cannot be cancelled. */
+ssize_t __sys_read(int fd, void *bytes, size_t count);
+ssize_t __sys_write(int fd, const void *bytes, size_t count);
+int __sys_close(int fd);
 
 /* The value of a digit in any base up to 36, or 36 for what is not a digit. */
 static inline unsigned digit_value(int c) {

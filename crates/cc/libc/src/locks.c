@@ -13,17 +13,17 @@ static inline bool replace(unsigned *word, unsigned expected, unsigned value) {
 
 int __futex_wait(unsigned *word, unsigned expected, clockid_t clock, const struct timespec *deadline) {
     enum { UMTX_ABSTIME = 1 };
-    if (!deadline) return __umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, expected, NULL, NULL);
+    if (!deadline) return __umtx_op(word, UMTX_OP_WAIT_UINT, expected, NULL, NULL);
     if (deadline->tv_nsec < 0 || deadline->tv_nsec >= 1000000000) return EINVAL;
     if (deadline->tv_sec < 0) return ETIMEDOUT;
     struct {
         struct timespec time;
         uint32_t flags, clock;
     } timeout = {*deadline, UMTX_ABSTIME, clock};
-    return __umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, expected, (void *)(uintptr_t)sizeof timeout, &timeout);
+    return __umtx_op(word, UMTX_OP_WAIT_UINT, expected, (void *)(uintptr_t)sizeof timeout, &timeout);
 }
 
-void __futex_wake(unsigned *word, int count) { __umtx_op(word, UMTX_OP_WAKE_PRIVATE, count, NULL, NULL); }
+void __futex_wake(unsigned *word, int count) { __umtx_op(word, UMTX_OP_WAKE, count, NULL, NULL); }
 
 static bool gave_up(int error) { return error == ETIMEDOUT || error == EINVAL; }
 
@@ -31,15 +31,20 @@ static bool gave_up(int error) { return error == ETIMEDOUT || error == EINVAL; }
 
 enum { UNLOCKED, LOCKED, CONTENDED };
 
+/* A child of fork owns the private mutexes that its parent held, but not the shared ones. */
+static inline unsigned name_in(const pthread_mutex_t *mutex) {
+    return mutex->__is_shared ? current_thread()->tid : current_thread()->id;
+}
+
 int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes) {
-    *mutex = (pthread_mutex_t){attributes ? attributes->__value : 0};
+    *mutex = (pthread_mutex_t){attributes ? attributes->__value : 0, attributes && attributes->__is_shared};
     return 0;
 }
 
 int pthread_mutex_destroy(pthread_mutex_t *mutex) { return LOAD(&mutex->__state) == UNLOCKED ? 0 : EBUSY; }
 
 int pthread_mutex_trylock(pthread_mutex_t *mutex) {
-    unsigned self = current_thread()->id;
+    unsigned self = name_in(mutex);
     if (replace(&mutex->__state, UNLOCKED, LOCKED)) return mutex->__owner = self, 0;
     if (mutex->__owner == self && mutex->__kind == PTHREAD_MUTEX_RECURSIVE) return mutex->__depth++, 0;
     return EBUSY;
@@ -47,7 +52,7 @@ int pthread_mutex_trylock(pthread_mutex_t *mutex) {
 
 int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline) {
     if (pthread_mutex_trylock(mutex) == 0) return 0;
-    unsigned self = current_thread()->id;
+    unsigned self = name_in(mutex);
     if (mutex->__owner == self && mutex->__kind != PTHREAD_MUTEX_NORMAL) return EDEADLK;
     while (SWAP(&mutex->__state, CONTENDED) != UNLOCKED) {
         int error = __futex_wait(&mutex->__state, CONTENDED, CLOCK_REALTIME, deadline);
@@ -59,42 +64,28 @@ int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadl
 
 int pthread_mutex_lock(pthread_mutex_t *mutex) {
     if (!replace(&mutex->__state, UNLOCKED, LOCKED)) return pthread_mutex_timedlock(mutex, NULL);
-    mutex->__owner = current_thread()->id;
+    mutex->__owner = name_in(mutex);
     return 0;
 }
 
 int pthread_mutex_unlock(pthread_mutex_t *mutex) {
-    if (mutex->__owner != current_thread()->id) return EPERM;
+    if (mutex->__owner != name_in(mutex)) return EPERM;
     if (mutex->__depth) return mutex->__depth--, 0;
     mutex->__owner = 0;
     if (SWAP(&mutex->__state, UNLOCKED) == CONTENDED) __futex_wake(&mutex->__state, 1);
     return 0;
 }
 
-int pthread_mutexattr_init(pthread_mutexattr_t *attributes) {
-    attributes->__value = PTHREAD_MUTEX_DEFAULT;
-    return 0;
-}
-
-int pthread_mutexattr_destroy(pthread_mutexattr_t *attributes) { return 0; }
-
-int pthread_mutexattr_gettype(const pthread_mutexattr_t *attributes, int *kind) {
-    *kind = attributes->__value;
-    return 0;
-}
-
-int pthread_mutexattr_settype(pthread_mutexattr_t *attributes, int kind) {
-    if (kind < PTHREAD_MUTEX_ERRORCHECK || kind > PTHREAD_MUTEX_NORMAL) return EINVAL;
-    attributes->__value = kind;
-    return 0;
-}
+static void unlock(void *mutex) { pthread_mutex_unlock(mutex); }
 
 int pthread_once(pthread_once_t *once, void (*routine)(void)) {
     if (__atomic_load_n(&once->__done, __ATOMIC_ACQUIRE)) return 0;
     pthread_mutex_lock(&once->__mutex);
+    pthread_cleanup_push(unlock, &once->__mutex);
     if (!once->__done) routine();
     __atomic_store_n(&once->__done, 1, __ATOMIC_RELEASE);
-    return pthread_mutex_unlock(&once->__mutex);
+    pthread_cleanup_pop(true);
+    return 0;
 }
 
 /* Condition variables */
@@ -113,16 +104,37 @@ int pthread_cond_destroy(pthread_cond_t *condition) {
     return 0;
 }
 
+struct waiter {
+    pthread_cond_t *condition;
+    pthread_mutex_t *mutex;
+    unsigned depth;
+};
+
+static void stop_waiting(void *argument) {
+    struct waiter *waiter = argument;
+    ADD(&waiter->condition->__waiters, -1);
+    pthread_mutex_lock(waiter->mutex);
+    waiter->mutex->__depth = waiter->depth;
+}
+
+static int wait_or_be_cancelled(unsigned *word, unsigned expected, clockid_t clock, const struct timespec *deadline) {
+    __enter_cancellation_point();
+    int error = __futex_wait(word, expected, clock, deadline);
+    __leave_cancellation_point(error == EINTR);
+    return error;
+}
+
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
-    if (mutex->__owner != current_thread()->id) return EPERM;
+    if (mutex->__owner != name_in(mutex)) return EPERM;
     ADD(&condition->__waiters, 1);
-    unsigned sequence = LOAD(&condition->__sequence), depth = mutex->__depth;
+    unsigned sequence = LOAD(&condition->__sequence);
+    struct waiter waiter = {condition, mutex, mutex->__depth};
     mutex->__depth = 0;
     pthread_mutex_unlock(mutex);
-    int error = __futex_wait(&condition->__sequence, sequence, condition->__clock, deadline);
-    ADD(&condition->__waiters, -1);
-    pthread_mutex_lock(mutex);
-    mutex->__depth = depth;
+    int error;
+    pthread_cleanup_push(stop_waiting, &waiter);
+    error = wait_or_be_cancelled(&condition->__sequence, sequence, condition->__clock, deadline);
+    pthread_cleanup_pop(true);
     return gave_up(error) ? error : 0;
 }
 
@@ -141,19 +153,6 @@ static int notify(pthread_cond_t *condition, int count) {
 int pthread_cond_signal(pthread_cond_t *condition) { return notify(condition, 1); }
 
 int pthread_cond_broadcast(pthread_cond_t *condition) { return notify(condition, INT_MAX); }
-
-int pthread_condattr_init(pthread_condattr_t *attributes) {
-    attributes->__value = CLOCK_REALTIME;
-    return 0;
-}
-
-int pthread_condattr_destroy(pthread_condattr_t *attributes) { return 0; }
-
-int pthread_condattr_setclock(pthread_condattr_t *attributes, clockid_t clock) {
-    if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC) return EINVAL;
-    attributes->__value = clock;
-    return 0;
-}
 
 /*
  * Reader-writer locks. Readers sleep on the low half of the state and writers on the high half, so that each kind is
@@ -179,12 +178,16 @@ int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attr
 
 int pthread_rwlock_destroy(pthread_rwlock_t *lock) { return LOAD(&lock->__state) ? EBUSY : 0; }
 
-int pthread_rwlock_rdlock(pthread_rwlock_t *lock) {
+int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct timespec *deadline) {
+    int error = 0;
     for (unsigned long state = ADD(&lock->__state, 1); state & WRITE_LOCKED; state = LOAD(&lock->__state)) {
-        __futex_wait(readers_word(lock), (unsigned)state, CLOCK_REALTIME, NULL);
+        if (!gave_up(error)) error = __futex_wait(readers_word(lock), (unsigned)state, CLOCK_REALTIME, deadline);
+        else if (change(lock, state, state - 1)) return error;
     }
     return 0;
 }
+
+int pthread_rwlock_rdlock(pthread_rwlock_t *lock) { return pthread_rwlock_timedrdlock(lock, NULL); }
 
 int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock) {
     for (unsigned long state; !((state = LOAD(&lock->__state)) & WRITE_LOCKED);) {
@@ -193,17 +196,20 @@ int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock) {
     return EBUSY;
 }
 
-int pthread_rwlock_wrlock(pthread_rwlock_t *lock) {
+int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *deadline) {
     unsigned long locked = WRITE_LOCKED;
     while (!change(lock, 0, locked)) {
         unsigned long state = LOAD(&lock->__state);
         if (state == 0 || !change(lock, state, state | SLEEPING_WRITERS)) continue;
-        __futex_wait(writers_word(lock), SLEEPING_WRITERS >> 32, CLOCK_REALTIME, NULL);
+        int error = __futex_wait(writers_word(lock), SLEEPING_WRITERS >> 32, CLOCK_REALTIME, deadline);
+        if (gave_up(error)) return error;
         /* Writers are woken one at a time, so this one now owes the next its wake-up. */
         locked |= SLEEPING_WRITERS;
     }
     return 0;
 }
+
+int pthread_rwlock_wrlock(pthread_rwlock_t *lock) { return pthread_rwlock_timedwrlock(lock, NULL); }
 
 int pthread_rwlock_trywrlock(pthread_rwlock_t *lock) { return change(lock, 0, WRITE_LOCKED) ? 0 : EBUSY; }
 
@@ -273,7 +279,7 @@ int pthread_spin_unlock(pthread_spinlock_t *lock) {
 #define AWAITED 0x80000000
 
 int sem_init(sem_t *semaphore, int shared, unsigned count) {
-    if (shared || count > SEM_VALUE_MAX) return __fail(shared ? ENOSYS : EINVAL);
+    if (count > SEM_VALUE_MAX) return __fail(EINVAL);
     *semaphore = (sem_t){count};
     return 0;
 }
@@ -312,9 +318,12 @@ static void pass_on(sem_t *semaphore) {
 
 int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {
     bool has_slept = false;
+    pthread_testcancel();
     while (!take_one(semaphore)) {
         replace(&semaphore->__count, 0, AWAITED);
-        int error = __futex_wait(&semaphore->__count, AWAITED, CLOCK_REALTIME, deadline);
+        /* One that has been woken must first pass on what it owes. */
+        if (has_slept) pass_on(semaphore);
+        int error = wait_or_be_cancelled(&semaphore->__count, AWAITED, CLOCK_REALTIME, deadline);
         if (gave_up(error) || error == EINTR) return __fail(error);
         has_slept = true;
     }

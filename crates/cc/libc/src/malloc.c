@@ -4,6 +4,7 @@
 #include <malloc_np.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sysctl.h>
 
 void *__fail_with_null(int error) {
     errno = error;
@@ -65,3 +66,18 @@ void *rallocx(void *block, size_t size, int flags) {
 size_t sallocx(const void *block, int flags) { return malloc_usable_size(block); }
 
 void dallocx(void *block, int flags) { free(block); }
+
+void sdallocx(void *block, size_t size, int flags) { free(block); }
+
+/* A block never changes its size in place, because the caller's pointer would keep its bounds. */
+size_t xallocx(void *block, size_t size, size_t extra, int flags) { return malloc_usable_size(block); }
+
+size_t nallocx(size_t size, int flags) { return __builtin_cheri_round_representable_length(size); }
+
+bool malloc_revoke_enabled(void) {
+    int revokes = false;
+    sysctlbyname("security.cheri.runtime_revocation_default", &revokes, &(size_t){sizeof revokes}, NULL, 0);
+    return revokes;
+}
+
+__strong_reference(malloc_revoke_enabled, malloc_is_revoking);

@@ -137,16 +137,16 @@ int ilogb(double x) {
 double logb(double x) { return x == 0 ? -1 / fabs(x) : isfinite(x) ? ilogb(x) : x * x; }
 
 /* The quotient's low three bits are all that the standard asks for. */
-#define REMAINDER_AND_QUOTIENT(type, suffix, largest)                                                    \
-    type remquo##suffix(type x, type y, int *quotient) {                                                 \
-        type rest = remainder##suffix(x, y);                                                             \
-        *quotient = 0;                                                                                   \
-        if (isnan(rest)) return rest;                                                                    \
-        type divisor = fabs##suffix(y);                                                                  \
-        type reduced = fabs##suffix(divisor <= largest / 8 ? fmod##suffix(x, 8 * divisor) : x);          \
-        int low = (int)round##suffix(reduced / divisor - (signbit(x) ? -rest : rest) / divisor) & 7;     \
-        *quotient = !signbit(x) == !signbit(y) ? low : -low;                                             \
-        return rest;                                                                                     \
+#define REMAINDER_AND_QUOTIENT(type, suffix, largest)                                                \
+    type remquo##suffix(type x, type y, int *quotient) {                                             \
+        type rest = remainder##suffix(x, y);                                                         \
+        *quotient = 0;                                                                               \
+        if (isnan(rest)) return rest;                                                                \
+        type divisor = fabs##suffix(y);                                                              \
+        type reduced = fabs##suffix(divisor <= largest / 8 ? fmod##suffix(x, 8 * divisor) : x);      \
+        int low = (int)round##suffix(reduced / divisor - (signbit(x) ? -rest : rest) / divisor) & 7; \
+        *quotient = !signbit(x) == !signbit(y) ? low : -low;                                         \
+        return rest;                                                                                 \
     }
 
 REMAINDER_AND_QUOTIENT(double, , DBL_MAX)

@@ -1,13 +1,16 @@
-/* Socket conveniences and IPv4 addresses. */
+/* Socket conveniences, and the machine's one interface. */
 #include "internal.h"
-#include <arpa/inet.h>
-#include <stdio.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <net/if_dl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-uint16_t htons(uint16_t value) { return __builtin_bswap16(value); }
-uint16_t ntohs(uint16_t value) { return __builtin_bswap16(value); }
-uint32_t htonl(uint32_t value) { return __builtin_bswap32(value); }
-uint32_t ntohl(uint32_t value) { return __builtin_bswap32(value); }
+#define LOOPBACK_NAME "lo0"
+#define LOOPBACK_INDEX 1
 
 ssize_t send(int socket, const void *bytes, size_t count, int flags) {
     return sendto(socket, bytes, count, flags, NULL, 0);
@@ -17,38 +20,74 @@ ssize_t recv(int socket, void *bytes, size_t count, int flags) {
     return recvfrom(socket, bytes, count, flags, NULL, NULL);
 }
 
-int inet_pton(int family, const char *text, void *address) {
-    if (family != AF_INET) return __fail(EAFNOSUPPORT);
-    unsigned char octets[4];
-    for (int i = 0; i < 4; i++) {
-        unsigned value = 0, digits = 0;
-        for (; digits < 3 && digit_value(*text) < 10; digits++) value = 10 * value + digit_value(*text++);
-        if (digits == 0 || value > 255 || *text++ != (i < 3 ? '.' : 0)) return 0;
-        octets[i] = value;
+ssize_t sendmmsg(int socket, struct mmsghdr *messages, size_t count, int flags) {
+    size_t sent = 0;
+    while (sent < count && (messages[sent].msg_len = sendmsg(socket, &messages[sent].msg_hdr, flags)) >= 0) sent++;
+    return sent || !count ? (ssize_t)sent : -1;
+}
+
+ssize_t recvmmsg(int socket, struct mmsghdr *messages, size_t count, int flags, const struct timespec *timeout) {
+    int ready = timeout ? ppoll(&(struct pollfd){socket, POLLIN}, 1, timeout, NULL) : 1;
+    if (ready <= 0) return ready;
+    size_t got = 0;
+    for (int own_flags = flags & ~MSG_WAITFORONE; got < count; got++) {
+        if ((messages[got].msg_len = recvmsg(socket, &messages[got].msg_hdr, own_flags)) < 0) break;
+        if (flags & MSG_WAITFORONE) own_flags |= MSG_DONTWAIT;
     }
-    memcpy(address, octets, sizeof octets);
-    return 1;
+    return got || !count ? (ssize_t)got : -1;
 }
 
-const char *inet_ntop(int family, const void *address, char *text, socklen_t size) {
-    const unsigned char *octets = address;
-    if (family != AF_INET) return errno = EAFNOSUPPORT, NULL;
-    socklen_t length = snprintf(text, size, "%d.%d.%d.%d", octets[0], octets[1], octets[2], octets[3]);
-    return length < size ? text : (errno = ENOSPC, NULL);
+struct cmsghdr *__cmsg_after(const struct msghdr *message, const struct cmsghdr *header) {
+    char *control = message->msg_control;
+    size_t offset = header ? (const char *)header - control + __CMSG_ALIGN(header->cmsg_len) : 0;
+    return offset + sizeof *header <= message->msg_controllen ? (struct cmsghdr *)(control + offset) : NULL;
 }
 
-in_addr_t inet_addr(const char *text) {
-    in_addr_t address;
-    return inet_pton(AF_INET, text, &address) == 1 ? address : INADDR_NONE;
+/* Every process has the same user. */
+int getpeereid(int socket, uid_t *user, gid_t *group) {
+    struct sockaddr_storage peer;
+    if (getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) != 0) return -1;
+    if (peer.ss_family != AF_UNIX) return __fail(EINVAL);
+    *user = geteuid();
+    *group = getegid();
+    return 0;
 }
 
-char *inet_ntoa(struct in_addr address) {
-    static char text[INET_ADDRSTRLEN];
-    return (char *)inet_ntop(AF_INET, &address, text, sizeof text);
+unsigned if_nametoindex(const char *name) { return strcmp(name, LOOPBACK_NAME) == 0 ? LOOPBACK_INDEX : (errno = ENXIO, 0); }
+
+char *if_indextoname(unsigned index, char *name) {
+    return index == LOOPBACK_INDEX ? strcpy(name, LOOPBACK_NAME) : (errno = ENXIO, NULL);
 }
 
-/* FreeBSD's <arpa/inet.h> renames these. */
-int __inet_pton(int, const char *, void *) __attribute__((alias("inet_pton")));
-const char *__inet_ntop(int, const void *, char *, socklen_t) __attribute__((alias("inet_ntop")));
-in_addr_t __inet_addr(const char *) __attribute__((alias("inet_addr")));
-char *__inet_ntoa(struct in_addr) __attribute__((alias("inet_ntoa")));
+struct if_nameindex *if_nameindex(void) {
+    struct if_nameindex *list = calloc(2, sizeof *list);
+    if (list) *list = (struct if_nameindex){LOOPBACK_INDEX, LOOPBACK_NAME};
+    return list;
+}
+
+void if_freenameindex(struct if_nameindex *list) { free(list); }
+
+int getifaddrs(struct ifaddrs **list) {
+    enum { ENTRIES = 3, TYPE_LOOPBACK = 0x18, FLAGS = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+    struct {
+        struct ifaddrs entries[ENTRIES];
+        struct sockaddr_dl link;
+        struct sockaddr_in address, mask;
+        struct sockaddr_in6 address6, mask6;
+    } *all = malloc(sizeof *all);
+    if (!all) return -1;
+    all->link = (struct sockaddr_dl){sizeof all->link, AF_LINK, LOOPBACK_INDEX, TYPE_LOOPBACK,
+                                     .sdl_nlen = strlen(LOOPBACK_NAME), .sdl_data = LOOPBACK_NAME};
+    all->address = all->mask = (struct sockaddr_in){sizeof all->address, AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    all->mask.sin_addr.s_addr = htonl(0xff000000);
+    all->address6 = all->mask6 = (struct sockaddr_in6){sizeof all->address6, AF_INET6, .sin6_addr = in6addr_loopback};
+    memset(&all->mask6.sin6_addr, 0xff, sizeof all->mask6.sin6_addr);
+    void *addresses[ENTRIES][2] = {{&all->link}, {&all->address6, &all->mask6}, {&all->address, &all->mask}};
+    *list = NULL;
+    for (int i = ENTRIES; i--; *list = &all->entries[i]) {
+        all->entries[i] = (struct ifaddrs){*list, LOOPBACK_NAME, FLAGS, addresses[i][0], addresses[i][1]};
+    }
+    return 0;
+}
+
+void freeifaddrs(struct ifaddrs *list) { free(list); }

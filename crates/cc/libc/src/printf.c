@@ -58,12 +58,18 @@ static void format_text(struct sink *sink, struct conversion *conversion, const 
     __emit_repeated(sink, ' ', trailing);
 }
 
-static void format_wide(struct sink *sink, struct conversion *conversion, const wchar_t *text, size_t length) {
-    long trailing = __open_field(sink, conversion, "", length);
-    for (char byte; length && !sink->failed; length--) {
-        if (wctomb(&byte, *text++) < 0) sink->failed = true;
-        else __emit(sink, &byte, 1);
+/* Takes the characters before a zero that fit whole in `limit` bytes. */
+static void format_wide(struct sink *sink, struct conversion *conversion, const wchar_t *text, size_t limit) {
+    char bytes[MB_LEN_MAX];
+    size_t length = 0, count = 0;
+    for (; length < limit && text[count]; count++) {
+        size_t more = wcrtomb(bytes, text[count], NULL);
+        if ((sink->failed = more > sizeof bytes)) return;
+        if (more > limit - length) break;
+        length += more;
     }
+    long trailing = __open_field(sink, conversion, "", length);
+    while (count--) __emit(sink, bytes, wcrtomb(bytes, *text++, NULL));
     __emit_repeated(sink, ' ', trailing);
 }
 
@@ -216,6 +222,7 @@ static const char *parse_conversion(const char *format, struct conversion *conve
 }
 
 static void convert(struct sink *sink, struct conversion *conversion, va_list *arguments) {
+    if (sink->convert_first && sink->convert_first(sink, conversion, arguments)) return;
     bool wide = conversion->length == LENGTH_LONG;
     switch (conversion->letter) {
     case 'd':
@@ -241,16 +248,16 @@ static void convert(struct sink *sink, struct conversion *conversion, va_list *a
         break;
     }
     case 'c': {
-        wchar_t c = va_arg(*arguments, int);
-        if (!wide) c = (unsigned char)c;
-        format_wide(sink, conversion, &c, 1);
+        wchar_t c[2] = {va_arg(*arguments, int)};
+        if (wide && *c) format_wide(sink, conversion, c, SIZE_MAX);
+        else format_text(sink, conversion, &(char){*c}, 1);
         break;
     }
     case 's': {
         const void *text = va_arg(*arguments, const void *);
         size_t limit = (long)conversion->precision;
         if (!text) text = "(null)", wide = false;
-        if (wide) format_wide(sink, conversion, text, wcsnlen(text, limit));
+        if (wide) format_wide(sink, conversion, text, limit);
         else format_text(sink, conversion, text, conversion->precision < 0 ? strlen(text) : strnlen(text, limit));
         break;
     }
@@ -361,7 +368,7 @@ static void format_numbered(struct sink *sink, const char *format, va_list list,
     format_with(sink, format, list, table);
 }
 
-static int format_all(struct sink *sink, const char *format, va_list list) {
+int __format(struct sink *sink, const char *format, va_list list) {
     int highest = strchr(format, '$') ? highest_position(format) : 0;
     if (highest > NL_ARGMAX) return __fail(EINVAL);
     if (highest) format_numbered(sink, format, list, highest);
@@ -375,14 +382,14 @@ int vfprintf(FILE *stream, const char *format, va_list arguments) {
     char staging[512];
     struct sink sink = {.start = staging, .next = staging, .room = sizeof staging, .stream = stream};
     lock_stream(stream);
-    int result = format_all(&sink, format, arguments);
+    int result = __format(&sink, format, arguments);
     unlock_stream(stream);
     return result;
 }
 
 int vsnprintf(char *buffer, size_t size, const char *format, va_list arguments) {
     struct sink sink = {.start = buffer, .next = buffer, .room = size ? size - 1 : 0};
-    int result = format_all(&sink, format, arguments);
+    int result = __format(&sink, format, arguments);
     if (size) *sink.next = 0;
     return result;
 }

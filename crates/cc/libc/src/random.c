@@ -1,6 +1,7 @@
 /* Pseudo-random numbers. The seeded generators give glibc's sequences, so runs can be compared with host builds. */
 #include "internal.h"
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -43,17 +44,37 @@ int rand_r(unsigned *seed) {
     return high << 20 | middle << 10 | next_bits(seed, 10);
 }
 
-static uint64_t state48;
+void srandomdev(void) { srandom(arc4random()); }
 
-static uint64_t next48(void) { return state48 = (state48 * 0x5deece66d + 0xb) & 0xffffffffffff; }
+/* The state, the multiplier and the addend of the 48-bit generator, from their low parts up. */
+enum { STATE = 0, MULTIPLIER = 3, ADDEND = 6, PARTS };
+static unsigned short generator[PARTS] = {0, 0, 0, 0xe66d, 0xdeec, 0x5, 0xb};
 
-void srand48(long seed) { state48 = (uint64_t)(uint32_t)seed << 16 | 0x330e; }
+static uint64_t joined(const unsigned short *parts) { return parts[0] | (uint64_t)parts[1] << 16 | (uint64_t)parts[2] << 32; }
 
-double drand48(void) { return next48() * 0x1p-48; }
+static uint64_t next48(unsigned short *state) {
+    uint64_t next = joined(state) * joined(generator + MULTIPLIER) + generator[ADDEND];
+    for (int i = 0; i < 3; i++) state[i] = next >> 16 * i;
+    return joined(state);
+}
 
-long lrand48(void) { return next48() >> 17; }
+void lcong48(unsigned short *parts) { memcpy(generator, parts, sizeof generator); }
 
-long mrand48(void) { return (int32_t)(next48() >> 16); }
+unsigned short *seed48(unsigned short *seed) {
+    static unsigned short previous[3];
+    unsigned short fresh[PARTS] = {seed[0], seed[1], seed[2], 0xe66d, 0xdeec, 0x5, 0xb};
+    memcpy(previous, generator, sizeof previous);
+    lcong48(fresh);
+    return previous;
+}
+
+void srand48(long seed) { seed48((unsigned short[]){0x330e, seed, seed >> 16}); }
+double erand48(unsigned short *state) { return next48(state) * 0x1p-48; }
+long nrand48(unsigned short *state) { return next48(state) >> 17; }
+long jrand48(unsigned short *state) { return (int32_t)(next48(state) >> 16); }
+double drand48(void) { return erand48(generator + STATE); }
+long lrand48(void) { return nrand48(generator + STATE); }
+long mrand48(void) { return jrand48(generator + STATE); }
 
 int getentropy(void *buffer, size_t size) {
     if (size > 256) return __fail(EINVAL);

@@ -1,5 +1,6 @@
 /* The scanf family. */
 #include "format.h"
+#include "text.h"
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -8,14 +9,13 @@
 /* The longest number that a conversion reads, as on FreeBSD. */
 #define MAX_TOKEN 512
 
-/* A set of characters has one more entry, for all the wide ones that are not bytes. */
-#define BEYOND_BYTES (UCHAR_MAX + 1)
-
 struct scanner {
     /* The input is one of these three. A text is never measured, so that a scan costs only what it reads. */
     FILE *stream;
     const unsigned char *text;
     const wchar_t *wide_text;
+    /* Whether the input is read as wide characters. The format is then in UTF-8. */
+    bool is_wide;
     long consumed;
     /* How many more bytes the current field may take. */
     long width;
@@ -24,6 +24,7 @@ struct scanner {
 };
 
 static int next_character(struct scanner *scanner) {
+    if (scanner->stream && scanner->is_wide) return ungetwc(fgetwc(scanner->stream), scanner->stream);
     if (scanner->stream) return peek_byte(scanner->stream);
     int c = scanner->text ? scanner->text[scanner->consumed] : scanner->wide_text[scanner->consumed];
     return c ? c : EOF;
@@ -32,15 +33,22 @@ static int next_character(struct scanner *scanner) {
 static int peek(struct scanner *scanner) { return scanner->width > 0 ? next_character(scanner) : EOF; }
 
 static int take(struct scanner *scanner) {
-    int c = scanner->stream ? getc_unlocked(scanner->stream) : next_character(scanner);
+    FILE *stream = scanner->stream;
+    int c = !stream ? next_character(scanner) : scanner->is_wide ? fgetwc(stream) : getc_unlocked(stream);
     scanner->consumed++;
     scanner->width--;
     return c;
 }
 
+static bool is_space(const struct scanner *scanner, int c) { return scanner->is_wide ? iswspace(c) : isspace(c); }
+
+static int read_format(const struct scanner *scanner, const char **format) {
+    return scanner->is_wide ? __decode_own_utf8(format) : (unsigned char)*(*format)++;
+}
+
 static void skip_space(struct scanner *scanner) {
     scanner->width = LONG_MAX;
-    while (isspace(peek(scanner))) take(scanner);
+    while (is_space(scanner, peek(scanner))) take(scanner);
 }
 
 /* Adds the next byte to the token if it is one of `choices`, in either case. */
@@ -108,40 +116,53 @@ static bool scan_real(struct scanner *scanner, enum length length, void *result)
     return true;
 }
 
-/* Parses what follows "%[" and returns the rest of the format. */
-static const char *parse_set(const char *format, bool *members) {
-    bool included = *format != '^';
-    memset(members, !included, BEYOND_BYTES + 1);
-    const unsigned char *at = (const unsigned char *)format + !included;
-    for (bool first = true; *at && (first || *at != ']'); first = false, at++) {
-        if (*at == '-' && !first && at[1] && at[1] != ']' && at[-1] <= at[1])
-            memset(members + at[-1], included, at[1] - at[-1]);
-        else members[*at] = included;
+/* Reads the set that follows "%[", and says whether `c` is in it. */
+static bool is_in_set(const struct scanner *scanner, const char **set, int c) {
+    bool is_negated = **set == '^' && ++*set, is_listed = false;
+    for (int previous = 0; **set && (!previous || **set != ']');) {
+        int member = read_format(scanner, set);
+        const char *after = *set;
+        int last = member == '-' && previous && *after && *after != ']' ? read_format(scanner, &after) : 0;
+        is_listed |= last >= previous && last ? previous <= c && c <= last : c == member;
+        previous = member;
     }
-    return (const char *)at + (*at == ']');
+    *set += **set == ']';
+    return is_listed != is_negated;
 }
 
-static bool belongs(int c, char letter, const bool *members) {
+static bool belongs(const struct scanner *scanner, int c, char letter, const char *set) {
     if (c == EOF) return false;
-    return letter == 'c' || (letter == 's' ? !isspace(c) : members[min_size(c, BEYOND_BYTES)]);
+    return letter == 'c' || (letter == 's' ? !is_space(scanner, c) : is_in_set(scanner, &set, c));
 }
 
-static bool scan_text(struct scanner *scanner, char letter, const bool *members, enum length length, void *result) {
-    size_t count = 0;
-    for (int c; belongs(c = peek(scanner), letter, members); count++) {
-        if (result && length != LENGTH_LONG && wctob(c) == EOF) return errno = EILSEQ, false;
-        take(scanner);
-        if (result && length == LENGTH_LONG) ((wchar_t *)result)[count] = c;
-        else if (result) ((char *)result)[count] = c;
+/* Takes the bytes of one character, which count as one towards the width. */
+static wint_t take_multibyte(struct scanner *scanner) {
+    mbstate_t state = {0};
+    wchar_t c;
+    size_t used = mbrtowc(&c, &(char){take(scanner)}, 1, &state);
+    for (; used == INCOMPLETE && next_character(scanner) != EOF; scanner->width++) {
+        used = mbrtowc(&c, &(char){take(scanner)}, 1, &state);
     }
-    if (count && result && letter != 'c') {
-        if (length == LENGTH_LONG) ((wchar_t *)result)[count] = 0;
-        else ((char *)result)[count] = 0;
-    }
-    return count;
+    return used > LONGEST_UTF8 ? __fail(EILSEQ) : c;
 }
 
-static bool convert(struct scanner *scanner, char letter, const bool *members, enum length length, void *result) {
+static bool scan_text(struct scanner *scanner, char letter, const char *set, enum length length, char *result) {
+    bool wants_wide = length == LENGTH_LONG, any = false;
+    for (; belongs(scanner, peek(scanner), letter, set); any = true) {
+        wint_t c = wants_wide && !scanner->is_wide ? take_multibyte(scanner) : take(scanner);
+        if (c == WEOF) return false;
+        if (!result) continue;
+        int size = 1;
+        if (wants_wide) *(wchar_t *)result = c, size = sizeof(wchar_t);
+        else if (!scanner->is_wide) *result = c;
+        else if ((size = wctomb(result, c)) < 0) return false;
+        result += size;
+    }
+    if (any && result && letter != 'c') memset(result, 0, wants_wide ? sizeof(wchar_t) : 1);
+    return any;
+}
+
+static bool convert(struct scanner *scanner, char letter, const char *set, enum length length, void *result) {
     switch (letter) {
     case 'd': return scan_integer(scanner, 10, true, length, result);
     case 'i': return scan_integer(scanner, 0, true, length, result);
@@ -152,7 +173,7 @@ static bool convert(struct scanner *scanner, char letter, const bool *members, e
     case 'p': return scan_integer(scanner, 16, false, LENGTH_INTPTR, result);
     case 'c':
     case 's':
-    case '[': return scan_text(scanner, letter, members, length, result);
+    case '[': return scan_text(scanner, letter, set, length, result);
     }
     if (!letter || !strchr("aefgAEFG", letter)) return errno = EINVAL, false;
     return scan_real(scanner, length, result);
@@ -177,7 +198,7 @@ static int scan(struct scanner *scanner, const char *format, va_list arguments) 
         if (*format != '%' || format[1] == '%') {
             if (*format == '%') skip_space(scanner), format++;
             int c = next_character(scanner);
-            if (c != (unsigned char)*format++) return c == EOF && assigned == 0 ? EOF : assigned;
+            if (c != read_format(scanner, &format)) return c == EOF && assigned == 0 ? EOF : assigned;
             take(scanner);
             continue;
         }
@@ -195,12 +216,12 @@ static int scan(struct scanner *scanner, const char *format, va_list arguments) 
             if (result) __store_integer(result, length, scanner->consumed);
             continue;
         }
-        bool members[BEYOND_BYTES + 1];
-        if (letter == '[') format = parse_set(format, members);
+        const char *set = format;
+        if (letter == '[') is_in_set(scanner, &format, EOF);
         else if (letter != 'c') skip_space(scanner);
         if (next_character(scanner) == EOF) return assigned ? assigned : EOF;
         scanner->width = width ? width : letter == 'c' ? 1 : LONG_MAX;
-        if (!convert(scanner, letter, members, length, result)) break;
+        if (!convert(scanner, letter, set, length, result)) break;
         assigned += result != NULL;
     }
     return assigned;
@@ -217,8 +238,8 @@ int vsscanf(const char *text, const char *format, va_list arguments) {
     return scan(&(struct scanner){.text = (const unsigned char *)text}, format, arguments);
 }
 
-int __scan_wide_text(const wchar_t *text, const char *format, va_list arguments) {
-    return scan(&(struct scanner){.wide_text = text}, format, arguments);
+int __scan_wide(FILE *stream, const wchar_t *text, const char *format, va_list arguments) {
+    return scan(&(struct scanner){.stream = stream, .wide_text = text, .is_wide = true}, format, arguments);
 }
 
 int vscanf(const char *format, va_list arguments) { return vfscanf(stdin, format, arguments); }

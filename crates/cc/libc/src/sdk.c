@@ -1,6 +1,7 @@
 /* What the SDK's headers expand to, for executables that import it. Programs built with ours never use this. */
-#include "internal.h"
+#include "text.h"
 #include <ctype.h>
+#include <stdlib.h>
 
 #define RUNES 256
 /* The low byte of a class holds the value of a digit. */
@@ -18,6 +19,8 @@ enum {
     PRINT = 0x40000,
     NUMBER = 0x400000,
 };
+/* The next two bits are for a width of one column and of two. */
+#define NO_WIDTH 0x20000000U
 
 /* The tables that <ctype.h> reads inline. */
 struct rune_locale {
@@ -34,20 +37,22 @@ struct rune_locale *_CurrentRuneLocale = &_DefaultRuneLocale;
 int __mb_sb_limit = RUNES, __mb_cur_max = 1;
 
 unsigned long ___runetype(int c) {
-    return (isalpha(c) ? ALPHA : 0) | (iscntrl(c) ? CONTROL : 0) | (isdigit(c) ? DIGIT | NUMBER : 0) |
-           (isgraph(c) ? GRAPH : 0) | (islower(c) ? LOWER : 0) | (ispunct(c) ? PUNCT : 0) | (isspace(c) ? SPACE : 0) |
-           (isupper(c) ? UPPER : 0) | (isxdigit(c) ? XDIGIT | digit_value(c) : 0) | (isblank(c) ? BLANK : 0) |
-           (isprint(c) ? PRINT : 0);
+    return (iswalpha(c) ? ALPHA : 0) | (iswcntrl(c) ? CONTROL : 0) | (isdigit(c) ? DIGIT | NUMBER : 0) |
+           (iswgraph(c) ? GRAPH : 0) | (iswlower(c) ? LOWER : 0) | (iswpunct(c) ? PUNCT : 0) |
+           (iswspace(c) ? SPACE : 0) | (iswupper(c) ? UPPER : 0) | (isxdigit(c) ? XDIGIT | digit_value(c) : 0) |
+           (iswblank(c) ? BLANK : 0) | (iswprint(c) ? PRINT | NO_WIDTH << wcwidth(c) : 0);
 }
 
 void __init_rune_locale(void) {
+    __locale_changed = __init_rune_locale;
+    __mb_cur_max = ___mb_cur_max();
+    __mb_sb_limit = __mb_cur_max == 1 ? RUNES : ASCII_END;
     for (int c = 0; c < RUNES; c++) {
         _DefaultRuneLocale.classes[c] = ___runetype(c);
-        _DefaultRuneLocale.lower[c] = tolower(c);
-        _DefaultRuneLocale.upper[c] = toupper(c);
+        _DefaultRuneLocale.lower[c] = towlower(c);
+        _DefaultRuneLocale.upper[c] = towupper(c);
     }
 }
 
-int ___tolower(int c) { return tolower(c); }
-int ___toupper(int c) { return toupper(c); }
-int ___mb_cur_max(void) { return 1; }
+int ___tolower(int c) { return towlower(c); }
+int ___toupper(int c) { return towupper(c); }

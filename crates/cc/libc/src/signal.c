@@ -16,9 +16,10 @@ int sigemptyset(sigset_t *set) {
     return 0;
 }
 
+/* The library's own signal is left out, so that a thread which blocks all others can still be cancelled. */
 int sigfillset(sigset_t *set) {
     memset(set, 0xff, sizeof *set);
-    return 0;
+    return sigdelset(set, SIGTHR);
 }
 
 int sigaddset(sigset_t *set, int signal) {
@@ -33,8 +34,44 @@ int sigismember(const sigset_t *set, int signal) {
     return is_signal(signal) ? (WORD(set, signal) & BIT(signal)) != 0 : __fail(EINVAL);
 }
 
+int sigisemptyset(const sigset_t *set) { return memcmp(set, &(sigset_t){0}, sizeof *set) == 0; }
+
+int sigandset(sigset_t *result, const sigset_t *a, const sigset_t *b) {
+    for (int signal = 1; signal < LAST_SIGNAL; signal += 32) WORD(result, signal) = WORD(a, signal) & WORD(b, signal);
+    return 0;
+}
+
+int sigorset(sigset_t *result, const sigset_t *a, const sigset_t *b) {
+    for (int signal = 1; signal < LAST_SIGNAL; signal += 32) WORD(result, signal) = WORD(a, signal) | WORD(b, signal);
+    return 0;
+}
+
+static int mask_one(int how, int signal) {
+    sigset_t set = {0};
+    return sigaddset(&set, signal) == 0 ? sigprocmask(how, &set, NULL) : -1;
+}
+
+int sighold(int signal) { return mask_one(SIG_BLOCK, signal); }
+
+int sigrelse(int signal) { return mask_one(SIG_UNBLOCK, signal); }
+
+int sigignore(int number) { return signal(number, SIG_IGN) == SIG_ERR ? -1 : 0; }
+
+/* The signals that siginterrupt has said are to cut calls short. */
+static sigset_t interrupting;
+
+int siginterrupt(int signal, int interrupts) {
+    struct sigaction action;
+    if (sigaction(signal, NULL, &action) != 0) return -1;
+    (interrupts ? sigaddset : sigdelset)(&interrupting, signal);
+    action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
+    return sigaction(signal, &action, NULL);
+}
+
+int killpg(pid_t group, int signal) { return group < 0 || group == 1 ? __fail(ESRCH) : kill(-group, signal); }
+
 sig_t signal(int number, sig_t handler) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, previous;
+    struct sigaction action = {.sa_handler = handler, .sa_flags = sigismember(&interrupting, number) ? 0 : SA_RESTART}, previous;
     return sigaction(number, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
 }
 

@@ -1,5 +1,7 @@
-/* Sorting and searching. The sort works in place, keeps tags, and takes O(n log n) time on any input. */
+/* Sorting and searching. Every sort keeps tags and takes O(n log n) time on any input, and qsort works in place. */
+#include "internal.h"
 #include <stdlib.h>
+#include <string.h>
 
 #define INSERTION_LIMIT 8
 
@@ -91,6 +93,66 @@ void qsort_r(void *first, size_t count, size_t size, int (*compare)(const void *
 void qsort(void *first, size_t count, size_t size, int (*compare)(const void *, const void *)) {
     qsort_r(first, count, size, (int (*)(const void *, const void *, void *))compare, NULL);
 }
+
+int heapsort(void *first, size_t count, size_t size, int (*compare)(const void *, const void *)) {
+    if (size == 0) return __fail(EINVAL);
+    size_t alignment = size | __builtin_cheri_address_get(first);
+    struct order order = {size, alignment & -alignment, (int (*)(const void *, const void *, void *))compare};
+    if (count > 1) heap_sort(&order, first, count);
+    return 0;
+}
+
+/* `spare` has room for half of the elements. */
+static void merge_sort(const struct order *order, char *first, size_t count, char *spare) {
+    if (count <= INSERTION_LIMIT) return insertion_sort(order, first, count);
+    size_t size = order->size;
+    char *right = first + count / 2 * size, *end = first + count * size;
+    merge_sort(order, first, count / 2, spare);
+    merge_sort(order, right, count - count / 2, spare);
+    for (char *left = spare, *left_end = mempcpy(spare, first, right - first); left < left_end; first += size) {
+        char **next = right < end && PRECEDES(right, left) ? &right : &left;
+        memcpy(first, *next, size);
+        *next += size;
+    }
+}
+
+static int sort_stably(void *first, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
+                       void *context) {
+    if (size == 0) return __fail(EINVAL);
+    size_t alignment = size | __builtin_cheri_address_get(first);
+    char *spare = reallocarray(NULL, count / 2, size);
+    if (!spare) return -1;
+    merge_sort(&(struct order){size, alignment & -alignment, compare, context}, first, count, spare);
+    free(spare);
+    return 0;
+}
+
+int mergesort(void *first, size_t count, size_t size, int (*compare)(const void *, const void *)) {
+    return sort_stably(first, count, size, (int (*)(const void *, const void *, void *))compare, NULL);
+}
+
+/* The weight of each byte, if they are not their own, and the byte that ends a string. */
+struct alphabet {
+    const unsigned char *weights;
+    unsigned end;
+};
+
+static int compare_strings(const void *first, const void *second, void *context) {
+    const struct alphabet *alphabet = context;
+    const unsigned char *a = *(const unsigned char **)first, *b = *(const unsigned char **)second, *weights = alphabet->weights;
+    for (;; a++, b++) {
+        int x = weights ? weights[*a] : *a == alphabet->end ? -1 : *a;
+        int y = weights ? weights[*b] : *b == alphabet->end ? -1 : *b;
+        if (x != y || x == (weights ? weights[alphabet->end] : -1)) return x - y;
+    }
+}
+
+int sradixsort(const unsigned char **strings, int count, const unsigned char *weights, unsigned end) {
+    if (weights && weights[end] != 0 && weights[end] != UCHAR_MAX) return __fail(EINVAL);
+    return sort_stably(strings, count, sizeof *strings, compare_strings, &(struct alphabet){weights, end});
+}
+
+__strong_reference(sradixsort, radixsort);
 
 void *bsearch(const void *key, const void *first, size_t count, size_t size,
               int (*compare)(const void *, const void *)) {

@@ -21,6 +21,12 @@ enum {
     BUFFERING_CHOSEN = 0x4000,
 };
 
+/* What stands in for the system calls of a stream that has no descriptor. */
+struct device {
+    cookie_io_functions_t functions;
+    void *cookie;
+};
+
 struct __sFILE {
     unsigned char *next;
     /* How many bytes may be taken from, or put at, `next` without further thought. */
@@ -33,6 +39,10 @@ struct __sFILE {
     int orientation;
     pthread_mutex_t lock;
     FILE *newer, *older;
+    struct device *device;
+    /* What fgetln last returned. */
+    char *line;
+    size_t line_capacity;
     unsigned char tiny_buffer[PUSHBACK + 1];
 };
 
@@ -48,6 +58,9 @@ static inline void unlock_stream(FILE *stream) {
 int __flush(FILE *stream);
 bool __refill(FILE *stream);
 size_t __write_bytes(FILE *stream, const void *bytes, size_t count);
+
+/* Takes over `device`, which is a block of the heap, unless it fails. */
+FILE *__open_device(struct device *device, const char *mode);
 
 /* Flushes every open stream that has all of `flags`. */
 int __flush_all(int flags);

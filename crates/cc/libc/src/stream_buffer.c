@@ -14,6 +14,16 @@ static bool fail_stream(FILE *stream, int error) {
     return false;
 }
 
+/* Makes a call on the stream's device, or else on its descriptor. */
+#define TRANSFER(stream, function, system_call, ...)                                                \
+    ((stream)->device ? (stream)->device->functions.function((stream)->device->cookie, __VA_ARGS__) \
+                      : system_call((stream)->fd, __VA_ARGS__))
+
+static off_t seek(FILE *stream, off_t offset, int whence) {
+    if (!stream->device) return lseek(stream->fd, offset, whence);
+    return stream->device->functions.seek(stream->device->cookie, &offset, whence) == 0 ? offset : -1;
+}
+
 static void ensure_buffer(FILE *stream) {
     int saved = errno;
     if (!(stream->flags & BUFFERING_CHOSEN))
@@ -43,7 +53,7 @@ static bool turn(FILE *stream, int direction) {
 static size_t write_through(FILE *stream, const unsigned char *bytes, size_t count) {
     size_t done = 0;
     while (done < count) {
-        ssize_t written = write(stream->fd, bytes + done, count - done);
+        ssize_t written = TRANSFER(stream, write, __sys_write, (const char *)bytes + done, count - done);
         if (written <= 0) {
             stream->flags |= FAILED;
             break;
@@ -63,7 +73,7 @@ int __flush(FILE *stream) {
         return write_through(stream, stream->buffer, pending) == pending ? 0 : EOF;
     }
     int saved = errno;
-    if (stream->readable > 0 && lseek(stream->fd, -stream->readable, SEEK_CUR) >= 0) stream->readable = 0;
+    if (stream->readable > 0 && seek(stream, -stream->readable, SEEK_CUR) >= 0) stream->readable = 0;
     errno = saved;
     return 0;
 }
@@ -94,7 +104,7 @@ static size_t read_through(FILE *stream, void *bytes, size_t count) {
     if (stream->flags & AT_END || !turn(stream, READING)) return 0;
     /* Show the prompt before waiting for its answer. */
     if (stream->flags & (LINE_BUFFERED | UNBUFFERED) && stdout->flags & LINE_BUFFERED) fflush(stdout);
-    ssize_t got = read(stream->fd, bytes ? bytes : stream->buffer, bytes ? count : (size_t)stream->size);
+    ssize_t got = TRANSFER(stream, read, __sys_read, bytes ? bytes : stream->buffer, bytes ? count : (size_t)stream->size);
     if (got > 0) return got;
     stream->flags |= got == 0 ? AT_END : FAILED;
     return 0;
@@ -175,12 +185,14 @@ int setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
 
 void setbuf(FILE *stream, char *buffer) { setvbuf(stream, buffer, buffer ? _IOFBF : _IONBF, BUFSIZ); }
 
+void setbuffer(FILE *stream, char *buffer, int size) { setbuf(stream, buffer); }
+
 int setlinebuf(FILE *stream) { return setvbuf(stream, NULL, _IOLBF, 0); }
 
 int fseeko(FILE *stream, off_t offset, int whence) {
     lock_stream(stream);
     if (whence == SEEK_CUR) offset -= stream->readable;
-    bool moved = (!(stream->flags & WRITING) || __flush(stream) == 0) && lseek(stream->fd, offset, whence) >= 0;
+    bool moved = (!(stream->flags & WRITING) || __flush(stream) == 0) && seek(stream, offset, whence) >= 0;
     if (moved) {
         stream->readable = 0;
         stream->flags &= ~(AT_END | READING);
@@ -192,7 +204,7 @@ int fseeko(FILE *stream, off_t offset, int whence) {
 off_t ftello(FILE *stream) {
     lock_stream(stream);
     bool writing = stream->flags & WRITING;
-    off_t offset = lseek(stream->fd, 0, writing && stream->flags & APPENDS ? SEEK_END : SEEK_CUR);
+    off_t offset = seek(stream, 0, writing && stream->flags & APPENDS ? SEEK_END : SEEK_CUR);
     if (offset >= 0) offset += writing ? stream->next - stream->buffer : -stream->readable;
     unlock_stream(stream);
     return offset;
@@ -220,3 +232,19 @@ void clearerr(FILE *stream) {
     stream->flags &= ~(AT_END | FAILED);
     unlock_stream(stream);
 }
+
+int fpurge(FILE *stream) {
+    lock_stream(stream);
+    stream->flags &= ~(READING | WRITING);
+    stream->readable = stream->writable = 0;
+    unlock_stream(stream);
+    return 0;
+}
+
+/* Locks are recursive, so the forms that may do without one can take it all the same. */
+__strong_reference(clearerr, clearerr_unlocked);
+__strong_reference(feof, feof_unlocked);
+__strong_reference(ferror, ferror_unlocked);
+__strong_reference(fflush, fflush_unlocked);
+__strong_reference(fread, fread_unlocked);
+__strong_reference(fwrite, fwrite_unlocked);

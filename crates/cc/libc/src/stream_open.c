@@ -63,7 +63,7 @@ static void attach(FILE *stream, int fd, int flags) {
     stream->readable = stream->writable = stream->orientation = 0;
     if (flags & O_APPEND) {
         stream->flags |= APPENDS;
-        lseek(fd, 0, SEEK_END);
+        if (fd >= 0) lseek(fd, 0, SEEK_END);
     }
 }
 
@@ -98,13 +98,30 @@ FILE *fdopen(int fd, const char *mode) {
     return new_stream(fd, flags);
 }
 
+FILE *__open_device(struct device *device, const char *mode) {
+    int flags = open_flags(mode);
+    FILE *stream = flags < 0 ? NULL : new_stream(-1, flags);
+    if (!stream) return NULL;
+    stream->device = device;
+    stream->flags |= BUFFERING_CHOSEN;
+    return stream;
+}
+
+static int close_device(FILE *stream) {
+    int result = stream->device->functions.close(stream->device->cookie);
+    free(stream->device);
+    stream->device = NULL;
+    return result ? EOF : 0;
+}
+
 /* The stream keeps its descriptor's number, so that a redirected stdout is still descriptor 1. */
 static bool reopen(FILE *stream, const char *path, int flags) {
     __flush(stream);
     int fd = path ? open(path, flags, 0666) : stream->fd;
     if (fd < 0) return false;
+    if (stream->device) close_device(stream);
     if (stream->fd >= 0 && fd != stream->fd && dup2(fd, stream->fd) >= 0) {
-        close(fd);
+        __sys_close(fd);
         fd = stream->fd;
     }
     attach(stream, fd, flags);
@@ -124,11 +141,14 @@ FILE *freopen(const char *path, const char *mode, FILE *stream) {
 
 int fclose(FILE *stream) {
     lock_stream(stream);
-    int result = __flush(stream) | close(stream->fd);
+    int result = __flush(stream);
+    result |= stream->device ? close_device(stream) : __sys_close(stream->fd);
     if (stream->flags & OWNS_BUFFER) {
         free(stream->buffer - PUSHBACK);
         stream->buffer = NULL;
     }
+    if (stream->line) free(stream->line);
+    stream->line = NULL;
     stream->flags = stream->readable = stream->writable = 0;
     stream->fd = -1;
     unlock_stream(stream);
@@ -143,6 +163,8 @@ int fclose(FILE *stream) {
 }
 
 int fileno(FILE *stream) { return stream->fd < 0 ? __fail(EBADF) : stream->fd; }
+
+__strong_reference(fileno, fileno_unlocked);
 
 void flockfile(FILE *stream) { pthread_mutex_lock(&stream->lock); }
 

@@ -106,3 +106,12 @@ ssize_t getdelim(char **line, size_t *capacity, int delimiter, FILE *stream) {
 }
 
 ssize_t getline(char **line, size_t *capacity, FILE *stream) { return getdelim(line, capacity, '\n', stream); }
+
+char *fgetln(FILE *stream, size_t *length) {
+    ssize_t got = getline(&stream->line, &stream->line_capacity, stream);
+    *length = got < 0 ? 0 : got;
+    return got < 0 ? NULL : stream->line;
+}
+
+__strong_reference(fputs, fputs_unlocked);
+__strong_reference(putc_unlocked, fputc_unlocked);

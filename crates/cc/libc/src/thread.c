@@ -1,23 +1,14 @@
 /* Creating, ending and joining threads, and what each of them owns. */
 #include "internal.h"
 #include <cheri/cherireg.h>
+#include <pthread_np.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define DEFAULT_STACK_SIZE (2UL << 20)
 #define TID_TERMINATED 1
-
-/* Whichever of detaching and exiting comes second leaves the thread's memory to be reclaimed. */
-enum { JOINABLE, DETACHED, EXITED };
-
-struct pthread_attr {
-    void *stack;
-    size_t stack_size;
-    int detach_state;
-};
 
 struct thr_param {
     void (*start)(void *);
@@ -103,6 +94,8 @@ int pthread_create(pthread_t *result, const pthread_attr_t *attributes, void *(*
         .child_tid = &thread->tid,
     };
 
+    thread->stack = parameters.stack;
+    thread->stack_size = parameters.stack_size;
     __multithreaded = true;
     __atomic_add_fetch(&running, 1, __ATOMIC_SEQ_CST);
     *result = thread;
@@ -114,6 +107,7 @@ int pthread_create(pthread_t *result, const pthread_attr_t *attributes, void *(*
 
 void pthread_exit(void *result) {
     struct pthread *self = current_thread();
+    self->cancellation.is_disabled = true;
     while (self->cleanup) __pthread_cleanup_pop_imp(true);
     __run_key_destructors();
     self->result = result;
@@ -124,16 +118,21 @@ void pthread_exit(void *result) {
     exit(0);
 }
 
-int pthread_join(pthread_t thread, void **result) {
+int pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *deadline) {
     if (thread == current_thread()) return EDEADLK;
     if (__atomic_load_n(&thread->fate, __ATOMIC_RELAXED) == DETACHED) return EINVAL;
     for (long tid; (tid = __atomic_load_n(&thread->tid, __ATOMIC_ACQUIRE)) != TID_TERMINATED;) {
-        __umtx_op(&thread->tid, UMTX_OP_WAIT, tid, NULL, NULL);
+        __enter_cancellation_point();
+        int error = __futex_wait((unsigned *)&thread->tid, tid, CLOCK_REALTIME, deadline);
+        __leave_cancellation_point(error == EINTR);
+        if (error == ETIMEDOUT || error == EINVAL) return error;
     }
     if (result) *result = thread->result;
     release(thread);
     return 0;
 }
+
+int pthread_join(pthread_t thread, void **result) { return pthread_timedjoin_np(thread, result, NULL); }
 
 int pthread_detach(pthread_t thread) {
     int fate = __atomic_exchange_n(&thread->fate, DETACHED, __ATOMIC_SEQ_CST);
@@ -205,43 +204,4 @@ pid_t fork(void) {
     pthread_mutex_unlock(&threads_lock);
     errno = error;
     return child;
-}
-
-int pthread_attr_init(pthread_attr_t *attributes) {
-    if (!(*attributes = calloc(1, sizeof **attributes))) return ENOMEM;
-    (*attributes)->stack_size = DEFAULT_STACK_SIZE;
-    return 0;
-}
-
-int pthread_attr_destroy(pthread_attr_t *attributes) {
-    free(*attributes);
-    *attributes = NULL;
-    return 0;
-}
-
-int pthread_attr_getdetachstate(const pthread_attr_t *attributes, int *state) {
-    *state = (*attributes)->detach_state;
-    return 0;
-}
-
-int pthread_attr_setdetachstate(pthread_attr_t *attributes, int state) {
-    if (state != PTHREAD_CREATE_JOINABLE && state != PTHREAD_CREATE_DETACHED) return EINVAL;
-    (*attributes)->detach_state = state;
-    return 0;
-}
-
-int pthread_attr_getstacksize(const pthread_attr_t *attributes, size_t *size) {
-    *size = (*attributes)->stack_size;
-    return 0;
-}
-
-int pthread_attr_setstack(pthread_attr_t *attributes, void *stack, size_t size) {
-    if (size < PTHREAD_STACK_MIN || size > SSIZE_MAX) return EINVAL;
-    (*attributes)->stack = stack;
-    (*attributes)->stack_size = size;
-    return 0;
-}
-
-int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t size) {
-    return pthread_attr_setstack(attributes, (*attributes)->stack, size);
 }

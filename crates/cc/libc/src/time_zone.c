@@ -1,154 +1,185 @@
-/* Local time, by a POSIX rule in TZ such as "CET-1CEST,M3.5.0,M10.5.0/3". There is no database of named zones. */
-#include "calendar.h"
-#include <ctype.h>
+/* Local time. TZ gives a zone of the host's database, a file in the same format (RFC 8536), or a POSIX rule. */
+#include "host_calls.h"
+#include "time_rule.h"
 #include <err.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/endian.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#define LONGEST_NAME 15
-/* The rule of the United States, for a zone that has summer time and does not say when. */
-#define DEFAULT_CHANGES ",M3.2.0,M11.1.0"
+#define LARGEST_FILE (1 << 20)
+#define HEADER_SIZE 44
+#define TYPE_SIZE 6
 
-enum season { STANDARD, SUMMER };
+/* Copies as much of a zone's file as fits, and returns its whole size. */
+static ssize_t copy_from_database(const char *name, void *bytes, size_t size) SYSCALL(HOST_TIME_ZONE);
 
-/* When a season begins. */
-struct change {
-    /* 'M' for a weekday of a month, 'J' for a day of a common year, and otherwise a day of the year from 0. */
-    char form;
-    int month, week, day;
-    long time;
-};
-
+/* A zone is kept for good, since a `struct tm` points at its names. */
 struct zone {
-    bool has_summer;
-    char names[2][LONGEST_NAME + 1];
-    /* Seconds east of Greenwich. */
-    long offsets[2];
-    struct change changes[2];
+    /* From the file: when each change came, which type of time it brought, the types, and their names. */
+    const unsigned char *times, *type_indices, *types;
+    const char *names;
+    unsigned changes;
+    /* What holds after the last change. */
+    bool has_rule;
+    struct time_rule rule;
+    const char *setting;
+    struct zone *older;
 };
 
-static char names[2][LONGEST_NAME + 1] = {"UTC", "UTC"};
-char *tzname[2] = {names[STANDARD], names[SUMMER]};
+struct local_type {
+    long offset;
+    bool is_summer;
+    const char *name;
+};
 
-static bool eat(const char **text, char c) { return **text == c && ++*text; }
+static struct zone utc = {.has_rule = true, .rule.names = {"UTC", "UTC"}, .setting = ""};
+static struct zone *newest_zone = &utc;
+static pthread_mutex_t zones_lock;
 
-static bool parse_number(const char **text, int least, int most, int *number) {
-    if (!isdigit(**text)) return false;
-    for (*number = 0; isdigit(**text) && *number <= most; ++*text) *number = 10 * *number + (**text - '0');
-    return *number >= least && *number <= most;
+char *tzname[2] = {utc.rule.names[STANDARD], utc.rule.names[SUMMER]};
+long timezone;
+int daylight;
+
+struct counts {
+    size_t universal_flags, standard_flags, leap_seconds, changes, types, name_bytes;
+};
+
+/* Reads a header, and returns the end of the data that it counts. */
+static const unsigned char *read_header(const unsigned char *at, const unsigned char *end, size_t time_size,
+                                        struct counts *counts) {
+    if (end - at < HEADER_SIZE || memcmp(at, "TZif", 4) != 0) return NULL;
+    const unsigned char *count = at + HEADER_SIZE - 6 * sizeof(uint32_t);
+    *counts = (struct counts){be32dec(count),      be32dec(count + 4),  be32dec(count + 8),
+                              be32dec(count + 12), be32dec(count + 16), be32dec(count + 20)};
+    size_t size = HEADER_SIZE + counts->changes * (time_size + 1) + counts->types * TYPE_SIZE + counts->name_bytes +
+                  counts->leap_seconds * (time_size + 4) + counts->standard_flags + counts->universal_flags;
+    return size < (size_t)(end - at) ? at + size : NULL;
 }
 
-static bool parse_name(const char **text, char *name) {
-    bool quoted = eat(text, '<');
-    size_t length = 0;
-    while (quoted ? **text && **text != '>' : isalpha(**text)) {
-        if (length == LONGEST_NAME) return false;
-        name[length++] = *(*text)++;
+/* A file has its data with 32-bit times, then with 64-bit times, and then a rule on a line of its own. */
+static bool parse_file(struct zone *zone, unsigned char *file, size_t size) {
+    struct counts counts;
+    const unsigned char *second = read_header(file, file + size, sizeof(int32_t), &counts);
+    const unsigned char *footer = second ? read_header(second, file + size, sizeof(int64_t), &counts) : NULL;
+    if (!footer || counts.leap_seconds || !counts.types || !counts.name_bytes) return false;
+    zone->changes = counts.changes;
+    zone->times = second + HEADER_SIZE;
+    zone->type_indices = zone->times + counts.changes * sizeof(int64_t);
+    zone->types = zone->type_indices + counts.changes;
+    zone->names = (const char *)zone->types + counts.types * TYPE_SIZE;
+    for (size_t i = 0; i < counts.changes; i++) {
+        if (zone->type_indices[i] >= counts.types) return false;
     }
-    name[length] = 0;
-    return length >= 3 && (!quoted || eat(text, '>'));
-}
-
-static bool parse_time(const char **text, long *time) {
-    enum { HOURS_IN_A_WEEK = 168 };
-    int sign = !eat(text, '+') && eat(text, '-') ? -1 : 1;
-    int hours, minutes = 0, seconds = 0;
-    if (!parse_number(text, 0, HOURS_IN_A_WEEK - 1, &hours)) return false;
-    if (eat(text, ':') && !parse_number(text, 0, 59, &minutes)) return false;
-    if (eat(text, ':') && !parse_number(text, 0, 59, &seconds)) return false;
-    *time = sign * (hours * HOUR + minutes * 60 + seconds);
-    return true;
-}
-
-/* TZ counts westwards. */
-static bool parse_offset(const char **text, long *offset) {
-    if (!parse_time(text, offset)) return false;
-    *offset = -*offset;
-    return true;
-}
-
-static bool parse_change(const char **text, struct change *change) {
-    if (!eat(text, ',')) return false;
-    *change = (struct change){.form = **text, .time = 2 * HOUR};
-    bool has_day = eat(text, 'M') ? parse_number(text, 1, 12, &change->month) && eat(text, '.') &&
-                                        parse_number(text, 1, 5, &change->week) && eat(text, '.') &&
-                                        parse_number(text, 0, 6, &change->day)
-                                  : parse_number(text, eat(text, 'J'), 365, &change->day);
-    return has_day && (!eat(text, '/') || parse_time(text, &change->time));
-}
-
-static bool parse_zone(const char *text, struct zone *zone) {
-    if (!parse_name(&text, zone->names[STANDARD]) || !parse_offset(&text, &zone->offsets[STANDARD])) return false;
-    strcpy(zone->names[SUMMER], zone->names[STANDARD]);
-    zone->has_summer = *text;
-    if (!zone->has_summer) return true;
-    if (!parse_name(&text, zone->names[SUMMER])) return false;
-    zone->offsets[SUMMER] = zone->offsets[STANDARD] + HOUR;
-    if (*text && *text != ',' && !parse_offset(&text, &zone->offsets[SUMMER])) return false;
-    if (!*text) text = DEFAULT_CHANGES;
-    return parse_change(&text, &zone->changes[SUMMER]) && parse_change(&text, &zone->changes[STANDARD]) && !*text;
-}
-
-static const char *rule_in_force(void) {
-    const char *rule = getenv("TZ");
-    if (!rule) return "UTC0";
-    eat(&rule, ':');
-    if (!*rule || strcmp(rule, "UTC") == 0 || strcmp(rule, "Etc/UTC") == 0) return "UTC0";
-    return strcmp(rule, "GMT") == 0 || strcmp(rule, "Etc/GMT") == 0 ? "GMT0" : rule;
-}
-
-static bool load_zone(struct zone *zone) {
-    if (!parse_zone(rule_in_force(), zone)) {
-        warnx("TZ=%s: there are no time zone files; give a POSIX rule, such as GMT0BST,M3.5.0/1,M10.5.0", getenv("TZ"));
-        errno = EINVAL;
-        return false;
+    for (size_t i = 1; i <= counts.types; i++) {
+        if (zone->types[i * TYPE_SIZE - 1] >= counts.name_bytes) return false;
     }
-    for (enum season season = STANDARD; season <= SUMMER; season++) strcpy(names[season], zone->names[season]);
-    return true;
+    file[size - 1] = 0;
+    zone->has_rule = *footer && __parse_time_rule((const char *)footer + 1, &zone->rule);
+    return zone->names[counts.name_bytes - 1] == 0;
 }
 
-static long day_of_change(const struct change *change, long year) {
-    enum { MARCH = 2, FIRST_OF_MARCH = 60 };
-    if (change->form == 'J' && change->day >= FIRST_OF_MARCH) {
-        return __days_before(year, MARCH) + change->day - FIRST_OF_MARCH;
+static ssize_t copy_from_file(const char *path, void *bytes, size_t size) {
+    struct stat status;
+    if (stat(path, &status) != 0) return -1;
+    if (size == 0) return status.st_size;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : __sys_read(fd, bytes, size);
+    if (fd >= 0) __sys_close(fd);
+    return got;
+}
+
+static bool load_file(struct zone *zone, const char *name) {
+    ssize_t (*copy)(const char *, void *, size_t) = *name == '/' ? copy_from_file : copy_from_database;
+    ssize_t size = copy(name, NULL, 0);
+    unsigned char *file = size > 0 && size <= LARGEST_FILE ? malloc(size) : NULL;
+    if (file && copy(name, file, size) == size && parse_file(zone, file, size)) return true;
+    free(file);
+    *zone = (struct zone){0};
+    return false;
+}
+
+static struct zone *load_zone(const char *setting) {
+    struct zone zone = {0};
+    if (!load_file(&zone, setting) && !(zone.has_rule = __parse_time_rule(setting, &zone.rule))) return NULL;
+    struct zone *kept = malloc(sizeof zone + strlen(setting) + 1);
+    if (!kept) return NULL;
+    zone.setting = strcpy((char *)(kept + 1), setting);
+    zone.older = newest_zone;
+    *kept = zone;
+    return newest_zone = kept;
+}
+
+static struct zone *zone_named(const char *setting) {
+    for (struct zone *zone = newest_zone; zone; zone = zone->older) {
+        if (strcmp(zone->setting, setting) == 0) return zone;
     }
-    if (change->form != 'M') return __days_before(year, 0) + change->day - (change->form == 'J');
-    long first = __days_before(year, change->month - 1);
-    long next_month = __days_before(year + change->month / 12, change->month % 12);
-    long day = first + floor_remainder(change->day - weekday_of(first), 7) + 7 * (change->week - 1);
-    return day < next_month ? day : day - 7;
+    return load_zone(setting);
 }
 
-/* A change is given in the local time of the season that it ends. */
-static time_t start_of(enum season season, const struct zone *zone, long year) {
-    const struct change *change = &zone->changes[season];
-    return day_of_change(change, year) * DAY + change->time - zone->offsets[!season];
+static struct zone *zone_of_machine(void) {
+    static struct zone *zone;
+    if (!zone) zone = load_zone("/etc/localtime");
+    return zone ? zone : (zone = &utc);
 }
 
-static enum season season_at(time_t time, const struct zone *zone) {
-    struct tm date;
-    if (!zone->has_summer || !gmtime_r(&time, &date)) return STANDARD;
-    time_t start = start_of(SUMMER, zone, 1900L + date.tm_year);
-    time_t end = start_of(STANDARD, zone, 1900L + date.tm_year);
-    /* South of the equator, summer spans the new year. */
-    return (start < end ? time >= start && time < end : time >= start || time < end) ? SUMMER : STANDARD;
+static struct local_type type_in_file(const struct zone *zone, unsigned index) {
+    const unsigned char *type = zone->types + index * TYPE_SIZE;
+    return (struct local_type){(int32_t)be32dec(type), type[4], zone->names + type[5]};
+}
+
+static struct local_type type_in_rule(const struct zone *zone, enum season season) {
+    return (struct local_type){zone->rule.offsets[season], season == SUMMER, zone->rule.names[season]};
+}
+
+static void publish(const struct zone *zone) {
+    struct local_type standard = zone->has_rule ? type_in_rule(zone, STANDARD) : type_in_file(zone, 0);
+    tzname[STANDARD] = (char *)standard.name;
+    tzname[SUMMER] = (char *)(zone->has_rule ? zone->rule.names[SUMMER] : standard.name);
+    timezone = -standard.offset;
+    daylight = zone->rule.has_summer;
+}
+
+static const struct zone *zone_in_force(void) {
+    const char *setting = getenv("TZ");
+    int saved = errno;
+    pthread_mutex_lock(&zones_lock);
+    struct zone *zone = setting ? zone_named(setting + (*setting == ':')) : zone_of_machine();
+    if (zone) publish(zone);
+    pthread_mutex_unlock(&zones_lock);
+    if (!zone) warnx("TZ=%s is neither a zone, such as Europe/London, nor a rule, such as EST5EDT,M3.2.0,M11.1.0", setting);
+    errno = zone ? saved : EINVAL;
+    return zone;
+}
+
+static struct local_type type_at(const struct zone *zone, time_t time) {
+    unsigned past = 0;
+    for (unsigned end = zone->changes; past < end;) {
+        unsigned middle = (past + end) / 2;
+        if ((time_t)be64dec(zone->times + middle * sizeof(int64_t)) <= time) past = middle + 1;
+        else end = middle;
+    }
+    if (past == zone->changes && zone->has_rule) return type_in_rule(zone, __season_at(time, &zone->rule));
+    return type_in_file(zone, past ? zone->type_indices[past - 1] : 0);
 }
 
 static struct tm *date_in(const struct zone *zone, time_t time, struct tm *date) {
-    enum season season = season_at(time, zone);
-    if (__builtin_add_overflow(time, zone->offsets[season], &time)) return errno = EOVERFLOW, NULL;
+    struct local_type type = type_at(zone, time);
+    if (__builtin_add_overflow(time, type.offset, &time)) return errno = EOVERFLOW, NULL;
     if (!gmtime_r(&time, date)) return NULL;
-    date->tm_isdst = season == SUMMER;
-    date->tm_gmtoff = zone->offsets[season];
-    date->tm_zone = names[season];
+    date->tm_isdst = type.is_summer;
+    date->tm_gmtoff = type.offset;
+    date->tm_zone = (char *)type.name;
     return date;
 }
 
-void tzset(void) { load_zone(&(struct zone){0}); }
+void tzset(void) { zone_in_force(); }
 
 struct tm *localtime_r(const time_t *time, struct tm *date) {
-    struct zone zone;
-    return load_zone(&zone) ? date_in(&zone, *time, date) : NULL;
+    const struct zone *zone = zone_in_force();
+    return zone ? date_in(zone, *time, date) : NULL;
 }
 
 struct tm *localtime(const time_t *time) {
@@ -156,14 +187,32 @@ struct tm *localtime(const time_t *time) {
     return localtime_r(time, &date);
 }
 
-time_t mktime(struct tm *date) {
-    struct zone zone;
-    if (!load_zone(&zone)) return -1;
-    time_t time = __seconds_of(date);
-    enum season season = STANDARD;
-    if (zone.has_summer && date->tm_isdst) {
-        season = date->tm_isdst > 0 ? SUMMER : season_at(time - zone.offsets[SUMMER], &zone);
-    }
-    time -= zone.offsets[season];
-    return date_in(&zone, time, date) ? time : -1;
+/* The offset of a clock that shows `local`. If it shows that twice, or never, the earlier offset counts. */
+static struct local_type type_of_local(const struct zone *zone, time_t local) {
+    struct local_type before = type_at(zone, local - DAY), after = type_at(zone, local - before.offset);
+    return type_at(zone, local - after.offset).offset == after.offset ? after : before;
 }
+
+/* The offset of the nearest time within some years that is in the wanted season. */
+static long offset_in_season(const struct zone *zone, time_t time, bool is_summer, long otherwise) {
+    const long stride = 6 * DAY, reach = 8 * 366 * DAY;
+    for (long distance = 0; distance < reach && (zone->changes || zone->rule.has_summer); distance += stride) {
+        struct local_type earlier = type_at(zone, time - distance), later = type_at(zone, time + distance);
+        if (earlier.is_summer == is_summer) return earlier.offset;
+        if (later.is_summer == is_summer) return later.offset;
+    }
+    return otherwise;
+}
+
+time_t mktime(struct tm *date) {
+    const struct zone *zone = zone_in_force();
+    if (!zone) return -1;
+    time_t local = __seconds_of(date);
+    struct local_type type = type_of_local(zone, local);
+    if (date->tm_isdst >= 0 && type.is_summer != (date->tm_isdst > 0)) {
+        type.offset = offset_in_season(zone, local - type.offset, date->tm_isdst > 0, type.offset);
+    }
+    return date_in(zone, local - type.offset, date) ? local - type.offset : -1;
+}
+
+__strong_reference(mktime, timelocal);

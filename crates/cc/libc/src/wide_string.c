@@ -117,3 +117,28 @@ wchar_t *wcstok(wchar_t *text, const wchar_t *separators, wchar_t **rest) {
     if ((*rest = wcspbrk(text, separators))) *(*rest)++ = 0;
     return *text ? text : NULL;
 }
+
+wchar_t *wcpcpy(wchar_t *to, const wchar_t *from) { return wcscpy(to, from) + wcslen(from); }
+
+wchar_t *wcpncpy(wchar_t *to, const wchar_t *from, size_t count) { return wcsncpy(to, from, count) + wcsnlen(from, count); }
+
+size_t wcslcpy(wchar_t *to, const wchar_t *from, size_t size) {
+    if (size) *to = 0, wcsncat(to, from, size - 1);
+    return wcslen(from);
+}
+
+size_t wcslcat(wchar_t *to, const wchar_t *from, size_t size) {
+    size_t length = wcsnlen(to, size);
+    return length + wcslcpy(to + length, from, size - length);
+}
+
+int wcsncasecmp(const wchar_t *a, const wchar_t *b, size_t limit) {
+    for (; limit; limit--, a++, b++) {
+        wint_t x = towlower(*a), y = towlower(*b);
+        if (x != y) return x < y ? -1 : 1;
+        if (!x) break;
+    }
+    return 0;
+}
+
+int wcscasecmp(const wchar_t *a, const wchar_t *b) { return wcsncasecmp(a, b, SIZE_MAX); }

@@ -148,8 +148,6 @@ fn build(
     }
 }
 
-}
-
 fn is_built_in(library: &OsStr) -> bool {
     BUILT_IN_LIBRARIES.iter().any(|built_in| library == *built_in)
 }

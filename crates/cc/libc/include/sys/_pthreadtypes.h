@@ -9,7 +9,8 @@ typedef struct pthread_attr *pthread_attr_t;
 typedef int pthread_key_t;
 
 typedef struct {
-    _Alignas(16) unsigned __kind;
+    _Alignas(16) unsigned short __kind;
+    unsigned short __is_shared;
     unsigned __state, __owner, __depth;
 } pthread_mutex_t;
 
@@ -34,6 +35,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(16) int __value;
+    int __is_shared;
 } pthread_mutexattr_t, pthread_condattr_t, pthread_rwlockattr_t, pthread_barrierattr_t;
 
 typedef struct {

@@ -1,12 +1,6 @@
 #pragma once
+#include <machine/endian.h>
 #include <stdint.h>
-
-#define _LITTLE_ENDIAN 1234
-#define _BIG_ENDIAN 4321
-#define _BYTE_ORDER _LITTLE_ENDIAN
-#define LITTLE_ENDIAN _LITTLE_ENDIAN
-#define BIG_ENDIAN _BIG_ENDIAN
-#define BYTE_ORDER _BYTE_ORDER
 
 #define bswap16(x) __builtin_bswap16(x)
 #define bswap32(x) __builtin_bswap32(x)
@@ -23,3 +17,21 @@
 #define le16toh(x) ((uint16_t)(x))
 #define le32toh(x) ((uint32_t)(x))
 #define le64toh(x) ((uint64_t)(x))
+
+/* Defines a pair such as be32dec and be32enc, which read and write a number at any alignment. */
+#define __ENDIAN_CODEC(order, bits)                                             \
+    static __inline uint##bits##_t order##bits##dec(const void *__from) {       \
+        uint##bits##_t __stored;                                                \
+        __builtin_memcpy(&__stored, __from, sizeof __stored);                   \
+        return order##bits##toh(__stored);                                      \
+    }                                                                           \
+    static __inline void order##bits##enc(void *__to, uint##bits##_t __value) { \
+        uint##bits##_t __stored = hto##order##bits(__value);                    \
+        __builtin_memcpy(__to, &__stored, sizeof __stored);                     \
+    }
+__ENDIAN_CODEC(be, 16)
+__ENDIAN_CODEC(be, 32)
+__ENDIAN_CODEC(be, 64)
+__ENDIAN_CODEC(le, 16)
+__ENDIAN_CODEC(le, 32)
+__ENDIAN_CODEC(le, 64)

@@ -19,10 +19,21 @@
 #define EV_RECEIPT 0x40
 #define EV_DISPATCH 0x80
 #define EV_KEEPUDATA 0x200
+#define EV_FLAG1 0x2000
 #define EV_ERROR 0x4000
 #define EV_EOF 0x8000
 
 #define NOTE_LOWAT 0x1
+#define NOTE_DELETE 0x1
+#define NOTE_WRITE 0x2
+#define NOTE_EXTEND 0x4
+#define NOTE_ATTRIB 0x8
+#define NOTE_LINK 0x10
+#define NOTE_RENAME 0x20
+#define NOTE_REVOKE 0x40
+#define NOTE_EXIT 0x80000000
+#define NOTE_FORK 0x40000000
+#define NOTE_EXEC 0x20000000
 #define NOTE_FFNOP 0
 #define NOTE_FFAND 0x40000000
 #define NOTE_FFOR 0x80000000

@@ -1,4 +1,5 @@
 #pragma once
+#include <sys/_modes.h>
 #include <sys/time.h>
 
 struct stat {
@@ -22,6 +23,11 @@ struct stat {
 #define st_atime st_atim.tv_sec
 #define st_mtime st_mtim.tv_sec
 #define st_ctime st_ctim.tv_sec
+#define st_birthtime st_birthtim.tv_sec
+#define st_atimespec st_atim
+#define st_mtimespec st_mtim
+#define st_ctimespec st_ctim
+#define st_birthtimespec st_birthtim
 
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
@@ -39,23 +45,14 @@ struct stat {
 #define S_ISLNK(mode) (((mode) & S_IFMT) == S_IFLNK)
 #define S_ISSOCK(mode) (((mode) & S_IFMT) == S_IFSOCK)
 
-#define S_ISUID 04000
-#define S_ISGID 02000
-#define S_ISVTX 01000
-#define S_IRWXU 0700
-#define S_IRUSR 0400
-#define S_IWUSR 0200
-#define S_IXUSR 0100
-#define S_IRWXG 070
-#define S_IRGRP 040
-#define S_IWGRP 020
-#define S_IXGRP 010
-#define S_IRWXO 07
-#define S_IROTH 04
-#define S_IWOTH 02
-#define S_IXOTH 01
 #define S_IREAD S_IRUSR
 #define S_IWRITE S_IWUSR
+#define S_IEXEC S_IXUSR
+#define S_ISTXT S_ISVTX
+#define S_BLKSIZE 512
+#define ACCESSPERMS 0777
+#define ALLPERMS 07777
+#define DEFFILEMODE 0666
 #define UTIME_NOW (-1)
 #define UTIME_OMIT (-2)
 
@@ -65,9 +62,12 @@ int fstat(int, struct stat *);
 int fstatat(int, const char *, struct stat *, int);
 int chmod(const char *, mode_t);
 int fchmod(int, mode_t);
+int lchmod(const char *, mode_t);
 int fchmodat(int, const char *, mode_t, int);
 int mkdir(const char *, mode_t);
 int mkdirat(int, const char *, mode_t);
+int mkfifo(const char *, mode_t);
+int mkfifoat(int, const char *, mode_t);
 int futimens(int, const struct timespec *);
 int utimensat(int, const char *, const struct timespec *, int);
 mode_t umask(mode_t);

@@ -1,0 +1,4 @@
+#pragma once
+#include <sys/resource.h>
+
+#define VM_LOADAVG 2
