@@ -46,6 +46,10 @@ pub fn command(root: &Path, options: &CompileOptions) -> Command {
         command.arg("-I").arg(directory);
     }
     command.args(options.defines.iter().map(|definition| format!("-D{definition}"))).args(&options.preprocessor_args);
+    // After any `-std=`, which would switch trigraphs off again.
+    if options.dialect.is_strict {
+        command.args(["-trigraphs", "-D__STRICT_ANSI__=1"]);
+    }
     command.arg("-isystem").arg(root.join("libc/include")).env("LC_ALL", "C");
     HOST_VARIABLES.iter().for_each(|variable| _ = command.env_remove(variable));
     command

@@ -3,6 +3,12 @@
 
 #define __capsweep__ 1
 #define __VERSION__ "capsweep cc"
+/* The CHERI clang whose dialect this is. Build systems choose their flags by it. */
+#define __clang__ 1
+#define __clang_major__ 17
+#define __clang_minor__ 0
+#define __clang_patchlevel__ 0
+#define __clang_version__ "17.0.0 (capsweep cc)"
 /* The level of GNU C that the SDK's clang claims. */
 #define __GNUC__ 4
 #define __GNUC_MINOR__ 2
@@ -19,6 +25,9 @@
 #define __unix__ 1
 #define __FreeBSD__ 15
 #define __CheriBSD__ 1
+
+#define __PIC__ 2
+#define __pic__ 2
 
 #define __riscv 1
 #define __riscv_xlen 64
@@ -63,11 +72,18 @@
 #undef __has_builtin
 #undef __has_attribute
 #undef __has_c_attribute
+#undef __has_cpp_attribute
+#undef __has_declspec_attribute
+#undef __has_warning
+#undef __is_identifier
 #define __has_feature(name) __capsweep_feature_##name
 #define __has_extension(name) __capsweep_feature_##name
 #define __has_builtin(name) __capsweep_has##name
 #define __has_attribute(name) __capsweep_attribute_##name
 #define __has_c_attribute(name) 0
+#define __has_declspec_attribute(name) 0
+#define __has_warning(flag) 0
+#define __is_identifier(name) 1
 #define __capsweep_feature_capabilities 1
 #define __capsweep_feature_pointer_interpretation 1
 #define __capsweep_feature_c_alignas 1
@@ -122,6 +138,7 @@
 #define __capsweep_attribute_section 1
 #define __capsweep_attribute_unused 1
 #define __capsweep_attribute_used 1
+#define __capsweep_attribute_visibility 1
 #define __capsweep_attribute_weak 1
 
 #define __ORDER_LITTLE_ENDIAN__ 1234

@@ -16,10 +16,12 @@ pub enum Warning {
     UnknownAttribute,
     /// Whatever the preprocessor warns of.
     Preprocessor,
+    /// A flag for another machine.
+    ForeignFlag,
 }
 
 /// What clang and gcc call each. Messages give the first name.
-const NAMES: [(Warning, &[&str]); 11] = [
+const NAMES: [(Warning, &[&str]); 12] = [
     (Warning::CapabilityMisuse, &["cheri-capability-misuse", "cheri", "int-to-pointer-cast"]),
     (Warning::Provenance, &["cheri-provenance", "cheri"]),
     (
@@ -34,6 +36,7 @@ const NAMES: [(Warning, &[&str]); 11] = [
     (Warning::ExcessInitialisers, &["excess-initializers"]),
     (Warning::UnknownAttribute, &["unknown-attributes", "attributes"]),
     (Warning::Preprocessor, &["cpp", "#warnings"]),
+    (Warning::ForeignFlag, &["unused-command-line-argument"]),
 ];
 
 impl Warning {

@@ -1,15 +1,17 @@
 //! The command line of a Unix C compiler.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::dependencies::Dependencies;
 use super::linker_flags::{LinkerFlags, Mode};
+use super::{ONLY_C, queries};
 use crate::link::Product;
 use crate::object::Visibility;
 use crate::{CompileOptions, Error, LinkOptions, Target};
 
-/// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` or `-m` flag
+/// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` flag
 /// only tunes, hardens or checks the code, or asks for what is done anyway, and is ignored.
 const UNSUPPORTED: &str = "\
     -S -r -p -pg -m16 -m32 -mx32 -mbig-endian -mlong-double-64 -mlong-double-80 -mms-bitfields \
@@ -17,7 +19,7 @@ const UNSUPPORTED: &str = "\
     -fpack-struct -fsso-struct -fms-extensions -fplan9-extensions -fsingle-precision-constant -fsignaling-nans \
     -fexec-charset -fwide-exec-charset -fleading-underscore -fopenmp -fopenacc -ftrapv -fsanitize \
     -fsanitize-coverage -ftrivial-auto-var-init -finstrument-functions -fprofile-arcs -fprofile-generate \
-    -fprofile-instr-generate -ftest-coverage";
+    -fprofile-instr-generate -ftest-coverage --coverage";
 /// Those of them that ask for what is done anyway.
 const ALREADY_SO: [&str; 4] = [
     "-fexec-charset=UTF-8",
@@ -25,7 +27,13 @@ const ALREADY_SO: [&str; 4] = [
     "-fsso-struct=little-endian",
     "-ftrivial-auto-var-init=uninitialized",
 ];
-const IGNORED: &str = "-pipe -pthread -s -pie -no-pie -pedantic -pedantic-errors -nostartfiles -v";
+const IGNORED: &str = "\
+    -pipe -pthread -s -pie -no-pie -pedantic -pedantic-errors -nostartfiles -static-libgcc -shared-libgcc -G0 \
+    -integrated-as -no-canonical-prefixes -Qunused-arguments --ld-path --sysroot --param -Xclang";
+/// These are ignored with the argument that follows them. The SDK's headers and tools give way to those built in.
+const IGNORED_WITH_VALUE: &str = "--sysroot -isysroot -B --param -mllvm -Xassembler";
+/// The most that a response file may hold.
+const MOST_RESPONSE_BYTES: u64 = 16 << 20;
 const FOR_THE_PREPROCESSOR: &str =
     "-P -dM -trigraphs -ffreestanding -finput-charset -fmacro-prefix-map -ffile-prefix-map";
 
@@ -37,8 +45,8 @@ fn is_among(flags: &str, flag: &str) -> bool {
 /// The last stage to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    Help,
-    Version,
+    /// Only print [`Arguments::answer`].
+    Answer,
     Preprocess,
     Check,
     Compile,
@@ -46,9 +54,15 @@ pub enum Stage {
     Link,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Assembly,
+}
+
 pub enum Input {
-    /// C source; `-` is standard input.
-    Source(PathBuf),
+    /// `-` is standard input.
+    Source(PathBuf, Language),
     /// An object, an archive or a shared library.
     Binary(PathBuf),
     /// From `-l`.
@@ -60,6 +74,11 @@ pub enum Input {
 #[derive(Default)]
 pub struct Arguments {
     pub stage: Stage,
+    pub answer: String,
+    /// `-v`, which alone asks for the version.
+    pub is_verbose: bool,
+    /// Flags for other machines, which get a warning.
+    pub foreign_flags: Vec<String>,
     pub inputs: Vec<Input>,
     pub output: Option<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
@@ -72,12 +91,14 @@ pub struct Arguments {
     pub launcher: Option<PathBuf>,
     pub dependencies: Dependencies,
     forbids_inlining: bool,
-    /// `-x c` is in force.
-    everything_is_source: bool,
+    /// From `-x`.
+    language: Option<Language>,
 }
 
 /// The flags that take a value, attached or as the next argument. Longer ones come before their prefixes.
-const WITH_VALUE: [&str; 20] = [
+const WITH_VALUE: [&str; 22] = [
+    "--target",
+    "-target",
     "--launcher",
     "-include",
     "-imacros",
@@ -103,7 +124,7 @@ const WITH_VALUE: [&str; 20] = [
 impl Arguments {
     pub fn parse(arguments: &[OsString]) -> Result<Arguments, Error> {
         let mut parsed = Arguments::default();
-        parsed.read(arguments)?;
+        parsed.read(&with_response_files(arguments)?)?;
         if parsed.stage == Stage::Link {
             parsed.finish_linker_flags()?;
         }
@@ -119,9 +140,8 @@ impl Arguments {
                 self.add_file(argument.into())?;
             } else if let Some(name) = text.strip_prefix("--target=") {
                 self.set_target(name)?;
-            } else if text == "--target" {
-                let name = rest.next().ok_or_else(|| Error::Usage("--target needs a value".to_owned()))?;
-                self.set_target(&name.to_string_lossy())?;
+            } else if IGNORED_WITH_VALUE.split(' ').any(|flag| text == flag) {
+                rest.next().ok_or_else(|| Error::Usage(format!("{text} needs a value")))?;
             } else if let Some(flag) = WITH_VALUE.into_iter().find(|flag| text == *flag) {
                 self.set(flag, rest.next().ok_or_else(|| Error::Usage(format!("{flag} needs a value")))?)?;
             } else if argument.to_str().is_none() {
@@ -135,21 +155,37 @@ impl Arguments {
         Ok(())
     }
 
-    fn set_target(&mut self, name: &str) -> Result<(), Error> {
-        self.compile.target = name.parse::<Target>().map_err(|error| Error::Usage(error.to_string()))?;
-        self.target = Some(self.compile.target);
-        Ok(())
+    /// Prints `text`, and builds nothing.
+    pub(super) fn answer_with(&mut self, text: String) {
+        self.stage = Stage::Answer;
+        self.answer = text;
     }
 
     fn add_file(&mut self, path: PathBuf) -> Result<(), Error> {
-        self.inputs.push(match path.extension().and_then(OsStr::to_str) {
-            _ if self.everything_is_source || path.as_os_str() == "-" => Input::Source(path),
-            Some("c" | "i" | "h") => Input::Source(path),
-            Some("cc" | "cpp" | "cxx" | "C" | "s" | "S") => {
-                return Err(Error::Usage(format!("{}: only C can be compiled", path.display())));
+        let language = match path.extension().and_then(OsStr::to_str) {
+            _ if self.language.is_some() => self.language,
+            _ if path.as_os_str() == "-" => Some(Language::C),
+            Some("c" | "i" | "h") => Some(Language::C),
+            Some("s" | "S" | "sx") => Some(Language::Assembly),
+            Some("cc" | "cp" | "cpp" | "CPP" | "cxx" | "c++" | "C" | "ii" | "hh" | "hpp" | "hxx") => {
+                return Err(Error::Usage(format!("{} is C++: {ONLY_C}", path.display())));
             }
-            _ => Input::Binary(path),
+            _ => None,
+        };
+        self.inputs.push(match language {
+            Some(language) => Input::Source(path, language),
+            None => Input::Binary(path),
         });
+        Ok(())
+    }
+
+    fn set_language(&mut self, name: &str) -> Result<(), Error> {
+        self.language = match name {
+            "c" | "cpp-output" => Some(Language::C),
+            "assembler" | "assembler-with-cpp" => Some(Language::Assembly),
+            "none" => None,
+            _ => return Err(Error::Usage(format!("-x {name}: {ONLY_C}"))),
+        };
         Ok(())
     }
 
@@ -165,8 +201,8 @@ impl Arguments {
             "-u" => self.link.keep.push(text.into_owned()),
             "-Xlinker" => self.linker_word(&text)?,
             "-z" => ["-z", &text].into_iter().try_for_each(|word| self.linker_word(word))?,
-            "-x" if matches!(&*text, "c" | "none") => self.everything_is_source = text == "c",
-            "-x" => return Err(Error::Usage(format!("-x {text}: only C can be compiled"))),
+            "-x" => self.set_language(&text)?,
+            "--target" | "-target" => self.set_target(&text)?,
             "-MF" => self.dependencies.file = Some(value.into()),
             "-MT" | "-MQ" => self.dependencies.targets.extend([flag.into(), value.into()]),
             _ => self.compile.preprocessor_args.extend([flag.into(), value.into()]),
@@ -175,9 +211,12 @@ impl Arguments {
     }
 
     fn switch(&mut self, flag: &str) -> Result<(), Error> {
+        let help = matches!(flag, "--help" | "-h").then(|| super::USAGE.to_owned());
+        if let Some(answer) = help.or_else(|| queries::answer(flag)) {
+            self.answer_with(answer);
+            return Ok(());
+        }
         let stage = match flag {
-            "--help" | "-h" => Stage::Help,
-            "--version" | "-dumpversion" => Stage::Version,
             "-E" | "-M" | "-MM" => Stage::Preprocess,
             "-fsyntax-only" => Stage::Check,
             "-c" => Stage::Compile,
@@ -194,9 +233,11 @@ impl Arguments {
             "-frounding-math" | "-ffp-model=strict" | "-ffp-exception-behavior=strict" => {
                 self.compile.accesses_fenv = true
             }
-            "-ansi" | "-std=c89" | "-std=c90" | "-std=c99" | "-std=c11" | "-std=c17" | "-std=c18" => {
-                self.compile.preprocessor_args.push("-trigraphs".into());
+            "-ansi" => self.set_standard("c89")?,
+            _ if let Some(name) = flag.strip_prefix("-std=").or(flag.strip_prefix("--std=")) => {
+                self.set_standard(name)?
             }
+            "-v" => self.is_verbose = true,
             "-nostdlib" | "-nodefaultlibs" => self.link.library = false,
             "-shared" => self.link.settings.product = Product::Library,
             "-static" => self.link.settings.product = self.link.settings.product.max(Product::StaticExecutable),
@@ -214,13 +255,12 @@ impl Arguments {
             _ if has_prefix(&["-Wl,"]) => flag[4..].split(',').try_for_each(|word| self.linker_word(word))?,
             _ if has_prefix(&["-Wp,"]) => self.preprocessor_flags(&flag[4..])?,
             _ if has_prefix(&["-W"]) || flag == "-w" => self.compile.warning_flags.push(flag.into()),
-            _ if (is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag))
-                || (has_prefix(&["-mabi="]) && flag != "-mabi=l64pc128d")
-                || flag.starts_with("-std=c++") =>
-            {
+            _ if is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag) => {
                 return Err(Error::Usage(format!("{flag} is not supported")));
             }
-            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-f", "-g", "-m", "-std="]) => {}
+            _ if has_prefix(&["-m"]) => self.machine_flag(flag)?,
+            _ if has_prefix(&["-cheri"]) => self.cheri_flag(flag)?,
+            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-f", "-g", "-B"]) => {}
             _ => return Err(Error::Usage(format!("unknown option {flag}"))),
         }
         Ok(())
@@ -235,4 +275,24 @@ impl Arguments {
         }
         self.read(&arguments)
     }
+}
+
+/// Replaces each `@FILE` by the words in that file. As for gcc, it stays a name if there is no such file.
+fn with_response_files(arguments: &[OsString]) -> Result<Vec<OsString>, Error> {
+    let mut words = Vec::new();
+    for argument in arguments {
+        let path = argument.to_str().and_then(|text| text.strip_prefix('@')).map(Path::new);
+        let Some((path, file)) = path.and_then(|path| Some((path, fs::metadata(path).ok()?))) else {
+            words.push(argument.clone());
+            continue;
+        };
+        let refuse = |cause: &str| Error::Usage(format!("the response file {} {cause}", path.display()));
+        if !file.is_file() || file.len() > MOST_RESPONSE_BYTES {
+            return Err(refuse("is not an ordinary file of at most 16 MiB"));
+        }
+        let text = fs::read_to_string(path).map_err(Error::file(path))?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        words.extend(shlex::split(&text).ok_or_else(|| refuse("ends inside quotes"))?.into_iter().map(OsString::from));
+    }
+    Ok(words)
 }

@@ -10,7 +10,7 @@ const CMAKE_IDENTIFICATION: &str = "CMakeCCompilerId.c";
 /// Puts the header that `--launcher` asks for before the executable, if one is among the `products`.
 pub fn prepend(arguments: &Arguments, products: &mut [Vec<u8>]) {
     let is_identification =
-        matches!(&arguments.inputs[..], [Input::Source(path), ..] if path.ends_with(CMAKE_IDENTIFICATION));
+        matches!(&arguments.inputs[..], [Input::Source(path, _), ..] if path.ends_with(CMAKE_IDENTIFICATION));
     if let (Some(command), Stage::Link, [executable]) = (&arguments.launcher, arguments.stage, products)
         && arguments.link.settings.product != Product::Library
         && !is_identification

@@ -44,7 +44,7 @@ pub fn find(arguments: &Arguments) -> Result<Vec<LinkInput>, Error> {
         mode.is_static |= arguments.link.settings.product == Product::StaticExecutable;
         match input {
             Input::Mode(new) => mode = *new,
-            Input::Source(_) => found.push(LinkInput::Compiled),
+            Input::Source(..) => found.push(LinkInput::Compiled),
             Input::Binary(path) => found.push(LinkInput::File { path: path.clone(), mode, was_searched_for: false }),
             Input::Library(name) if is_built_in(name) || arguments.stage != Stage::Link => {}
             Input::Library(name) => {

@@ -61,6 +61,8 @@ pub struct LinkerFlags {
     dynamic_lists: Vec<PathBuf>,
     /// The file names of the archives whose symbols are not exported, or `ALL`.
     pub excluded_archives: Vec<String>,
+    pub prints_version: bool,
+    pub stops_after_version: bool,
 }
 
 impl LinkerFlags {
@@ -119,6 +121,10 @@ impl Arguments {
         let settings = &mut self.link.settings;
         let mode = &mut self.linker.mode;
         match name {
+            "version" | "v" | "V" => {
+                self.linker.prints_version = true;
+                self.linker.stops_after_version |= name == "version";
+            }
             "shared" | "Bshareable" => settings.product = Product::Library,
             "whole-archive" | "no-whole-archive" => mode.takes_whole_archives = name == "whole-archive",
             "as-needed" | "no-as-needed" => mode.is_as_needed = name == "as-needed",

@@ -52,7 +52,7 @@ impl Plan {
         // Finding the headers takes a pass of the preprocessor, and a file that does not exist yet is none of them.
         if products.iter().chain(rules.keys()).any(|path| path.is_file()) {
             let headers =
-                |source: &SourceFile| dependencies::files_read(compiler, &source.source(), &arguments.compile);
+                |source: &SourceFile| dependencies::files_read(compiler, &source.source(), &source.options(arguments));
             pipeline::in_parallel(sources, headers)?.iter().flatten().try_for_each(|path| files.input(path))?;
         }
 
@@ -84,7 +84,7 @@ fn product_paths(arguments: &Arguments, sources: &[SourceFile]) -> Vec<PathBuf> 
         Stage::Preprocess => vec![output_or(arguments, STANDARD_OUTPUT)],
         Stage::Compile => sources.iter().map(|source| object_path(arguments, source)).collect(),
         Stage::Link => vec![output_or(arguments, "a.out")],
-        Stage::Help | Stage::Version | Stage::Check => Vec::new(),
+        Stage::Answer | Stage::Check => Vec::new(),
     }
 }
 

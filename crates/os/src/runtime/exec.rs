@@ -22,7 +22,7 @@ pub type ExecError = Box<dyn std::error::Error + Send + Sync>;
 pub type ProgramReader = Arc<dyn Fn(&Thread, &Path, Arc<[u8]>) -> Result<Program, ExecError> + Send + Sync>;
 
 pub(crate) fn read_static_program(_: &Thread, _: &Path, bytes: Arc<[u8]>) -> Result<Program, ExecError> {
-    Ok(Program::new(Image::parse(bytes)?, Vec::new())?)
+    Ok(Program::new(Image::parse(bytes)?, None)?)
 }
 
 impl Thread {
@@ -40,6 +40,7 @@ impl Thread {
             Errno::ENOEXEC
         };
         let program = (system.options.read_program)(self, path, bytes).map_err(|cause| refuse(&cause))?;
+        let program = program.at(system.io.files().canonical(path).unwrap_or_else(|_| path.into()));
         let target = self.process.space().target();
         if program.target() != target {
             return Err(refuse(&format_args!("it was built for {}, and this machine is {target}", program.target())));
