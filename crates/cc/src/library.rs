@@ -76,7 +76,8 @@ impl Sysroot {
     }
 
     fn compile(&self, target: Target) -> Result<Vec<Object>, Error> {
-        let options = CompileOptions { inline: true, target, ..CompileOptions::default() };
+        let defines = vec!["__capsweep_stream_inside".to_owned()];
+        let options = CompileOptions { inline: true, target, defines, ..CompileOptions::default() };
         let sources: Vec<&str> = FILES.iter().map(|file| file.0).filter(|name| name.ends_with(".c")).collect();
         let mut objects = pipeline::in_parallel(&sources, |name| {
             // Relative names keep the cache's location out of fault reports.

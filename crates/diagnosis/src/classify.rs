@@ -46,10 +46,12 @@ fn classify(detective: &Detective, thread: &mut Thread, trap: Trap, pointer: Cap
             Cause::Length | Cause::Tag if stack.metadata() != 0 && stack.address() < stack.base() => Bug::StackOverflow,
             Cause::Length if pointer.bounds() == stack.bounds() && fault.address < stack.base() => Bug::StackOverflow,
             Cause::Length => Bug::OutOfBounds,
+            Cause::StoreCapability if is_shared(thread, fault.address) => Bug::SharedPointer,
             Cause::Tag => why_untagged(detective, thread, pointer),
             _ => Bug::Other,
         },
         Trap::Memory(fault) => match fault.kind {
+            FaultKind::CapabilityStore if is_shared(thread, fault.addr.0) => Bug::SharedPointer,
             FaultKind::Refused if is_unwritten(thread, fault.addr) => Bug::UninitialisedRead,
             FaultKind::Refused => Bug::UseAfterFree,
             FaultKind::Unmapped if fault.addr.0 < PAGE_SIZE => Bug::NullPointer,
@@ -64,6 +66,10 @@ fn classify(detective: &Detective, thread: &mut Thread, trap: Trap, pointer: Cap
         },
         _ => Bug::Other,
     }
+}
+
+fn is_shared(thread: &Thread, address: u64) -> bool {
+    thread.process().mappings().shared_place(address).is_some()
 }
 
 fn is_unwritten(thread: &mut Thread, addr: Addr) -> bool {
@@ -88,6 +94,9 @@ fn why_untagged(detective: &Detective, thread: &mut Thread, pointer: Capability)
         || bitmap::is_painted(base, hart.mmu_mut().port())
     {
         return Bug::UseAfterFree;
+    }
+    if process.mappings().was_stripped_by_fork(pointer) {
+        return Bug::SharedPointer;
     }
     let is_unmapped = LOW_MEMORY.contains(&base) && !process.mappings().is_reserved(&(base..base + 1));
     if has_swept && is_unmapped && !pointer.perms().is_empty() { Bug::UseAfterUnmap } else { Bug::InvalidPointer }

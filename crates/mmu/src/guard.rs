@@ -30,7 +30,7 @@ bitflags::bitflags! {
     /// The methods of a [`Guard`] that a hart calls.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Hooks: u8 {
-        /// [`Guard::permits`].
+        /// [`Guard::permits`] and [`Guard::has_retired`].
         const ACCESSES = 1;
         /// [`Guard::keeps_tag`].
         const LOADS = 1 << 1;
@@ -52,6 +52,12 @@ pub trait Guard: Send + Sync {
     /// Whether the access may go ahead. If not, it faults.
     fn permits(&self, _attempt: &Attempt, _memory: &mut Port) -> bool {
         true
+    }
+
+    /// Whether a tagged capability can never pass [`permits`](Self::permits) again. A program that asks for the tag of
+    /// such a one is told that it has none.
+    fn has_retired(&self, _capability: Capability, _memory: &mut Port) -> bool {
+        false
     }
 
     /// Whether a hart's plain store that it does not permit is dropped without a fault. An atomic operation or a

@@ -339,6 +339,11 @@ impl Mmu {
         if self.shared { cell.granule().read_validated() } else { cell.granule().read() }
     }
 
+    /// Whether a guard refuses every use of `capability`, though it still has its tag.
+    pub fn is_retired(&mut self, capability: Capability) -> bool {
+        capability.is_tagged() && self.guards.checks.iter().any(|guard| guard.has_retired(capability, &mut self.port))
+    }
+
     /// Asks the guards about an access within a page, and logs it.
     #[inline(always)]
     fn watch(

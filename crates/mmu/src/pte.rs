@@ -81,8 +81,10 @@ impl Pte {
         let pte =
             Self::new(PRESENT | USER_ACCESSED_DIRTY, target).with_frame(frame).with_protection(mapping.protection);
         match mapping.sharing {
-            Sharing::Private => Self::new(by_target!(target, permitting_tags(pte.bits)), target)
-                .with_load_gate(LoadGate::Generation(generation)),
+            Sharing::Private | Sharing::NotYetShared => {
+                Self::new(by_target!(target, permitting_tags(pte.bits)), target)
+                    .with_load_gate(LoadGate::Generation(generation))
+            }
             Sharing::Shared => pte.with(pte.shared_bit(), true),
             Sharing::Metadata => pte.with(pte.metadata_bit(), true),
         }

@@ -39,6 +39,9 @@ pub enum Sharing {
     Private,
     /// Shared with children. It holds no tags, because no one process's revoker could judge them.
     Shared,
+    /// Holds tags while only one process has it. [`AddressSpace::share_out`](crate::AddressSpace::share_out) makes it
+    /// `Shared`.
+    NotYetShared,
     /// A revoker's table. It holds no tags, is copied at once, and keeps its frames for good.
     Metadata,
 }

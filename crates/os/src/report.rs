@@ -62,6 +62,9 @@ pub enum Bug {
     /// It used an integer as a pointer, or a pointer that had lost its tag.
     #[error("use of an invalid pointer (made from an integer, copied as bytes, or moved far out of bounds)")]
     InvalidPointer,
+    /// It kept a pointer in memory that a file or another process shares.
+    #[error("pointer in memory that a file or another process shares, where it cannot be revoked and so has no tag")]
+    SharedPointer,
     /// It used an import that no library defines.
     #[error("use of {0}, which neither capsweep's C library nor any other defines")]
     MissingImport(String),

@@ -111,7 +111,7 @@ static void encodings(void) {
         {"UTF-16LE", "a€𝄞"}, {"UTF-16BE", "a€𝄞"}, {"UTF-32LE", "a𝄞"}, {"UCS-4", "a𝄞"}, {"UCS-2BE", "a𝄞"},
         {"WCHAR_T", "é"}, {"ascii", "aé"}, {"latin1", "é€"}, {"ISO-8859-15", "é€"}, {"ISO-8859-9", "ğ\xc2\x80€"},
         {"windows-1252", "€\xc2\x81"}, {"KOI8-R", "Жук"}, {"EUC-JP", "日本〜ｱé①"}, {"Shift_JIS", "日本¢ｱ①"},
-        {"CP932", "①"}, {"ISO-2022-JP", "a日本¥b語"}, {"EUC-KR", "한글똠"}, {"GB2312", "中文丂"}, {"GB18030", "丂𝄞"},
+        {"CP932", "①"}, {"ISO-2022-JP", "a日本¥語b"}, {"EUC-KR", "한글똠"}, {"GB2312", "中文丂"}, {"GB18030", "丂𝄞"},
         {"BIG5", "中文"}, {"IBM037", "<?xml[é"}, {"IBM1141", "Ä[€"}, {"ASCII//TRANSLIT", "a漢b"},
     };
     static char there[8192], back[8192], lengthy[3001];

@@ -13,10 +13,12 @@ fn source(name: &str) -> PathBuf {
 
 /// What `source` prints when `compiler` builds it, and `runner` runs it in an empty folder. `None` without those tools.
 pub fn output_of_reference(source: &Path, compiler: &str, runner: &str, arguments: &[&str]) -> Option<String> {
-    let folder = tempfile::tempdir().unwrap();
-    let executable = folder.path().join("reference");
+    let [tools, folder] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let executable = tools.path().join("reference");
     let mut build = Command::new(compiler);
-    build.args(["-w", "-static", "-fno-builtin", "-funsigned-char", "-pthread", "-o"]).arg(&executable);
+    build.args(["-w", "-fno-builtin", "-funsigned-char", "-pthread", "-o"]).arg(&executable);
+    // An emulator has no libraries to load, while glibc needs them to look names up.
+    build.args((runner != "env").then_some("-static"));
     assert!(build.arg(source).arg("-lm").status().ok()?.success());
     let output = Command::new(runner).arg(&executable).args(arguments).current_dir(&folder).output().ok()?;
     assert!(output.status.success());

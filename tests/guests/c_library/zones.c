@@ -13,6 +13,7 @@ static void zones(void) {
                                         "America/Sao_Paulo", "Pacific/Apia", "Etc/GMT+5", "UTC"};
     EACH(i, names) {
         setenv("TZ", names[i], 1);
+        tzset();
         for (int j = 0; j < 60; j++) {
             struct tm date;
             show(localtime_r(&(time_t){random_bits() % 1700000000}, &date));
@@ -41,7 +42,7 @@ static void reading(void) {
         {"12/31/68 12:05 am", "%D %I:%M %p"}, {"1/2/69", "%x"}, {"19 99 060", "%C %y %j"}, {"2024 10 Monday", "%Y %U %A"},
         {"2024 10 0", "%Y %W %w"}, {"20240229", "%Y%m%d"}, {"+05:30", "%z"}, {"-0800", "%z"}, {"86400", "%s"},
         {"Sun Sep  9 01:46:40 2001", "%c"}, {"5 %  x", "%e%n%% x"}, {"2024-13-01", "%F"}, {"24:00", "%R"},
-        {"Marc", "%B"}, {"", "%d"}, {"7", "%"}, {"11:59:60 PM", "%r"}, {"99", "%Ey"},
+        {"Marc", "%B"}, {"", "%d"}, {"7", "%"}, {"11:59:60 PM", "%r"}, {"99", "%Oy"},
     };
     EACH(i, cases) {
         struct tm date = {0};

@@ -35,7 +35,8 @@ fn agrees_with_host(path: &Path) {
         .arg(beside(""))
         .arg(path)
         .arg("-o")
-        .arg(&host);
+        .arg(&host)
+        .arg("-lm");
     assert!(command.status().unwrap().success());
     let expected = Command::new(host).output().unwrap();
     assert!(expected.status.success() && !expected.stdout.is_empty());
@@ -50,6 +51,11 @@ fn agrees_with_host(path: &Path) {
 #[test]
 fn integers_agree_with_the_host() {
     agrees_with_host(&beside("integers.c"));
+}
+
+#[test]
+fn complex_numbers_and_extensions_agree_with_the_host() {
+    agrees_with_host(&beside("dialect.c"));
 }
 
 #[test]

@@ -62,6 +62,21 @@ static void inheritance_follows_minherit(void) {
     CHECK(pages[0] == 1 && pages[PAGE] == 1 && *shared == 2);
 }
 
+static void shared_memory_holds_tags_until_a_child_has_it(void) {
+    void *volatile *shared = mmap(NULL, PAGE, RW, MAP_ANON | MAP_SHARED, -1, 0);
+    void *kept = malloc(16);
+    shared[0] = kept;
+    free(shared[1] = malloc(16));
+    flush();
+    LIVE(shared[0]);
+    DEAD(shared[1]);
+    IN_CHILD(DEAD(shared[0]); shared[2] = (void *)7);
+    CHECK(shared[0] == kept && shared[2] == (void *)7);
+    DEAD(shared[0]);
+    free(kept);
+    flush();
+}
+
 static void processes_wake_each_other_through_shared_memory(void) {
     enum { WAKE = 3, WAIT_UINT = 11 };
     volatile unsigned *word = mmap(NULL, PAGE, RW, MAP_ANON | MAP_SHARED, -1, 0);
@@ -126,4 +141,5 @@ static void what_needs_job_control_is_refused(void) {
 CASES(CASE(memory_is_copied_with_its_tags), CASE(wait_reports_each_end_once), CASE(the_parent_gets_sigchld),
       CASE(a_pipe_ends_when_the_child_does), CASE(handlers_are_inherited), CASE(inheritance_follows_minherit),
       CASE(processes_wake_each_other_through_shared_memory), CASE(each_side_has_its_own_quarantine),
+      CASE(shared_memory_holds_tags_until_a_child_has_it),
       CASE(forking_in_the_middle_of_epochs), CASE(what_needs_job_control_is_refused))

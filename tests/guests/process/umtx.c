@@ -24,7 +24,7 @@ static int thread_wake(long id) __attribute__((syscall(443, set_errno)));
 static int thread_suspend(const struct timespec *timeout) __attribute__((syscall(442, set_errno)));
 static int context_get(ucontext_t *context) __attribute__((syscall(421, set_errno)));
 static int context_set(const ucontext_t *context) __attribute__((syscall(422, set_errno)));
-static int unknown_call(void) __attribute__((syscall(59, set_errno)));
+static int unknown_call(void) __attribute__((syscall(21, set_errno)));
 
 static _Alignas(16) _Atomic unsigned mutex[12], condition[4], rwlock[8], semaphore[2];
 static volatile long counter;

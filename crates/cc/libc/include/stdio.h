@@ -18,6 +18,20 @@
 #define SEEK_END 2
 
 typedef struct __sFILE FILE;
+#ifndef __capsweep_stream_inside
+/* The start of a stream, by the names that FreeBSD gives it. */
+struct __sFILE {
+    unsigned char *_p;
+    int _r, _w;
+    short _flags, _file;
+    struct __sbuf {
+        unsigned char *_base;
+        int _size;
+    } _bf;
+    int _lbfsize, _orientation;
+    __mbstate_t _mbstate;
+};
+#endif
 typedef off_t fpos_t;
 
 extern FILE *__stdinp, *__stdoutp, *__stderrp;

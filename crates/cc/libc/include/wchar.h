@@ -4,10 +4,7 @@
 #include <stdio.h>
 #include <wctype.h>
 
-typedef union {
-    char __bytes[128];
-    void *__align;
-} mbstate_t;
+typedef __mbstate_t mbstate_t;
 struct tm;
 
 size_t wcslen(const wchar_t *);

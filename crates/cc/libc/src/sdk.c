@@ -36,11 +36,14 @@ struct rune_locale {
 struct rune_locale *_CurrentRuneLocale = &_DefaultRuneLocale;
 int __mb_sb_limit = RUNES, __mb_cur_max = 1;
 
+/* A printable character without one takes one column. */
+static unsigned width_bit(int c) { return wcwidth(c) == 1 ? 0 : NO_WIDTH << wcwidth(c); }
+
 unsigned long ___runetype(int c) {
     return (iswalpha(c) ? ALPHA : 0) | (iswcntrl(c) ? CONTROL : 0) | (isdigit(c) ? DIGIT | NUMBER : 0) |
            (iswgraph(c) ? GRAPH : 0) | (iswlower(c) ? LOWER : 0) | (iswpunct(c) ? PUNCT : 0) |
            (iswspace(c) ? SPACE : 0) | (iswupper(c) ? UPPER : 0) | (isxdigit(c) ? XDIGIT | digit_value(c) : 0) |
-           (iswblank(c) ? BLANK : 0) | (iswprint(c) ? PRINT | NO_WIDTH << wcwidth(c) : 0);
+           (iswblank(c) ? BLANK : 0) | (iswprint(c) ? PRINT | width_bit(c) : 0);
 }
 
 void __init_rune_locale(void) {

@@ -37,6 +37,8 @@ struct __sFILE {
     _Alignas(16) int line_size;
 
     int orientation;
+    /* Programs reset this after an error. The library keeps no state between characters. */
+    __mbstate_t unused_state;
     pthread_mutex_t lock;
     FILE *newer, *older;
     struct device *device;

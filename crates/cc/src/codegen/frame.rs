@@ -3,6 +3,8 @@
 //! From the stack pointer up: outgoing arguments, saved registers, then slots from the smallest to the largest, so that
 //! as many as possible are within an immediate's reach.
 
+use std::cmp::Reverse;
+
 use super::machine::{Code, Op, Place, RegSet};
 use crate::ir::{Access, Leaf, Slot};
 use crate::register::Reg;
@@ -50,7 +52,8 @@ impl Frame {
             .iter()
             .map(|register| (register, access(register), reserve(access(register).size(), access(register).size())))
             .collect();
-        used.sort_by_key(|&slot| (code.slots[slot].size, slot));
+        // Among equals the first declared lies highest, as under clang.
+        used.sort_by_key(|&slot| (code.slots[slot].size, Reverse(slot)));
         used.dedup();
         let mut slots = vec![0; code.slots.len()];
         for slot in used {

@@ -96,7 +96,8 @@ pub struct Arguments {
 }
 
 /// The flags that take a value, attached or as the next argument. Longer ones come before their prefixes.
-const WITH_VALUE: [&str; 22] = [
+const WITH_VALUE: [&str; 23] = [
+    "--config",
     "--target",
     "-target",
     "--launcher",
@@ -202,6 +203,8 @@ impl Arguments {
             "-Xlinker" => self.linker_word(&text)?,
             "-z" => ["-z", &text].into_iter().try_for_each(|word| self.linker_word(word))?,
             "-x" => self.set_language(&text)?,
+            "--config" if text.contains("riscv64-purecap") => {}
+            "--config" => return Err(Error::Usage(format!("--config {text}: only riscv64-purecap is built in"))),
             "--target" | "-target" => self.set_target(&text)?,
             "-MF" => self.dependencies.file = Some(value.into()),
             "-MT" | "-MQ" => self.dependencies.targets.extend([flag.into(), value.into()]),

@@ -142,8 +142,10 @@ impl SourceFile {
 }
 
 fn read_sources(arguments: &Arguments) -> Result<Vec<SourceFile>, Error> {
-    let paths =
-        arguments.inputs.iter().filter_map(|input| if let Input::Source(path, language) = input { Some((path, *language)) } else { None });
+    let paths = arguments
+        .inputs
+        .iter()
+        .filter_map(|input| if let Input::Source(path, language) = input { Some((path, *language)) } else { None });
     let count = paths.clone().count();
     if arguments.inputs.iter().all(|input| matches!(input, Input::Mode(_)))
         || (count == 0 && arguments.stage != Stage::Link)

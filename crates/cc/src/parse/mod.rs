@@ -258,12 +258,14 @@ impl<'a> Parser<'a> {
     }
 
     fn declare(&mut self, name: &'a str, meaning: Name, loc: Loc) -> Result<()> {
-        match (self.scope().names.insert(name, meaning.clone()), meaning) {
-            (None, _) => Ok(()),
-            (Some(Name::Global(old)), Name::Global(new)) if old == new => Ok(()),
-            (Some(Name::Typedef(old)), Name::Typedef(new)) if old.matches(&new) => Ok(()),
+        match (self.scope().names.get(name), &meaning) {
+            (None, _) => {}
+            (Some(Name::Global(old)), Name::Global(new)) if old == new => {}
+            (Some(Name::Typedef(old)), Name::Typedef(new)) if old.matches(new) => {}
             _ => bail!(loc, "redefinition of '{name}'"),
         }
+        self.scope().names.insert(name, meaning);
+        Ok(())
     }
 
     fn add_local(&mut self, ty: Type) -> LocalId {

@@ -35,7 +35,6 @@ fn each_mistake_is_named_with_its_line() {
         ("int f(void); int x = f();", "not a constant"),
         ("int x = 1 / 0;", "not a constant"),
         ("int x; void *p = (void *)(long)&x;", "not a constant"),
-        ("int a[2] = {1, 2, 3};", "too many initialisers"),
         ("int a[2] = {[2] = 1};", "outside 'int [2]'"),
         ("int a[-1];", "negative"),
         ("void f(void) { int a __attribute__((section(\"s\"))); }", "'a' cannot have a section"),
@@ -57,7 +56,9 @@ fn each_mistake_is_named_with_its_line() {
         ("int x; struct __attribute__((packed)) { char c; int *p; } s = {1, &x};", "multiple of 16"),
         ("int x = 1 @ 2;", "stray '@'"),
         ("char *s = \"open;", "missing terminating"),
-        ("_Complex double z;", "complex numbers are not supported"),
+        ("_Thread_local int a; int a;", "thread-local in one declaration"),
+        ("int restrict a;", "only a pointer can be 'restrict'"),
+        ("int *f(void) { register int a; return &a; }", "has no address"),
         ("void f(void) { asm(\"nop\"); }", "assembly language is not supported"),
         ("void f(void) { void g(void) {} }", "nested functions are not supported"),
         ("typedef int v4 __attribute__((vector_size(16)));", "'vector_size' is not supported"),
@@ -65,7 +66,6 @@ fn each_mistake_is_named_with_its_line() {
         ("#pragma redefine_extname a b", "'#pragma redefine_extname a b' is not supported"),
         ("#pragma scalar_storage_order big-endian", "is not supported"),
         ("#pragma STDC FENV_ROUND FE_UPWARD", "is not supported"),
-        ("_Atomic struct { int a, b; } s;", "is not supported"),
         ("#include <no/such.h>", "no/such.h"),
         ("#error stop here", "stop here"),
         ("void missing(void); int main(void) { missing(); }", "undefined reference to 'missing'"),
@@ -95,10 +95,43 @@ fn a_program_needs_one_main() {
 fn losing_a_capability_is_warned_of() {
     let source = "#include <stdint.h>\nvoid *bad(long n) { return (void *)n; }\nvoid *good(uintptr_t n) { return n ? (void *)n : (void *)-1; }";
     let object = Compiler::new().unwrap().compile_source("t.c", source, &CompileOptions::default()).unwrap();
-    assert_eq!(
-        object.warnings(),
-        ["t.c:2: warning: a pointer made from 'long' is not a valid capability; use uintptr_t to keep one"]
+    assert_eq!(object.warnings().len(), 1);
+    assert!(
+        object.warnings()[0].starts_with("t.c:2:36: warning: a pointer made from 'long' is not a valid capability")
     );
+}
+
+#[test]
+fn each_warning_has_a_name_that_flags_and_pragmas_can_use() {
+    let cases = [
+        ("__uintcap_t f(__uintcap_t a, __uintcap_t b) { return a + b; }", "cheri-provenance"),
+        ("struct __attribute__((packed)) s { char c; void *p; };", "cheri-capability-misuse"),
+        ("int *f(long *p) { return p; }", "incompatible-pointer-types"),
+        ("int *f(const int *p) { return p; }", "discarded-qualifiers"),
+        ("int f(int *p) { return p; }", "int-conversion"),
+        ("int f(void) { return; }", "return-type"),
+        ("int a[2] = {1, 2, 3};", "excess-initializers"),
+    ];
+    let compile = |source: &str, flags: &[String]| {
+        let mut options = CompileOptions::default();
+        options.warning_flags = flags.into();
+        Compiler::new().unwrap().compile_source("t.c", source, &options).map(|object| object.warnings().concat())
+    };
+    for (source, name) in cases {
+        assert!(compile(source, &[]).unwrap().contains(&format!("[-W{name}]")), "{source}");
+        assert_eq!(compile(source, &[format!("-Wno-{name}")]).unwrap(), "");
+        assert!(compile(source, &[format!("-Werror={name}")]).is_err(), "{source}");
+        let silenced = format!("#pragma GCC diagnostic ignored \"-W{name}\"\n{source}");
+        assert_eq!(compile(&silenced, &["-Werror".into()]).unwrap(), "");
+    }
+}
+
+#[test]
+fn every_error_is_reported_and_none_that_follows_from_another() {
+    let report = error_of("size_t count;\nint f(void) {\n\tcount++;\n\treturn absent;\n}\nint a[-1];");
+    let places: Vec<_> = report.lines().filter_map(|line| Some(line.split_once(": error")?.0)).collect();
+    assert_eq!(places.len(), 3, "{report}");
+    assert_eq!(places[..2], ["t.c:1:1", "t.c:4:9"]);
 }
 
 #[test]
@@ -140,5 +173,6 @@ fn endless_nesting_is_refused_rather_than_overflowing_the_stack() {
 fn an_unknown_attribute_gets_a_warning_and_a_hint_gets_none() {
     let source = "struct __attribute__((pakced)) s { int a; }; int f(void) __attribute__((__cold__, nonnull(1)));";
     let object = Compiler::new().unwrap().compile_source("t.c", source, &CompileOptions::default()).unwrap();
-    assert_eq!(object.warnings(), ["t.c:1: warning: the attribute 'pakced' is unknown, and is ignored"]);
+    assert_eq!(object.warnings().len(), 1);
+    assert!(object.warnings()[0].starts_with("t.c:1:23: warning: the attribute 'pakced' is unknown, and is ignored"));
 }

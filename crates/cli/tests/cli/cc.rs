@@ -24,11 +24,13 @@ fn a_makefile_builds_a_program_that_runs() {
 }
 
 #[test]
-fn a_compile_error_is_one_line_that_an_editor_can_follow() {
+fn a_compile_error_gives_its_place_for_an_editor_and_shows_its_line() {
     let project = Project::new("int main(void) {\n    return answer;\n}");
     for command in ["cc main.c", "run main.c"] {
         let outcome = project.run(command);
-        assert_eq!((outcome.status, &*outcome.stderr), (125, "main.c:2: error: 'answer' is not declared\n"));
+        let expected =
+            "main.c:2:12: error: 'answer' is not declared\n    2 |     return answer;\n      |            ^\n";
+        assert_eq!((outcome.status, &*outcome.stderr), (125, expected));
     }
     assert!(!project.path("a.out").exists());
     assert!(project.run("cc --help").stdout.contains("-fsyntax-only"));

@@ -103,7 +103,10 @@ fn flags_choose_what_a_library_exports_and_what_can_replace_it() {
                 printf(" %d\n", ((int (*)(void))dlsym(library, "sum"))());
             }"#,
         ),
-        ("named.map", "# A comment\nV1 { global: sum; two_*; /* more */ local: *; };\nV2 { one; local: two_b; } V1;"),
+        (
+            "named.map",
+            "# A comment\nV1 { global: sum; two_*; /* more */ local: *; };\nV2 { global: one; local: two_b; } V1;",
+        ),
         ("bare.map", r#"{ global: extern "C" { "sum"; t?o_[ab] }; local: *; };"#),
         ("list", "{ one; };"),
     ];

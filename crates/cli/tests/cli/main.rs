@@ -1,7 +1,9 @@
 //! The `capsweep` binary, as a user runs it.
 
+mod build_systems;
 mod cc;
 mod compare;
+mod dialect;
 mod direct;
 mod docs;
 mod exec;

@@ -71,7 +71,7 @@ fn flags_win_over_a_settings_file_with_an_awkward_name() {
 #[test]
 fn what_cannot_be_run_gets_one_line_that_names_the_cause() {
     let project = Project::new("int main(void) {}");
-    project.write("broken.c", "int main(void) { return undeclared(); }");
+    project.write("broken.c", "int absent(void); int main(void) { return absent(); }");
     project.write("bad.toml", "sede = 1");
     project.write("notes.txt", "hello");
     for (arguments, cause) in [

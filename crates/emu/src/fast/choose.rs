@@ -14,7 +14,7 @@ use super::translate::result_of;
 use crate::cpu::{Cpu, covers_all_memory};
 use crate::file::Slot;
 use crate::float::Rounding;
-use crate::isa::action::{Access, Action, Alu, Via};
+use crate::isa::action::{Access, Action, Alu, Query, Via};
 use crate::isa::{Instruction, Mode, Opcode, Reg};
 use crate::targets::KnownTarget;
 
@@ -77,6 +77,8 @@ impl Cpu {
                 select::transfer::<T>(opcode, forward, self.checks(site, access, via), decode)
             }
             Action::Float(..) => Rounding::select(modifier, 0).and(select::float(opcode)),
+            // The guards have a say in it.
+            Action::Inspect(Query::Tag) if self.mmu.is_watched() => None,
             Action::Inspect(_) => select::inspect::<T>(opcode),
             Action::Derive(_) | Action::DeriveImm(_) => {
                 select::derive::<T>(opcode, forward, rd == rs1 && rd != Reg::ZERO)

@@ -15,7 +15,7 @@ pub(crate) use self::memory::{perms_to_store, with_word};
 pub(crate) use self::system::{CsrAccess, Machine};
 use crate::cpu::Cpu;
 use crate::float::{self, Rounding};
-use crate::isa::action::{Action, Fpu, Precision};
+use crate::isa::action::{Action, Fpu, Precision, Query};
 use crate::isa::{Instruction, Mode, decode, instruction_length};
 use crate::{CapabilityFault, CapabilityRegister, Cause, Exit, Purpose, Trap};
 
@@ -159,6 +159,7 @@ impl Cpu {
             Action::Memory(access, via) => return self.access(instruction, access, via),
             Action::Fence => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
             Action::Float(operation, precision) => self.compute_float(instruction, operation, precision)?,
+            Action::Inspect(Query::Tag) if self.mmu.is_retired(self.cap(rs1)) => self.set_int(rd, 0),
             Action::Inspect(query) => self.set_int(rd, self.inspect(query, rs1, rs2, self.target())),
             Action::Derive(derivation) => self.set_cap(rd, self.derive(derivation, rs1, self.cap(rs2))?),
             Action::DeriveImm(derivation) => {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use capsweep_cap::Capability;
+
 use super::AddressSpace;
 use crate::regions::{FileWindow, Regions};
 use crate::{
@@ -97,7 +99,32 @@ impl AddressSpace {
         Ok(())
     }
 
-    /// A copy-on-write copy, without harts or guards. No hart or sweeper may be at work meanwhile.
+    /// Makes every [`Sharing::NotYetShared`] mapping `Shared`, and gives the capabilities that lost their tags by that.
+    /// No hart or sweeper may be at work meanwhile.
+    pub fn share_out(&self) -> Vec<Capability> {
+        let mut regions = self.regions.lock();
+        let mut stripped = Vec::new();
+        for mut region in regions.within(&Self::ALL) {
+            if region.mapping.sharing != Sharing::NotYetShared {
+                continue;
+            }
+            region.mapping.sharing = Sharing::Shared;
+            for entry in self.pages(region.range.clone()) {
+                let Some(pinned) = entry.pin() else { continue };
+                let frame = pinned.frame();
+                stripped.extend(pinned.tags().map(|index| self.memory.read_cap(frame.granule(index))));
+                pinned.strip();
+                entry.replace(self.tag_free_page(frame, region.mapping));
+            }
+            self.shoot_down(region.range.clone());
+            regions.remove(&region.range);
+            regions.insert(region);
+        }
+        stripped
+    }
+
+    /// A copy-on-write copy, without harts or guards. No hart or sweeper may be at work meanwhile. Call
+    /// [`share_out`](Self::share_out) first, or what is not yet shared is copied as private memory is.
     pub fn fork(&self) -> Result<Arc<Self>, MapError> {
         let regions = self.regions.lock();
         let is_shared_memory = |region: &&Region| region.mapping.sharing == Sharing::Shared && region.file.is_none();

@@ -6,10 +6,11 @@ mod file;
 mod reservations;
 mod resize;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use capsweep_cap::{alignment_mask, representable_length};
+use capsweep_cap::{Capability, alignment_mask, representable_length};
 use capsweep_io::{Errno, HostFile};
 use capsweep_link::{LOW_MEMORY, is_low};
 use capsweep_mmu::{Addr, AddressSpace, MapError, Mapping, PAGE_SIZE, Protection, Sharing};
@@ -35,6 +36,8 @@ pub struct Mappings {
     has_capabilities: bool,
     /// From the end of the image to the program break.
     data_segment: Range<u64>,
+    /// The upper halves of the capabilities that lay in shared memory when `fork` handed it on.
+    stripped_by_fork: Arc<BTreeSet<u64>>,
 }
 
 /// What the address space does not record about a run of pages.
@@ -111,9 +114,9 @@ impl Request {
         Self { protection, maximum: Protection::all(), is_shared: false, is_stack: false, file: None }
     }
 
-    /// Memory that other processes or later runs can read is beyond the reach of this process's revoker.
+    /// A file, which other processes and later runs can read, is beyond the reach of this process's revoker.
     pub fn holds_tags(&self) -> bool {
-        !self.is_shared
+        !self.is_shared || self.file.is_none()
     }
 
     /// The most protection that the mapping can have, unless it cannot even have what is asked for.
@@ -124,7 +127,12 @@ impl Request {
     }
 
     fn mapping(&self) -> Mapping {
-        let mapping = Mapping::new(self.protection, if self.is_shared { Sharing::Shared } else { Sharing::Private });
+        let sharing = match (self.is_shared, &self.file) {
+            (false, _) => Sharing::Private,
+            (true, None) => Sharing::NotYetShared,
+            (true, Some(_)) => Sharing::Shared,
+        };
+        let mapping = Mapping::new(self.protection, sharing);
         let is_on_disk = self.is_shared && self.file.is_some();
         if self.is_stack || is_on_disk { mapping.uncounted() } else { mapping }
     }
@@ -139,6 +147,7 @@ impl Mappings {
             reservations: Reservations::new(CHOSEN),
             has_capabilities,
             data_segment: 0..0,
+            stripped_by_fork: Arc::default(),
         }
     }
 
@@ -339,6 +348,19 @@ impl Mappings {
         }
     }
 
+    /// Readies shared memory for a second process, which neither's revoker could answer for. The world must be stopped.
+    pub(crate) fn share_out(&mut self) {
+        let stripped = self.space.share_out();
+        if !stripped.is_empty() {
+            Arc::make_mut(&mut self.stripped_by_fork).extend(stripped.iter().map(|pointer| pointer.metadata()));
+        }
+    }
+
+    /// Whether `fork` took the tag from a pointer like this one, because it lay in shared memory.
+    pub fn was_stripped_by_fork(&self, pointer: Capability) -> bool {
+        self.stripped_by_fork.contains(&pointer.metadata())
+    }
+
     /// Whether any page of `range` is in a shared mapping.
     pub fn shares_any(&self, range: &Range<u64>) -> bool {
         self.areas.overlapping(range).any(|(_, area)| area.shared.is_some())
@@ -357,7 +379,14 @@ impl Mappings {
     pub fn fork(&self, space: Arc<AddressSpace>) -> Result<Self, Errno> {
         let areas = self.areas.clone();
         let reservations = self.reservations.clone();
-        let mut child = Self { space, areas, reservations, data_segment: self.data_segment.clone(), ..*self };
+        let mut child = Self {
+            space,
+            areas,
+            reservations,
+            data_segment: self.data_segment.clone(),
+            stripped_by_fork: self.stripped_by_fork.clone(),
+            ..*self
+        };
         for (range, area) in self.areas.iter() {
             match area.inheritance {
                 Inheritance::Contents => {}

@@ -55,6 +55,7 @@ impl Thread {
         let copy = async {
             let paused = parent.revoker().between_phases().await;
             let mut world = parent.stop().await;
+            parent.mappings().share_out();
             let space = parent.space().fork().map_err(|_| Errno::ENOMEM)?;
             let mappings = parent.mappings().fork(space.clone())?;
             let image = parent.image.fork(paused.fork(space.clone()), mappings);

@@ -39,3 +39,8 @@ struct timespec {
 typedef struct {
     unsigned __bits[4];
 } sigset_t;
+
+typedef union {
+    char __bytes[128];
+    void *__align;
+} __mbstate_t;

@@ -74,6 +74,11 @@ impl Guard for ValidityCheck {
             colour => !is_set(TABLE, colour, |word| memory.look_up(word, Lookup::Buffered)),
         }
     }
+
+    fn has_retired(&self, capability: Capability, memory: &mut Port) -> bool {
+        let colour = FORMAT.label(capability);
+        colour != NO_LABEL && is_set(TABLE, colour, |word| memory.look_up(word, Lookup::Buffered))
+    }
 }
 
 impl Part for Colours {
