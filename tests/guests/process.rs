@@ -6,6 +6,7 @@ mod faults;
 mod gdb;
 mod linux;
 
+use capsweep::cc::{CompileOptions, Compiler};
 use capsweep::{Check, EngineKind, Machine, Program, Settings, Size};
 
 use crate::harness::{ALL_STRATEGIES, SAFE_STRATEGIES, SWEEPING_STRATEGIES, checked, on_both_engines, run, succeed};
@@ -16,6 +17,20 @@ fn source(file: &str) -> String {
 
 fn compile(file: &str) -> Program {
     Program::open(source(file)).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The options of `-O0` and of `-O2`.
+fn both_levels() -> [CompileOptions; 2] {
+    [false, true].map(|optimises| {
+        let mut options = CompileOptions::default();
+        (options.optimise, options.inline) = (optimises, optimises);
+        options
+    })
+}
+
+fn compile_with(file: &str, options: &CompileOptions) -> Program {
+    let executable = Compiler::new().unwrap().build_files(&[source(file)], options);
+    Program::from_elf(executable.unwrap_or_else(|error| panic!("{error}"))).unwrap()
 }
 
 /// Runs each case that `file` lists under each of `all_settings`.

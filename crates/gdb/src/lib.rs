@@ -5,6 +5,7 @@ mod executable;
 mod monitor;
 mod signal;
 mod target;
+mod watch;
 
 use std::io;
 use std::io::{Read, Write};
@@ -181,6 +182,10 @@ fn explain(session: &mut Session, outcome: &Result<Halt, Deadlock>) -> (StopReas
         (Ok(Halt::Breakpoint { thread: id, .. }), _) => {
             session.current = *id;
             (StopReason::SwBreak(thread(*id)), None)
+        }
+        (Ok(Halt::Watchpoint(hit)), _) => {
+            session.current = hit.thread;
+            session.explain_hit(*hit, thread(hit.thread))
         }
         (Ok(Halt::Fault(report)), _) => {
             (session.current, session.fault) = (report.thread, Some(report.clone()));

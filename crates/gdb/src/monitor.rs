@@ -12,12 +12,13 @@ use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd};
 use crate::target::Session;
 
 const HELP: &str = "\
-monitor cap REGISTER [THREAD]  a capability register (ca0, csp, pcc, ddc) and its revocation state
-monitor cap ADDRESS|SYMBOL     the same for the capability that is stored there
-monitor registers [THREAD]     every register that is not null, as a capability
-monitor epoch                  the strategy, the epoch and the size of the quarantine
-monitor revoke                 run an epoch now
-monitor fault                  the report of the fault that the program has stopped at";
+monitor cap REGISTER [THREAD]     a capability register (ca0, csp, pcc, ddc) and its revocation state
+monitor cap ADDRESS|SYMBOL        the same for the capability that is stored there
+monitor registers [THREAD]        every register that is not null, as a capability
+monitor watch-tag ADDRESS|SYMBOL  stop when the tag there is cleared; `unwatch-tag` ends that
+monitor epoch                     the strategy, the epoch and the size of the quarantine
+monitor revoke                    run an epoch now
+monitor fault                     the report of the fault that the program has stopped at";
 
 impl MonitorCmd for Session {
     fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
@@ -29,7 +30,7 @@ impl MonitorCmd for Session {
 }
 
 impl Session {
-    fn answer(&self, words: &[&str]) -> Result<String, String> {
+    fn answer(&mut self, words: &[&str]) -> Result<String, String> {
         match *words {
             ["cap", place] => self.find(place, None).map(|found| self.describe(found)),
             ["cap", place, thread] => self.find(place, Some(thread)).map(|found| self.describe(found)),
@@ -38,6 +39,8 @@ impl Session {
                     named(&self.registers(words.get(1).copied())?).filter(|&(_, value)| value != Capability::NULL);
                 Ok(held.map(|(name, value)| format!("{name:<5} {value}\n")).collect())
             }
+            ["watch-tag", place] => self.watch_tag(self.address_of(place)?),
+            ["unwatch-tag", place] => self.unwatch_tag(self.address_of(place)?),
             ["epoch"] => Ok(self.epoch()),
             ["revoke"] => {
                 self.system.engine().block_on(self.process.revoke_now()).map_err(|deadlock| deadlock.to_string())?;
@@ -63,10 +66,13 @@ impl Session {
         {
             return Ok(value);
         }
+        self.process.space().read_cap(Addr(self.address_of(place)?)).map_err(|fault| fault.to_string())
+    }
+
+    fn address_of(&self, place: &str) -> Result<u64, String> {
         let number = place.strip_prefix("0x").map_or_else(|| place.parse(), |digits| u64::from_str_radix(digits, 16));
         let address = number.ok().or_else(|| self.process.link_map().symbol(place).map(|(_, address)| address));
-        let address = address.ok_or_else(|| format!("{place} is not a register, an address or a symbol"))?;
-        self.process.space().read_cap(Addr(address)).map_err(|fault| fault.to_string())
+        address.ok_or_else(|| format!("{place} is not an address or a symbol"))
     }
 
     fn describe(&self, pointer: Capability) -> String {

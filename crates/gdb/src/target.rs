@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use capsweep_emu::Hart;
 use capsweep_mmu::Addr;
-use capsweep_os::{FaultReport, Process, StoppedProcess, System};
+use capsweep_os::{FaultReport, Process, StoppedProcess, System, Watchpoint};
 use gdbstub::common::{Signal as GdbSignal, Tid};
 use gdbstub::target::ext::base::{BaseOps, multithread as threads};
 use gdbstub::target::ext::{
@@ -28,6 +28,7 @@ pub(crate) struct Session {
     pub(crate) current: u32,
     /// Why it stopped, if it faulted.
     pub(crate) fault: Option<Arc<FaultReport>>,
+    pub(crate) watchpoints: Vec<Watchpoint>,
 }
 
 /// How the machine is to run next.
@@ -42,7 +43,15 @@ impl Session {
         let process = system.first_process();
         process.attach_debugger();
         let current = process.id();
-        Self { system: system.clone(), process, plan: Plan::default(), named: Vec::new(), current, fault: None }
+        Self {
+            system: system.clone(),
+            process,
+            plan: Plan::default(),
+            named: Vec::new(),
+            current,
+            fault: None,
+            watchpoints: Vec::new(),
+        }
     }
 
     /// The current thread, or another if that one has ended.
@@ -54,7 +63,7 @@ impl Session {
     }
 
     /// Revokers run on while the machine is halted, so the harts have to be taken from them.
-    fn stop(&self) -> Option<StoppedProcess> {
+    pub(crate) fn stop(&self) -> Option<StoppedProcess> {
         self.process.end().is_none().then(|| self.system.engine().block_on(self.process.stop()).ok())?
     }
 
@@ -85,6 +94,8 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.watchpoints.clear();
+        self.apply_watchpoints();
         self.process.detach_debugger().into_iter().for_each(|address| _ = self.set_breakpoint(address, false));
     }
 }
@@ -215,6 +226,10 @@ impl threads::MultiThreadSchedulerLocking for Session {
 
 impl breakpoints::Breakpoints for Session {
     fn support_sw_breakpoint(&mut self) -> Option<breakpoints::SwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_hw_watchpoint(&mut self) -> Option<breakpoints::HwWatchpointOps<'_, Self>> {
         Some(self)
     }
 }

@@ -61,6 +61,9 @@ pub enum FaultKind {
     /// No physical memory is left to back the page.
     #[error("out of memory")]
     OutOfMemory,
+    /// A debugger's [`Trigger`](crate::Trigger) is on the address.
+    #[error("watchpoint")]
+    Trigger,
 }
 
 impl FaultKind {

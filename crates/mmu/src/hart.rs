@@ -4,11 +4,13 @@
 mod atomics;
 mod loans;
 mod slow;
+mod triggers;
 
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
+pub use self::triggers::Trigger;
 use crate::files::Loan;
 use crate::guard::Guards;
 use crate::ram::{Cell, Ram};
@@ -44,6 +46,7 @@ pub struct Mmu {
     /// The frames of files that this section has used, each with the fault to report if it is lost.
     loans: Vec<(Loan, MemoryFault)>,
     late_fault: Option<MemoryFault>,
+    passes_triggers: bool,
 }
 
 impl Mmu {
@@ -67,6 +70,7 @@ impl Mmu {
             reservation: None,
             loans: Vec::new(),
             late_fault: None,
+            passes_triggers: false,
         }
     }
 

@@ -47,7 +47,7 @@ pub use fault::{Access, FaultKind, MapError, MemoryFault};
 pub use files::FileView;
 pub use free::FreeRanges;
 pub use guard::{Attempt, Guard, HartId, Hooks};
-pub use hart::Mmu;
+pub use hart::{Mmu, Trigger};
 pub use memory::{Claim, Memory, PagingCounts, PinnedFrame, TagMask};
 pub use observer::{Event, Lookup, Observer, SweepMode};
 pub use port::Port;

@@ -6,7 +6,7 @@ use capsweep_isa::Target;
 
 use crate::ram::Ram;
 use crate::space::MOST_SINGLE_PAGES;
-use crate::{Access, Addr, Generation, LoadGate, PAGE_SIZE, Page, Pte};
+use crate::{Access, Addr, Generation, LoadGate, PAGE_SIZE, Page, Pte, Trigger};
 
 const ENTRIES: usize = 2048;
 /// No address, masked for a comparison, has the bits between the alignment and the page set.
@@ -40,9 +40,10 @@ struct Entry {
 impl Entry {
     const EMPTY: Self = Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: 0, listed: false };
 
-    fn new(page: Page, pte: Pte, generation: Generation, origin: u64) -> Self {
-        let read = pte.allows(Access::Read);
-        let write = pte.allows(Access::Write);
+    fn new(page: Page, pte: Pte, generation: Generation, origin: u64, triggers: &[Trigger]) -> Self {
+        let is_open = |access| pte.allows(access) && !triggers.iter().any(|trigger| trigger.is_on(page, access));
+        let read = is_open(Access::Read);
+        let write = is_open(Access::Write);
         let allowed = [
             read,
             write,
@@ -66,12 +67,21 @@ pub(crate) struct Tlb {
     origin: u64,
     frames: u64,
     target: Target,
+    triggers: Vec<Trigger>,
 }
 
 impl Tlb {
     pub fn new(generation: Generation, ram: &Ram) -> Self {
         let entries = vec![Entry::EMPTY; ENTRIES].try_into().unwrap_or_else(|_| unreachable!("the length is right"));
-        Self { entries, used: Vec::new(), generation, origin: ram.origin(), frames: ram.frames(), target: ram.target }
+        Self {
+            entries,
+            used: Vec::new(),
+            generation,
+            origin: ram.origin(),
+            frames: ram.frames(),
+            target: ram.target,
+            triggers: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -100,7 +110,7 @@ impl Tlb {
         if !self.entries[index].listed {
             self.used.push(index as u16);
         }
-        self.entries[index] = Entry::new(page, pte, self.generation, self.origin);
+        self.entries[index] = Entry::new(page, pte, self.generation, self.origin, &self.triggers);
     }
 
     pub fn remove(&mut self, range: Range<Addr>) {
@@ -126,8 +136,18 @@ impl Tlb {
         self.generation = generation;
         for &index in &self.used {
             let entry = &mut self.entries[usize::from(index)];
-            *entry = Entry::new(entry.page, Pte::new(entry.pte, self.target), generation, self.origin);
+            *entry = Entry::new(entry.page, Pte::new(entry.pte, self.target), generation, self.origin, &self.triggers);
         }
+    }
+
+    #[inline]
+    pub fn triggers(&self) -> &[Trigger] {
+        &self.triggers
+    }
+
+    pub fn set_triggers(&mut self, triggers: Vec<Trigger>) {
+        self.triggers = triggers;
+        self.set_generation(self.generation);
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (Page, Pte)> {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use capsweep::{Bug, Machine, Program, Signal, Stop};
 
-use super::compile;
+use super::{both_levels, compile, compile_with};
 use crate::harness::{ENGINES, checked, skip_without};
 
 /// Runs gdb's `commands` against a program, and checks that its output has each of `expected`, in order.
@@ -63,6 +63,46 @@ fn breakpoints_steps_threads_and_memory() {
         let machine = Machine::builder(&program).settings(checked("reloaded", engine)).build().unwrap();
         let stop = session(machine, &script.map(|step| step.0), &script.map(|step| step.1));
         assert!(stop.is_none_or(|stop| stop == Stop::Exited(5)));
+    }
+}
+
+#[test]
+fn watchpoints_see_stores_loads_calls_and_cleared_tags() {
+    let script = [
+        ("tbreak main", "watched.c"),
+        ("continue", "main"),
+        ("watch *(int *)&counter", "Hardware watchpoint"),
+        ("continue", "Old value = 0\nNew value = 1"),
+        ("delete", ""),
+        ("rwatch *(int *)&counter", "Hardware read watchpoint"),
+        ("continue", "Value = 1"),
+        ("delete", ""),
+        ("awatch *(int *)&counter", "Hardware access"),
+        ("continue", "Old value = 1\nNew value = 3\nwork"),
+        ("delete", ""),
+        ("watch *(int *)&swapped", "Hardware watchpoint"),
+        ("continue", "New value = 9"),
+        ("watch *(char (*)[4])&buffer", "Hardware watchpoint"),
+        ("continue", "New value = \"abc\""),
+        ("backtrace", "watched.c:28"),
+        ("monitor watch-tag overwritten", "watching the tag"),
+        ("monitor watch-tag read_over", "watching the tag"),
+        ("monitor watch-tag revoked", "watching the tag"),
+        ("monitor watch-tag 0x1001", "no capability can be stored at 0x1001"),
+        ("continue", "watched.c:31\n"),
+        ("continue", "was cleared by a system call"),
+        ("backtrace", "watched.c:32"),
+        ("continue", "was cleared by revocation"),
+        ("monitor cap revoked", "state: revoked"),
+        ("continue", "exited with code 014"),
+    ];
+    for options in both_levels() {
+        let program = compile_with("watched.c", &options);
+        for engine in ENGINES {
+            let machine = Machine::builder(&program).settings(checked("reloaded", engine)).build().unwrap();
+            let stop = session(machine, &script.map(|step| step.0), &script.map(|step| step.1));
+            assert!(stop.is_none_or(|stop| stop == Stop::Exited(12)));
+        }
     }
 }
 

@@ -28,6 +28,7 @@ impl Mmu {
     ) -> Result<T, MemoryFault> {
         check_alignment(addr, T::SIZE, Access::Write)?;
         let place = self.translate(addr, Access::Write)?;
+        self.check_triggers(addr, T::SIZE, &[Access::Read, Access::Write])?;
         self.watch(addr, place, T::SIZE, Access::Write, || authority)?;
         let cell = self.ram.cell(place);
         if self.ram.is_file(place.frame()) {
@@ -66,6 +67,7 @@ impl Mmu {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let pte = self.entry_for_storing(addr, value)?;
         let place = pte.frame().at(addr.0);
+        self.check_triggers(addr, GRANULE_SIZE, &[Access::Read, Access::Write])?;
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || authority)?;
         let cell = self.ram.cell(place);
         let other_views = self.ram.is_file(pte.frame()).then(|| self.space.memory().files.wide_atomics.lock());
@@ -107,6 +109,7 @@ impl Mmu {
         check_alignment(addr, T::SIZE, Access::Write)?;
         // Fault first, so that a loop whose page needs copying makes progress.
         self.translate(addr, Access::Write)?;
+        self.check_triggers(addr, T::SIZE, &[Access::Read, Access::Write])?;
         let reserved = self.reservation.take();
         let holds = |old: T| reserved == Some(Reservation::Data { addr, size: T::SIZE, value: old.zero_extend() });
         self.update(addr, by, |old| holds(old).then_some(new)).map(holds)

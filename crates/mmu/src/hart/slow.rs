@@ -63,6 +63,7 @@ impl Mmu {
     /// Translates and vets an access that lies in one page.
     fn admit(&mut self, addr: Addr, len: usize, access: Access, by: Capability) -> Result<PhysAddr, MemoryFault> {
         let place = self.translate(addr, access)?;
+        self.check_triggers(addr, len as u64, &[access])?;
         self.watch(addr, place, len as u64, access, || by)?;
         Ok(place)
     }
@@ -127,6 +128,7 @@ impl Mmu {
         check_alignment(addr, GRANULE_SIZE, Access::Read)?;
         let pte = self.entry_for(addr, Access::Read)?;
         let place = pte.frame().at(addr.0);
+        self.check_triggers(addr, GRANULE_SIZE, &[Access::Read])?;
         self.watch(addr, place, GRANULE_SIZE, Access::Read, || authority)?;
         Ok((pte, self.get_cap(self.ram.cell(place))))
     }
@@ -152,6 +154,7 @@ impl Mmu {
     ) -> Result<(), MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Write)?;
         let place = self.entry_for_storing(addr, value)?.frame().at(addr.0);
+        self.check_triggers(addr, GRANULE_SIZE, &[Access::Write])?;
         self.watch(addr, place, GRANULE_SIZE, Access::Write, || by)?;
         self.put_cap(self.ram.cell(place), value);
         self.tell_barriers(addr, value);

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use crate::report::FaultReport;
 use crate::runtime::monitor::Violation;
 use crate::runtime::system::System;
+use crate::runtime::watching::{WatchCause, WatchHit};
 use crate::signals::Signal;
 
 const NOBODY: u32 = 0;
@@ -37,6 +38,8 @@ pub enum Halt {
         /// The thread.
         thread: u32,
     },
+    /// A debugger's watchpoint has fired.
+    Watchpoint(WatchHit),
     /// A thread of a process that is being debugged has faulted. It takes the signal when it is resumed.
     Fault(Arc<FaultReport>),
     /// A process that is being debugged has been sent a signal.
@@ -79,6 +82,10 @@ impl Control {
         self.stepping.load(SeqCst) == thread
     }
 
+    pub fn has_watchpoint_fired(&self, thread: u32) -> bool {
+        self.reasons.lock().iter().any(|reason| matches!(reason, Halt::Watchpoint(hit) if hit.thread == thread))
+    }
+
     pub fn step(&self, thread: Option<u32>) {
         self.stepping.store(thread.unwrap_or(NOBODY), SeqCst);
     }
@@ -91,6 +98,7 @@ impl System {
         let mut reasons = self.control.reasons.lock();
         // These arise again if they still hold.
         reasons.retain(|reason| !matches!(reason, Halt::BudgetSpent | Halt::Interrupted | Halt::Breakpoint { .. }));
+        reasons.retain(|reason| !matches!(reason, Halt::Watchpoint(hit) if hit.cause == WatchCause::NextInstruction));
         if reasons.is_empty() {
             self.fuel.set_limit(limit);
             self.control.may_run.store(thread.unwrap_or(EVERYBODY), SeqCst);
@@ -119,7 +127,9 @@ impl System {
     /// Drops the reasons to halt that only a debugger cares for.
     pub fn forget_debugger(&self) {
         self.control.step(None);
-        let is_debuggers = |reason: &Halt| matches!(reason, Halt::Fault(_) | Halt::Signal { .. } | Halt::Stepped);
+        let is_debuggers = |reason: &Halt| {
+            matches!(reason, Halt::Fault(_) | Halt::Signal { .. } | Halt::Stepped | Halt::Watchpoint(_))
+        };
         self.control.reasons.lock().retain(|reason| !is_debuggers(reason));
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::runtime::control::Halt;
 use crate::runtime::process::Process;
 use crate::runtime::thread::Thread;
+use crate::runtime::watching::Watchpoints;
 use crate::signals::{Origin, Signal, SignalInfo};
 
 /// How long the other threads run before each step, as they do on real hardware while gdb goes to and fro.
@@ -15,6 +16,7 @@ const HEAD_START: Duration = Duration::from_micros(100);
 #[derive(Default)]
 pub(crate) struct Debugging {
     pub(crate) breakpoints: BTreeSet<u64>,
+    pub(crate) watchpoints: Watchpoints,
     /// The threads that are stopped at a signal.
     held: BTreeMap<u32, Signal>,
     /// The signals that threads may take without stopping.

@@ -2,7 +2,7 @@
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_io::Errno;
-use capsweep_mmu::{Addr, MemoryFault, Mmu, PAGE_SIZE};
+use capsweep_mmu::{Addr, FaultKind, MemoryFault, Mmu, PAGE_SIZE};
 use zerocopy::{Immutable, IntoBytes};
 
 use crate::pointers::Layout;
@@ -31,12 +31,16 @@ impl Thread {
     }
 
     /// Makes one short access as the hart would.
-    fn attempt<T>(&mut self, access: impl FnOnce(&mut Mmu) -> Result<T, MemoryFault>) -> Result<T, MemoryFault> {
+    fn attempt<T>(&mut self, mut access: impl FnMut(&mut Mmu) -> Result<T, MemoryFault>) -> Result<T, MemoryFault> {
         let mmu = self.hart_mut().mmu_mut();
         mmu.enter();
         let result = access(mmu);
         mmu.leave();
-        mmu.take_late_fault().map_or(result, Err)
+        let result = match result {
+            Err(fault) if fault.kind == FaultKind::Trigger => self.pass_trigger(fault, access),
+            result => result,
+        };
+        self.hart_mut().mmu_mut().take_late_fault().map_or(result, Err)
     }
 
     /// Makes an access that loads no capability, mending page faults.

@@ -26,6 +26,7 @@ mod stop;
 mod system;
 mod thread;
 mod trace;
+mod watching;
 
 pub use self::arguments::{Argument, Arguments, Place, Pointer, Raw, argument_register};
 pub use self::attachments::Attachment;
@@ -46,3 +47,4 @@ pub use self::stop::StoppedProcess;
 pub use self::system::{ChildFaultSink, Options, ProcessIds, StartError, System, WarningSink};
 pub use self::thread::Thread;
 pub use self::trace::{TraceSink, Tracer};
+pub use self::watching::{WatchCause, WatchHit, WatchKind, Watchpoint};

@@ -19,6 +19,7 @@ use crate::runtime::delivery::{deliver, on_trap};
 use crate::runtime::hosts_call::HostsCall;
 use crate::runtime::process::{End, Process};
 use crate::runtime::seams::{Personality, Warden};
+use crate::runtime::watching::WatchCause;
 use crate::signals::{SignalSet, ThreadSignals};
 
 /// A thread of a guest process, as its own task sees it.
@@ -62,6 +63,7 @@ impl Thread {
     pub fn new(process: &Arc<Process>, id: u32, mut hart: Hart, blocked: SignalSet) -> Self {
         if let Some(debugging) = &*process.debugging.lock() {
             debugging.breakpoints.iter().for_each(|&address| hart.add_breakpoint(address));
+            hart.mmu_mut().set_triggers(debugging.watchpoints.triggers());
         }
         process.threads.fetch_add(1, AcqRel);
         process.system.threads.fetch_add(1, AcqRel);
@@ -263,7 +265,10 @@ impl Thread {
             self.serve(exit).await;
             has_moved = has_retired || self.hart().pc() != pc;
         }
-        if has_moved && self.is_stepping() && self.process.end().is_none() {
+        self.report_changes(WatchCause::Host);
+        // The debugger takes a watchpoint's stop for the end of the step.
+        let has_fired = self.process.system.control.has_watchpoint_fired(self.id);
+        if has_moved && !has_fired && self.is_stepping() && self.process.end().is_none() {
             self.process.system.halt(Halt::Stepped);
         }
     }

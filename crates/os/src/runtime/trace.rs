@@ -23,9 +23,15 @@ pub struct Tracer {
 pub type TraceSink = Arc<dyn Fn(&str) + Send + Sync>;
 
 impl Thread {
-    /// Runs the hart, through the tracer if there is one.
+    /// Runs the hart, for a debugger's watchpoints if there are any.
     #[inline]
     pub(crate) fn run_hart(&mut self, budget: u64) -> Outcome {
+        if self.hart().mmu().has_triggers() { self.run_watched(budget) } else { self.run_unwatched(budget) }
+    }
+
+    /// Runs the hart, through the tracer if there is one.
+    #[inline]
+    pub(crate) fn run_unwatched(&mut self, budget: u64) -> Outcome {
         if self.process.system.options.tracer.is_some() { self.run_traced(budget) } else { self.hart_mut().run(budget) }
     }
 
@@ -47,9 +53,9 @@ impl Thread {
                 hart.run_reference(1).exit
             } else {
                 let (outcome, traced) = hart.run_traced();
-                // Demand paging is not the program's doing, and the instruction is tried again.
+                // Demand paging and watchpoints are not the program's doing, and the instruction is tried again.
                 let is_paging = |fault: MemoryFault| {
-                    matches!(fault.kind, FaultKind::Page | FaultKind::FirstCapability)
+                    matches!(fault.kind, FaultKind::Page | FaultKind::FirstCapability | FaultKind::Trigger)
                         && !process.space().regions(fault.addr.page().range()).is_empty()
                 };
                 let is_retried = matches!(outcome.exit, Exit::Trap(Trap::Memory(fault)) if is_paging(fault));
