@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use capsweep_alloc_shim::BadFree;
 use capsweep_link::LoadError;
-use capsweep_os::{CallError, StartError};
+use capsweep_os::{CallError, SnapshotError, StartError};
 
 use crate::{SettingsError, Stop, ThreadId};
 
@@ -65,6 +65,9 @@ pub enum Error {
     /// A guest function cannot be called.
     #[error(transparent)]
     Call(#[from] CallError),
+    /// A snapshot cannot be taken here, or a machine cannot be made from one.
+    #[error("cannot copy the machine: {0}")]
+    Snapshot(#[from] SnapshotError),
     /// The machine stopped before it had done what was asked.
     #[error("{0}")]
     Stopped(Stop),

@@ -22,6 +22,7 @@
 //! | Load an ELF file, or compile C, once | [`Program`] |
 //! | Choose the strategy, the engine, the input and what the guest may reach | [`MachineBuilder`], [`Settings`] |
 //! | Run for a budget, cancel, await, inspect, or call into the guest | [`Machine`], [`Stop`] |
+//! | Start many machines from one state | [`Snapshot`] |
 //! | Read the measurements | [`Report`] |
 //! | Write a strategy, and fuzz it | [`revoke`], [`fuzz`] |
 
@@ -50,12 +51,12 @@ pub use capsweep_emu::isa::Mode as EncodingMode;
 pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Purpose, Reg, Registers, Trap};
 pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
-pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Signal, Violation};
+pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Signal, SnapshotError, Violation};
 pub use capsweep_revoke::{Invariant, strategies};
 pub use error::Error;
 pub use events::Event;
 pub use listing::TraceFilter;
-pub use machine::{Canceller, Machine, Pointer, Returned, Signaller, Syscall, ThreadId, Value};
+pub use machine::{Canceller, Machine, Pointer, Returned, Signaller, Snapshot, Syscall, ThreadId, Value};
 pub use program::Program;
 pub use registry::Registry;
 pub use report::Report;

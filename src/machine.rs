@@ -5,6 +5,7 @@ mod calls;
 mod gdb;
 mod inspect;
 mod measure;
+mod snapshot;
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -16,6 +17,7 @@ use capsweep_os::{End, Halt, Process, System};
 
 pub use self::calls::{Pointer, Returned, Syscall, Value};
 pub use self::inspect::ThreadId;
+pub use self::snapshot::Snapshot;
 use crate::{Captured, Check, Deadlock, Error, MachineBuilder, Program, Settings, Signal, Stop};
 
 /// One guest, with its memory, its threads and its revoker. Dropping it ends and frees them all.

@@ -11,5 +11,6 @@ mod parts;
 mod process;
 mod revocation;
 mod settings;
+mod snapshots;
 mod targets;
 mod workloads;

@@ -88,10 +88,17 @@ impl Shim {
 
     /// The heap of a child process, whose revoker was forked at the same moment. Its counts start from zero.
     pub fn fork(&self, revoker: Arc<Revoker>) -> Self {
-        let mut books = self.books.lock().clone();
-        books.heap.move_to(revoker.space().clone());
+        let mut child = self.twin(revoker);
+        let books = child.books.get_mut();
         books.quarantine.restart();
         books.statistics = HeapStatistics { allocations: 0, frees: 0, bytes_freed: 0, ..books.statistics };
+        child
+    }
+
+    /// The same heap, with the same counts, under a copy of its revoker.
+    pub fn twin(&self, revoker: Arc<Revoker>) -> Self {
+        let mut books = self.books.lock().clone();
+        books.heap.move_to(revoker.space().clone());
         Self { books: Mutex::new(books), pools: self.pools.fork(revoker.clone()), revoker, ..*self }
     }
 

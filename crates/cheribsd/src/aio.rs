@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use capsweep_cap::Capability;
 use capsweep_engine::{Condition, Engine, Role};
 use capsweep_io::{Descriptor, Direction, Errno, Fd, Filter, Kqueue, Object, OpenFile, Source, Trigger, Watch};
-use capsweep_os::{Attachment, Hoarded, Origin, Place, Pointer, Process, Slot, Thread};
+use capsweep_os::{Attachment, Hoarded, Origin, Place, Pointer, Process, Slot, SnapshotError, Thread};
 use capsweep_posix::buffers::Buffers;
 use capsweep_posix::notification::{Notification, read_event};
 use capsweep_posix::time::Precision;
@@ -84,6 +84,10 @@ struct AioRequests {
 }
 
 impl Attachment for AioRequests {
+    fn pass_to_twin(&self, _: &Arc<Process>) -> Result<(), SnapshotError> {
+        if self.state.lock().requests.is_empty() { Ok(()) } else { Err(SnapshotError::Unfinished("aio".into())) }
+    }
+
     /// Drops every request, with the files that they hold open.
     fn close(&self) {
         *self.state.lock() = State::default();

@@ -11,7 +11,7 @@ use capsweep_engine::Role;
 use capsweep_io::Errno;
 use capsweep_link::capability;
 use capsweep_mmu::{Addr, GRANULE_SIZE};
-use capsweep_os::{Attachment, Place, Pointer, Process, Thread};
+use capsweep_os::{Attachment, Place, Pointer, Process, SnapshotError, Thread};
 use capsweep_revoke::{Epoch, Tally, layout};
 use parking_lot::Mutex;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -37,7 +37,13 @@ struct GuestRevocation {
     taken: Mutex<Tally>,
 }
 
-impl Attachment for GuestRevocation {}
+impl Attachment for GuestRevocation {
+    fn pass_to_twin(&self, twin: &Arc<Process>) -> Result<(), SnapshotError> {
+        let swept_in_background = self.swept_in_background.load(SeqCst).into();
+        twin.attach(Self { swept_in_background, taken: Mutex::new(*self.taken.lock()) });
+        Ok(())
+    }
+}
 
 /// `struct cheri_revoke_stats`, of which the revoker keeps four counts.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]

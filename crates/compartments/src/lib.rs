@@ -15,7 +15,7 @@ use capsweep_cap::{Capability, Perms};
 use capsweep_host_calls::{COMPARTMENT_CALL, COMPARTMENT_CREATE, COMPARTMENT_DESTROY, COMPARTMENT_RETURN};
 use capsweep_io::Errno;
 use capsweep_link::Module;
-use capsweep_os::{Attachment, Call, Thread, calls};
+use capsweep_os::{Attachment, Call, Process, SnapshotError, Thread, calls};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -163,17 +163,26 @@ impl Compartments {
     pub fn new(settings: CompartmentSettings) -> Self {
         Self { settings, ..Self::default() }
     }
-}
 
-impl Attachment for Compartments {
-    /// A child has its parent's compartments, with no call in progress.
-    fn fork(&self) -> Option<Arc<dyn Attachment>> {
+    /// The same compartments, with no call in progress.
+    fn copy(&self) -> Self {
         let table = self.table.lock();
         let by_type = table.by_type.iter().map(|(&key, shared)| (key, Arc::new(Compartment::clone(shared)))).collect();
-        Some(Arc::new(Self {
+        Self {
             settings: self.settings,
             table: Mutex::new(Table { by_type, types_used: table.types_used }),
             quotas: Mutex::new(self.quotas.lock().clone()),
-        }))
+        }
+    }
+}
+
+impl Attachment for Compartments {
+    fn fork(&self) -> Option<Arc<dyn Attachment>> {
+        Some(Arc::new(self.copy()))
+    }
+
+    fn pass_to_twin(&self, twin: &Arc<Process>) -> Result<(), SnapshotError> {
+        twin.attach(self.copy());
+        Ok(())
     }
 }

@@ -38,6 +38,11 @@ impl Stack {
         Ok(Self { process: process.clone(), room, size, has_high_water_mark: settings.high_water_mark })
     }
 
+    /// The same stack, which the copy of its process in a snapshot has mapped already.
+    pub fn twin(&self, twin: &Arc<Process>) -> Self {
+        Self { process: twin.clone(), room: self.room.clone(), ..*self }
+    }
+
     pub fn top(&self) -> u64 {
         self.room.start + self.size
     }

@@ -9,7 +9,7 @@ use capsweep_emu::Hart;
 use capsweep_emu::isa::Reg;
 use capsweep_io::Errno;
 use capsweep_mmu::{Addr, Event};
-use capsweep_os::{Hoard, Hoarded, Return, SignalSet, Thread, argument_register};
+use capsweep_os::{Hoard, Hoarded, Process, Return, SignalSet, Thread, ThreadAttachment, argument_register};
 
 use crate::stack::Stack;
 use crate::{Compartment, Compartments, stack};
@@ -53,6 +53,13 @@ pub(crate) struct TrustedStack {
     stack: Option<Stack>,
     /// The main program's signal mask, which it gets back whatever a callee or a deferred handler has blocked.
     main_mask: Option<SignalSet>,
+}
+
+impl ThreadAttachment for TrustedStack {
+    fn twin(&self, twin: &Arc<Process>) -> Box<dyn ThreadAttachment> {
+        let stack = self.stack.as_ref().map(|stack| stack.twin(twin));
+        Box::new(Self { frames: Vec::new(), stack, main_mask: self.main_mask })
+    }
 }
 
 struct Frame {

@@ -76,6 +76,19 @@ impl Cpu {
         }
     }
 
+    /// The cost model hears of instructions a trace at a time, so the translations are part of the state.
+    pub(crate) fn twin(&self, mmu: Mmu) -> Self {
+        Self {
+            file: self.file.clone(),
+            mmu,
+            machine: self.machine.clone(),
+            clock: None,
+            local_stores: self.local_stores.clone(),
+            code: self.code.clone(),
+            ..*self
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn target(&self) -> Target {
         self.file.target

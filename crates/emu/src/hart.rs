@@ -51,6 +51,16 @@ impl Hart {
         child
     }
 
+    /// A hart that would go on exactly as this one does, through the [twin](Mmu::twin) of its MMU. It has no clock.
+    pub fn twin(&self, mmu: Mmu) -> Self {
+        Self { cpu: Box::new(self.cpu.twin(mmu)), breakpoints: self.breakpoints.clone() }
+    }
+
+    /// Whether it has [entered machine mode](Self::enter_machine_mode).
+    pub fn is_bare_metal(&self) -> bool {
+        self.cpu.machine.is_some()
+    }
+
     /// Resets to bare metal: machine mode and integer mode, with the root capability in DDC and, at the present pc, in
     /// PCC. Traps go to the guest's handler once it has set one. A nonzero store to `tohost` stops the hart.
     pub fn enter_machine_mode(&mut self, tohost: impl Into<Option<u64>>) {
@@ -149,6 +159,11 @@ impl Hart {
         self.cpu.retired
     }
 
+    /// Sets the count of the instructions that it has run.
+    pub fn set_retired(&mut self, retired: u64) {
+        self.cpu.retired = retired;
+    }
+
     /// The target, which is that of its memory.
     pub fn target(&self) -> Target {
         self.cpu.target()
@@ -236,6 +251,11 @@ impl Hart {
         self.cpu.stores_any_capability =
             if window.is_some() { Rights::UNOBTAINABLE } else { Rights::STORE_ANY_CAPABILITY };
         self.cpu.local_stores = window;
+    }
+
+    /// The window that local stores are [confined](Self::confine_local_stores) to.
+    pub fn local_stores(&self) -> Option<std::ops::Range<u64>> {
+        self.cpu.local_stores.clone()
     }
 
     /// The bits of floating-point register `number`, modulo 32. `fa0` is 10.

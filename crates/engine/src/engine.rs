@@ -52,6 +52,28 @@ impl Engine {
         Self(Kind::Sim(Arc::new(Sim::new(config, Some(director)))))
     }
 
+    /// An engine with the same clocks, and under `sim` the same schedule to come. `None` if its director has no twin.
+    ///
+    /// Spawn each of its tasks again under the same name, as a future that starts where the original waits. Then call
+    /// [`finish_twin`](Self::finish_twin).
+    pub fn twin(&self) -> Option<Self> {
+        Some(Self(match &self.0 {
+            Kind::Threads(threads) => Kind::Threads(Arc::new(threads.twin())),
+            Kind::Sim(sim) => Kind::Sim(Arc::new(sim.twin()?)),
+        }))
+    }
+
+    /// Makes a [twin](Self::twin) ready to run.
+    ///
+    /// # Errors
+    /// Under `sim`, the name of a task that has not been spawned again.
+    pub fn finish_twin(&self) -> Result<(), String> {
+        match &self.0 {
+            Kind::Threads(_) => Ok(()),
+            Kind::Sim(sim) => sim.finish_twin(),
+        }
+    }
+
     /// Starts a task. After [`shutdown`](Self::shutdown), the future is dropped instead.
     ///
     /// A task for which the host refuses a thread shares the one that is in [`block_on`](Self::block_on).

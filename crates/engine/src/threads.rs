@@ -101,6 +101,12 @@ impl Threads {
         }
     }
 
+    /// An engine without tasks whose clocks go on from this one's.
+    pub(crate) fn twin(&self) -> Self {
+        let cpu_time = self.cpu_time.each_ref().map(|ticks| ticks.load(Ordering::Relaxed).into());
+        Self { started: self.started, cpu_time, ..Self::new() }
+    }
+
     #[inline]
     pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Acquire)

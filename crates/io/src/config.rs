@@ -100,6 +100,15 @@ impl Captured {
         self.0.lock().clone()
     }
 
+    /// Another buffer with the same bytes.
+    pub(crate) fn twin(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.bytes())))
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Removes and returns what has been written.
     pub fn take(&self) -> Vec<u8> {
         std::mem::take(&mut self.0.lock())

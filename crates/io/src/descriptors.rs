@@ -124,6 +124,22 @@ impl Descriptors {
         )
     }
 
+    /// The same table in `io`, with what `replace` gives in the place of each file.
+    pub(crate) fn with_files<E>(
+        &self,
+        io: &Io,
+        mut replace: impl FnMut(Fd, &Arc<OpenFile>) -> Result<Arc<OpenFile>, E>,
+    ) -> Result<Self, E> {
+        let state = self.state.lock();
+        let copy = |(fd, slot): (Fd, &Option<Slot>)| {
+            let Some(slot) = slot else { return Ok(None) };
+            Ok(Some(Slot { descriptor: Descriptor::new(replace(fd, &slot.descriptor.file)?), ..*slot }))
+        };
+        let slots = (0..).zip(&state.slots).map(copy).collect::<Result<_, E>>()?;
+        let working_directory = io.files().hold(state.working_directory.path());
+        Ok(Self::with_state(io, State { slots, vacant: state.vacant.clone(), working_directory, umask: state.umask }))
+    }
+
     /// The machine's I/O.
     pub fn io(&self) -> &Io {
         &self.io

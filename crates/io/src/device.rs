@@ -19,6 +19,15 @@ pub(crate) enum Device {
 }
 
 impl Device {
+    pub fn twin(&self, engine: &Engine) -> Self {
+        match self {
+            Self::Null => Self::Null,
+            Self::Zero => Self::Zero,
+            Self::Full => Self::Full,
+            Self::Random(_) => Self::Random(engine.clone()),
+        }
+    }
+
     pub fn named(path: &Path, engine: &Engine) -> Option<Self> {
         Some(match path.to_str()? {
             "/dev/null" => Self::Null,
@@ -77,6 +86,12 @@ pub(crate) struct Bytes(LazyLock<Contents, Box<dyn FnOnce() -> Contents + Send>>
 type Contents = Mutex<Cursor<Arc<[u8]>>>;
 
 impl Bytes {
+    /// The same bytes, at the same position.
+    pub fn twin(&self) -> Self {
+        let cursor = self.0.lock().clone();
+        Self(LazyLock::new(Box::new(|| Mutex::new(cursor))))
+    }
+
     pub fn new(supply: impl FnOnce() -> Arc<[u8]> + Send + 'static) -> Self {
         Self(LazyLock::new(Box::new(|| Mutex::new(Cursor::new(supply())))))
     }

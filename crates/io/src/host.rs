@@ -137,6 +137,12 @@ pub(crate) struct HostStream<F> {
     writing: Mutex<()>,
 }
 
+impl HostStream<BorrowedFd<'static>> {
+    pub fn standard_stream(&self) -> BorrowedFd<'static> {
+        self.fd
+    }
+}
+
 impl<F: AsFd> HostStream<F> {
     pub fn new(fd: F, reactor: Option<Arc<Reactor>>) -> Self {
         let readiness = reactor.map(Readiness::new);

@@ -37,6 +37,7 @@ mod net;
 mod object;
 mod open_file;
 mod terminal;
+mod twin;
 mod watch;
 
 pub use channel::{pipe, two_way_pipe};
@@ -54,4 +55,5 @@ pub use net::{Address, Domain, Socket, SocketKind, Switches, socket_pair};
 pub use object::{Direction, FileKind, Object, Ready, Stat};
 pub use open_file::{OpenFile, OpenFlags};
 pub use terminal::TerminalModes;
+pub use twin::TwinError;
 pub use watch::Watch;

@@ -2,6 +2,7 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use capsweep_engine::Engine;
 use rustix::fs::OFlags;
@@ -33,10 +34,25 @@ struct Shared {
 impl Io {
     /// Opens the granted folders.
     pub fn new(engine: Engine, config: IoConfig) -> Result<Self, GrantError> {
+        let fixed_time = (!engine.is_parallel()).then(|| engine.wall_clock());
+        Self::assemble(engine, config, fixed_time, Names::default())
+    }
+
+    /// One that gives files the same times and sockets the same ports, and has none of either yet.
+    pub(crate) fn blank_twin(&self, engine: Engine, config: IoConfig) -> Result<Self, GrantError> {
+        Self::assemble(engine, config, self.files().fixed_time(), self.0.names.unbound_twin())
+    }
+
+    fn assemble(
+        engine: Engine,
+        config: IoConfig,
+        fixed_time: Option<Duration>,
+        names: Names,
+    ) -> Result<Self, GrantError> {
         let reactor_in_any_run = Arc::<Reactor>::default();
         let reactor = engine.is_parallel().then(|| reactor_in_any_run.clone());
-        let files = FileSystem::new(engine, &config, reactor.clone())?;
-        Ok(Self(Arc::new(Shared { config, files, names: Arc::default(), reactor, reactor_in_any_run })))
+        let files = FileSystem::new(engine, &config, fixed_time, reactor.clone())?;
+        Ok(Self(Arc::new(Shared { config, files, names: Arc::new(names), reactor, reactor_in_any_run })))
     }
 
     /// The files that the guest sees.
@@ -106,7 +122,7 @@ impl Io {
         }
     }
 
-    fn inherit(&self, fd: BorrowedFd<'static>, flags: OpenFlags) -> Arc<OpenFile> {
+    pub(crate) fn inherit(&self, fd: BorrowedFd<'static>, flags: OpenFlags) -> Arc<OpenFile> {
         OpenFile::new(HostStream::new(fd, self.0.reactor.clone()), flags)
     }
 }

@@ -113,6 +113,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
         let end = whole.min(done + PAGE_SIZE);
         let granules = (end - done).div_ceil(GRANULE_SIZE) as u32;
         let copy_page = thread.access_capabilities(|mmu| {
+            mmu.space().note_written(target + done, end - done);
             while done < end {
                 let granule = mmu.load_cap::<true>(source + done, || from);
                 let copied = granule
@@ -128,6 +129,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
     // What follows these bytes in their granule must not end up in the new block's padding.
     let rest = &mut [0; GRANULE_SIZE as usize][..(len - whole) as usize];
     let copy_rest = thread.access_capabilities(|mmu| {
+        mmu.space().note_written(target + whole, len - whole);
         let copied = mmu.read(source + whole, rest, from).and_then(|()| mmu.write(target + whole, rest, to));
         unless_unwritten(copied, mmu.port())
     });

@@ -1,11 +1,13 @@
 //! Making threads and processes with `clone`, and ending threads.
 
+use std::sync::Arc;
+
 use bitflags::bitflags;
 use capsweep_cap::Capability;
 use capsweep_emu::{Hart, Reg};
 use capsweep_io::Errno;
 use capsweep_mmu::Addr;
-use capsweep_os::{Pointer, Return, Thread};
+use capsweep_os::{Pointer, Process, Return, Thread, ThreadAttachment};
 use capsweep_posix::lifecycle;
 
 bitflags! {
@@ -24,6 +26,12 @@ bitflags! {
 /// The word to clear and wake when a thread ends.
 #[derive(Default)]
 struct IdWord(u64);
+
+impl ThreadAttachment for IdWord {
+    fn twin(&self, _: &Arc<Process>) -> Box<dyn ThreadAttachment> {
+        Box::new(Self(self.0))
+    }
+}
 
 pub(crate) async fn gettid(thread: &mut Thread) -> Result<u32, Errno> {
     Ok(thread.id())

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
+pub use self::atomics::Reservation;
 pub use self::triggers::Trigger;
 use crate::files::Loan;
 use crate::guard::Guards;
@@ -18,7 +19,7 @@ use crate::shootdown::Mailbox;
 use crate::tlb::{Key, Tlb};
 use crate::{
     Access, Addr, AddressSpace, Attempt, Denial, Event, FaultKind, GRANULE_SIZE, Generation, HartId, MemoryFault, Page,
-    PhysAddr, Port, Pte, Word,
+    PhysAddr, Port, Pte, Verdict, Word,
 };
 
 /// One hart's TLB, load generation and reservation.
@@ -42,7 +43,7 @@ pub struct Mmu {
     guards: Guards,
     mailbox: Arc<Mailbox>,
     id: HartId,
-    reservation: Option<atomics::Reservation>,
+    reservation: Option<Reservation>,
     /// The frames of files that this section has used, each with the fault to report if it is lost.
     loans: Vec<(Loan, MemoryFault)>,
     late_fault: Option<MemoryFault>,
@@ -70,6 +71,29 @@ impl Mmu {
             reservation: None,
             loans: Vec::new(),
             late_fault: None,
+            passes_triggers: false,
+        }
+    }
+
+    /// The same MMU, with the same TLB, in the [twin](AddressSpace::twin) of its address space.
+    pub fn twin(&self, space: Arc<AddressSpace>) -> Self {
+        let ram = space.memory().ram.clone();
+        let mut tlb = self.tlb.twin(&ram);
+        self.mailbox.peek().into_iter().for_each(|range| tlb.remove(range));
+        Self {
+            tlb,
+            shared: self.shared,
+            id: self.id,
+            is_watched: self.is_watched,
+            is_fast_forwarding: self.is_fast_forwarding,
+            ram,
+            guards: space.guards(),
+            mailbox: space.open_mailbox(),
+            port: self.port.twin(space.clone()),
+            space,
+            reservation: self.reservation,
+            loans: Vec::new(),
+            late_fault: self.late_fault,
             passes_triggers: false,
         }
     }
@@ -345,7 +369,12 @@ impl Mmu {
 
     /// Whether a guard refuses every use of `capability`, though it still has its tag.
     pub fn is_retired(&mut self, capability: Capability) -> bool {
-        capability.is_tagged() && self.guards.checks.iter().any(|guard| guard.has_retired(capability, &mut self.port))
+        let is_retired = capability.is_tagged()
+            && self.guards.checks.iter().any(|guard| guard.has_retired(capability, &mut self.port));
+        if is_retired {
+            self.space.note_verdict(Verdict::Retired(capability));
+        }
+        is_retired
     }
 
     /// Asks the guards about an access within a page, and logs it.
@@ -361,14 +390,20 @@ impl Mmu {
         if !self.guards.checks.is_empty() {
             let attempt = Attempt { hart: self.id, authority: authority(), addr, len, access };
             if !self.guards.checks.iter().all(|guard| guard.permits(&attempt, &mut self.port)) {
-                self.space().report_denial(attempt.authority, Denial::Refused);
-                return Err(FaultKind::Refused.at(addr, access));
+                return Err(self.refuse(&attempt));
             }
         }
         let addr = place;
         let len = len as u16;
         self.port.log(if access == Access::Write { Event::Store { addr, len } } else { Event::Load { addr, len } });
         Ok(())
+    }
+
+    #[cold]
+    fn refuse(&self, attempt: &Attempt) -> MemoryFault {
+        self.space.report_denial(attempt.authority, Denial::Refused);
+        self.space.note_verdict(Verdict::refusing(attempt));
+        FaultKind::Refused.at(attempt.addr, attempt.access)
     }
 
     #[inline(always)]
@@ -379,6 +414,7 @@ impl Mmu {
             return loaded;
         }
         self.space().report_denial(loaded, Denial::Filtered);
+        self.space().note_verdict(Verdict::Filtered(loaded));
         loaded.without_tag()
     }
 }

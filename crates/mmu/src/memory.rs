@@ -1,5 +1,7 @@
 //! Physical memory: frames, who holds them, and bulk access to their data and tags.
 
+mod frozen;
+
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -9,6 +11,7 @@ use capsweep_cap::Capability;
 use capsweep_isa::Target;
 use parking_lot::Mutex;
 
+pub use self::frozen::FrozenMemory;
 use crate::files::{FileArea, FileView};
 use crate::ram::{LOCK_SPAN, Ram};
 use crate::sync::back_off;
@@ -50,7 +53,7 @@ pub struct PagingCounts {
     pub shootdowns: AtomicU64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pool {
     /// Frames from here up have never been used. A frame is recycled before one is taken, so this is also the peak.
     untouched: u64,

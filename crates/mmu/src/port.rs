@@ -53,6 +53,17 @@ impl Port {
         Self { is_beside_harts: true, ..Self::new(space) }
     }
 
+    /// The same port, into the [twin](AddressSpace::twin) of its address space.
+    #[doc(hidden)]
+    pub fn twin(&self, space: Arc<AddressSpace>) -> Self {
+        Self {
+            observed: self.observed,
+            is_beside_harts: self.is_beside_harts,
+            log: self.log.clone(),
+            ..Self::new(space)
+        }
+    }
+
     /// Whether a cost model is listening.
     #[inline(always)]
     pub fn is_observed(&self) -> bool {
@@ -186,6 +197,7 @@ impl Port {
             self.space.memory().share();
             self.space.shoot_down(AddressSpace::ALL);
         }
+        self.space.note_written(addr, len);
         for (at, part) in addr.pieces(len as usize) {
             if word == 0 && self.entry(at).is_none() {
                 continue;

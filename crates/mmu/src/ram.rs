@@ -5,6 +5,8 @@
 //! locks are each accessed at one width only.
 #![allow(unsafe_code)]
 
+mod image;
+
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -13,6 +15,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use capsweep_isa::Target;
 use memmap2::{MmapMut, MmapOptions};
 
+pub(crate) use self::image::Image;
 use crate::files::GRAIN;
 use crate::granule::Granule;
 use crate::{Frame, GRANULE_SIZE, GRANULES_PER_PAGE, PAGE_SIZE, PhysAddr};
@@ -114,7 +117,7 @@ impl Ram {
         let frames = size / PAGE_SIZE;
         let tags = size as usize;
         let locks = tags + (size / GRANULE_SIZE) as usize;
-        let states = locks + (size / LOCK_SPAN * 8) as usize;
+        let states = (locks + (size / LOCK_SPAN * 8) as usize).next_multiple_of(GRAIN as usize);
         let mut mapping = MmapOptions::new().len(states + frames as usize * 8).no_reserve_swap().map_anon()?;
         // Frames are handed out in order, so huge pages waste little, and they spare the host most of its page faults
         // and TLB misses. The advice may be refused. Small guests stay below it, and so start quickly.

@@ -92,6 +92,11 @@ impl Mailbox {
         self.has_mail.load(Acquire)
     }
 
+    /// The ranges that [`collect`](Self::collect) would take.
+    pub fn peek(&self) -> Vec<Range<Addr>> {
+        self.mail.lock().ranges.clone()
+    }
+
     /// Takes the ranges that the hart must remove before it next uses its TLB.
     pub fn collect(self: &Arc<Self>) -> Vec<Range<Addr>> {
         let mut mail = self.mail.lock();

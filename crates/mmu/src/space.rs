@@ -1,6 +1,7 @@
 //! One process's address space: its regions, its page table, and the harts that cache it.
 
 mod cleaning;
+mod journal;
 mod metadata;
 mod paging;
 mod privileged;
@@ -14,6 +15,8 @@ use capsweep_cap::Capability;
 use capsweep_isa::Target;
 use parking_lot::{Mutex, RwLock};
 
+use self::journal::Notes;
+pub use self::journal::{Change, Contents, Journal, Verdict};
 use crate::guard::Guards;
 use crate::regions::{FileWindow, Regions};
 use crate::shootdown::{Mailbox, Roster};
@@ -43,6 +46,7 @@ pub struct AddressSpace {
     guards: RwLock<Guards>,
     witnesses: RwLock<Vec<Arc<dyn Witness>>>,
     is_witnessed: AtomicBool,
+    notes: Notes,
 }
 
 impl AddressSpace {
@@ -63,6 +67,30 @@ impl AddressSpace {
             guards: RwLock::default(),
             witnesses: RwLock::default(),
             is_witnessed: false.into(),
+            notes: Notes::default(),
+        }))
+    }
+
+    /// The same address space in `memory`, which was [frozen](Memory::freeze) from its own just now. The twin has no
+    /// harts, guards or witnesses. `None` if a file is mapped.
+    pub fn twin(&self, memory: Arc<Memory>) -> Option<Arc<Self>> {
+        let regions = self.regions.lock();
+        if regions.within(&Self::ALL).iter().any(Region::shows_file) {
+            return None;
+        }
+        Some(Arc::new(Self {
+            memory,
+            table: self.table.clone(),
+            regions: Mutex::new(regions.clone()),
+            metadata: Mutex::new(self.metadata.lock().clone()),
+            generation: self.generation.load(Acquire).into(),
+            code_version: self.code_version().into(),
+            roster: Arc::default(),
+            next_hart: self.next_hart.load(Relaxed).into(),
+            guards: RwLock::default(),
+            witnesses: RwLock::default(),
+            is_witnessed: false.into(),
+            notes: Notes::default(),
         }))
     }
 
@@ -137,6 +165,7 @@ impl AddressSpace {
         let mut regions = self.regions.lock();
         let old = regions.within(&range);
         self.check_limit(&regions, &old, std::slice::from_ref(&new))?;
+        self.note_remapped(&range);
         if !old.is_empty() {
             regions.remove(&range);
             self.drop_frames(range, &old);
@@ -189,6 +218,8 @@ impl AddressSpace {
         }
         regions.remove(&range);
         self.note_code_change(&old);
+        self.note_remapped(&range);
+        self.note_remapped(&destination);
         old.into_iter().for_each(|region| regions.insert(region.shifted(distance)));
         self.shoot_down(range);
         Ok(())
@@ -205,6 +236,9 @@ impl AddressSpace {
         let mut new = old.clone();
         new.iter_mut().for_each(|region| region.mapping.protection = protection);
         self.check_limit(&regions, &old, &new)?;
+        if old.iter().any(|region| (region.mapping.protection ^ protection).contains(Protection::EXECUTE)) {
+            self.note_remapped(&range);
+        }
         regions.remove(&range);
         new.into_iter().for_each(|region| regions.insert(region));
         for entry in self.pages(range.clone()) {
@@ -221,6 +255,7 @@ impl AddressSpace {
     }
 
     fn drop_frames(&self, range: Range<Addr>, old: &[Region]) {
+        self.note_remapped(&range);
         let droppable = self.pages(range.clone()).filter(|entry| !entry.get().is_metadata());
         let frames: Vec<_> = droppable.map(|entry| entry.replace(Default::default()).frame()).collect();
         self.note_code_change(old);
@@ -297,7 +332,11 @@ impl AddressSpace {
     }
 
     pub(crate) fn register(&self) -> (HartId, Arc<Mailbox>) {
-        (HartId(self.next_hart.fetch_add(1, Relaxed)), self.roster.open_mailbox())
+        (HartId(self.next_hart.fetch_add(1, Relaxed)), self.open_mailbox())
+    }
+
+    pub(crate) fn open_mailbox(&self) -> Arc<Mailbox> {
+        self.roster.open_mailbox()
     }
 
     fn observe(&self, events: &[Event]) {

@@ -106,6 +106,7 @@ impl Level {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct PageTable {
     root: Frame,
 }

@@ -84,6 +84,13 @@ impl Tlb {
         }
     }
 
+    /// The same entries, for another memory.
+    pub fn twin(&self, ram: &Ram) -> Self {
+        let mut twin = Self::new(self.generation, ram);
+        self.entries().for_each(|(page, pte)| twin.insert(page, pte));
+        twin
+    }
+
     #[inline(always)]
     fn index(page: Page) -> usize {
         page.0 as usize % ENTRIES

@@ -13,6 +13,7 @@ struct Window {
     lines: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Dram {
     /// 0 if the bandwidth has no limit.
     window_cycles: u64,

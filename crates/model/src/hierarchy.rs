@@ -47,6 +47,7 @@ impl Source {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Core {
     pub l1i: Cache,
     pub l1d: Cache,
@@ -57,6 +58,7 @@ pub(crate) struct Core {
     streams: Box<[u64]>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Hierarchy {
     pub config: ModelConfig,
     pub counters: Counters,

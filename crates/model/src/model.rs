@@ -23,6 +23,7 @@ pub struct Model {
     state: Mutex<State>,
 }
 
+#[derive(Clone)]
 struct State {
     memory: Hierarchy,
     pipelines: Vec<Pipeline>,
@@ -67,6 +68,11 @@ impl Model {
             wanted_memory_cycles: 0,
         };
         Ok(Self { engine, state: Mutex::new(state) })
+    }
+
+    /// A model with the same caches and counts that charges the tasks of `engine`.
+    pub fn twin(&self, engine: Engine) -> Self {
+        Self { engine, state: Mutex::new(self.state.lock().clone()) }
     }
 
     /// What has been counted so far.

@@ -13,6 +13,7 @@ struct Overlap {
     waited: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Pipeline {
     /// The instructions that the core has run.
     pub instructions: u64,

@@ -46,6 +46,12 @@ impl CpuMeter {
         })
     }
 
+    /// Goes on from the counts of the thread that its own is a copy of.
+    pub(crate) fn take_over(&self, original: &Self) {
+        self.thread.add(original.thread.ticks());
+        self.slices.store(original.slices.load(Relaxed), Relaxed);
+    }
+
     /// Runs the thread's task, and counts the time for which it is polled.
     pub async fn measure(self: Arc<Self>, task: impl Future<Output = ()>) {
         let mut task = pin!(task);

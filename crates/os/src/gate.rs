@@ -61,6 +61,11 @@ impl Gate {
         Some(hart)
     }
 
+    /// Looks at a hart that is here, without stopping the world.
+    pub(crate) fn with_parked<T>(&self, thread: u32, look: impl FnOnce(&Hart) -> T) -> Option<T> {
+        self.state.lock().parked.get(&thread).map(|hart| look(hart))
+    }
+
     /// Counts a thread with a new hart as running, unless the gate is shut.
     pub(crate) fn try_enter(&self) -> bool {
         let mut state = self.state.lock();

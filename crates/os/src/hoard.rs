@@ -53,6 +53,22 @@ impl Hoard {
         self.0.lock().filter = Some((guard, Port::new(space.clone()), space));
     }
 
+    /// Takes on the capabilities of `original`, in the same places. Those that nobody [adopts](Self::adopt) stay.
+    pub(crate) fn take_over(&self, original: &Self) {
+        let original = original.0.lock();
+        let slots = &mut *self.0.lock();
+        slots.capabilities.clone_from(&original.capabilities);
+        slots.vacant.clone_from(&original.vacant);
+        if let (Some((_, port, space)), Some((_, original_port, _))) = (&mut slots.filter, &original.filter) {
+            *port = original_port.twin(space.clone());
+        }
+    }
+
+    /// The twin of a capability in the hoard that this one has taken over. Each is adopted only once.
+    pub fn adopt(&self, original: &Hoarded) -> Hoarded {
+        Hoarded { hoard: self.clone(), index: original.index }
+    }
+
     /// Shows `visit` every tagged capability, and keeps its changes.
     pub fn visit(&self, visit: impl FnMut(&mut Capability)) {
         self.0.lock().capabilities.iter_mut().filter(|capability| capability.is_tagged()).for_each(visit);

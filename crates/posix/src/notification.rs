@@ -46,6 +46,12 @@ impl Notification {
         Ok(Self::Signal { signal: A::signal(header.number).ok_or(Errno::EINVAL)?, thread, value: Some(value) })
     }
 
+    /// The same, in the copy of its process that a snapshot has.
+    pub(crate) fn twin(&self, twin: &Process) -> Self {
+        let Self::Signal { signal, thread, value } = self else { return Self::Nothing };
+        Self::Signal { signal: *signal, thread: *thread, value: value.as_ref().map(|value| twin.hoard().adopt(value)) }
+    }
+
     /// Sends the signal, if that is what was asked for. It is lost if its thread has gone or its queue is full.
     pub fn signal(&self, process: &Process, origin: Origin) {
         if let Self::Signal { signal, thread, value } = self {

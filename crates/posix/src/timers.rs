@@ -7,7 +7,7 @@ use std::time::Duration;
 use capsweep_cap::Capability;
 use capsweep_engine::{Condition, Engine, Role};
 use capsweep_io::Errno;
-use capsweep_os::{Attachment, Origin, Place, Pointer, Process, Signal, Thread};
+use capsweep_os::{Attachment, Origin, Place, Pointer, Process, Signal, SnapshotError, Thread};
 use futures_lite::FutureExt;
 use parking_lot::Mutex;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -41,6 +41,17 @@ struct Timers {
 }
 
 impl Attachment for Timers {
+    fn pass_to_twin(&self, twin: &Arc<Process>) -> Result<(), SnapshotError> {
+        let State { timers, has_task } = &*self.state.lock();
+        let copy = |(&id, timer): (_, &Timer)| (id, Timer { notification: timer.notification.twin(twin), ..*timer });
+        let state = State { timers: timers.iter().map(copy).collect(), has_task: *has_task };
+        twin.attach(Self { state: Mutex::new(state), changed: Condition::new() });
+        if *has_task {
+            twin.engine().spawn("timers", Role::Host, serve(twin.clone()));
+        }
+        Ok(())
+    }
+
     /// An alarm outlasts `exec`, and the guest's own timers do not.
     fn pass_on(&self, successor: &Arc<Process>) {
         let Some(alarm) = self.state.lock().timers.remove(&REAL) else { return };

@@ -81,6 +81,21 @@ impl BetweenPhases<'_> {
         child.unmapped.set(parent.unmapped.get());
         Arc::new(child)
     }
+
+    /// The revoker of a twin machine, which has no [background task](Revoker::has_task) yet.
+    pub fn twin(&self, space: Arc<AddressSpace>, engine: Engine, statistics: Arc<Mutex<Statistics>>) -> Arc<Revoker> {
+        let original = self.revoker;
+        let twin = Revoker {
+            phase: Lock::new(*self.phase),
+            epoch: original.epoch().0.into(),
+            completed: original.completed().0.into(),
+            requested: original.requested.load(SeqCst).into(),
+            current: Mutex::new(original.current.lock().clone()),
+            ..Revoker::assemble(original.strategy.replicate(), space, engine, statistics)
+        };
+        twin.unmapped.set(original.unmapped.get());
+        Arc::new(twin)
+    }
 }
 
 impl Revoker {
@@ -190,6 +205,11 @@ impl Revoker {
         self.requested.load(SeqCst) > self.completed().0
     }
 
+    /// Whether the background task has been started.
+    pub fn has_task(&self) -> bool {
+        self.has_task.load(SeqCst)
+    }
+
     /// A port for a sweeper, which may be on another host thread than the harts.
     pub(crate) fn background_port(&self) -> Port {
         let space = self.space.clone();
@@ -292,6 +312,11 @@ impl Revoker {
     /// Waits for the step that is under way, and holds off the next.
     pub async fn between_phases(&self) -> BetweenPhases<'_> {
         BetweenPhases { revoker: self, phase: self.phase.lock().await }
+    }
+
+    /// Holds off the next step, unless one is under way.
+    pub fn try_between_phases(&self) -> Option<BetweenPhases<'_>> {
+        Some(BetweenPhases { revoker: self, phase: self.phase.try_lock()? })
     }
 
     /// The process has ended: no further step is taken, and the background task ends.

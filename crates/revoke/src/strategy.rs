@@ -15,8 +15,8 @@ use crate::{Block, Demand, Disposal, Epoch, Inlined, Pass, Profile, SettingError
 /// [collector](Self::collector). The methods after those each ask one of the parts, so a strategy overrides one only to
 /// change a single step, or when its design is too small to be worth a part of its own.
 ///
-/// A strategy must be [`Clone`]: each machine starts with a clone, and so does the child of a `fork`. Mark an `impl`
-/// that has `async` methods with [`macro@async_trait`].
+/// A strategy must be [`Clone`]: each machine starts with a clone, and so do a snapshot and the child of a `fork`.
+/// Mark an `impl` that has `async` methods with [`macro@async_trait`].
 #[async_trait]
 pub trait Strategy: Inlined + Send + Sync + 'static {
     /// Its name, and what it promises and needs. [`Profile::made_of`] takes the last two from the parts.

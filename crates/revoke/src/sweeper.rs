@@ -192,6 +192,7 @@ impl Sweeper {
             }
         }
         pinned.strip();
+        space.note_swept(entry.page());
         self.log_work(Routine::HoldPage, plan.mode);
         self.port.log(Event::SweepStrip { frame: pinned.frame(), mode: plan.mode });
         self.tag_free.push(entry.page());
@@ -343,6 +344,7 @@ impl Sweeper {
         if claim.revoke_if(addr, |capability| self.revokes(capability, place)) {
             self.port.log(Event::SweepStore { addr, mode });
             self.tally.capabilities_revoked += 1;
+            self.space().note_swept(page);
         }
     }
 

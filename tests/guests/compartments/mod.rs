@@ -5,7 +5,7 @@ mod examples;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use capsweep::{Capability, EngineKind, Machine, Perms, Program, Registers, Settings, Stop};
+use capsweep::{Capability, EngineKind, Error, Machine, Perms, Program, Registers, Settings, SnapshotError, Stop};
 
 use crate::harness::{SAFE_STRATEGIES, checked, on_both_engines};
 
@@ -130,4 +130,23 @@ fn compartment_cannot_read_its_caller_s_registers_or_leave_its_own() {
         assert_eq!((returned.x, returned.f, returned.fcsr), (expected, floats, caller.fcsr));
         assert_finishes(&mut machine);
     }
+}
+
+#[test]
+fn a_snapshot_can_be_taken_between_calls_to_compartments() {
+    let mut original = machine("calls", checked("cheriot", EngineKind::Sim));
+    let mut run_until = |is_inside: bool| loop {
+        assert_eq!(original.run_for(11), Stop::BudgetSpent);
+        match original.snapshot() {
+            Ok(snapshot) if !is_inside => return Some(snapshot),
+            Err(Error::Snapshot(SnapshotError::InCompartment { .. })) if is_inside => return None,
+            Ok(_) | Err(Error::Snapshot(SnapshotError::InCompartment { .. })) => {}
+            Err(error) => panic!("{error}"),
+        }
+    };
+    run_until(true);
+    let mut twin = run_until(false).unwrap().machine().unwrap();
+    assert_finishes(&mut original);
+    assert_finishes(&mut twin);
+    assert_eq!(twin.report().elapsed, original.report().elapsed);
 }

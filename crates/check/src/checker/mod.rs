@@ -115,6 +115,14 @@ impl Checker {
         })
     }
 
+    /// A checker that knows what this one does, and has no process yet.
+    fn copy(&self) -> Arc<Self> {
+        let copy = Self::with_books(self.coverage, self.books.lock().clone());
+        copy.barrier.store(self.barrier.load(SeqCst), SeqCst);
+        copy.has_pools.store(self.has_pools.load(SeqCst), SeqCst);
+        copy
+    }
+
     #[inline]
     fn subject(&self) -> &Subject {
         self.subject.get().expect("a monitor is attached before anything else is asked of it")
@@ -227,12 +235,13 @@ fn is_usable(capability: Capability) -> bool {
 #[async_trait]
 impl Monitor for Checker {
     fn fork(self: Arc<Self>) -> Arc<dyn Monitor> {
-        let mut books = self.books.lock().clone();
-        books.ledger.forget_harts();
-        let child = Self::with_books(self.coverage, books);
-        child.barrier.store(self.barrier.load(SeqCst), SeqCst);
-        child.has_pools.store(self.has_pools.load(SeqCst), SeqCst);
+        let child = self.copy();
+        child.books.lock().ledger.forget_harts();
         child
+    }
+
+    fn twin(self: Arc<Self>) -> Arc<dyn Monitor> {
+        self.copy()
     }
 
     fn for_new_image(self: Arc<Self>) -> Arc<dyn Monitor> {

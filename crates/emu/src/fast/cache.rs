@@ -108,6 +108,7 @@ pub(super) enum DdcTrust {
 }
 
 /// One hart's translations.
+#[derive(Clone)]
 pub(crate) struct Cache {
     /// The first is where unlinked branches lead.
     pub(super) ops: Vec<Op>,

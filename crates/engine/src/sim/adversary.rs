@@ -18,6 +18,7 @@ const LONGEST_SLICES: [u64; 3] = [2, 8, 32];
 /// The director of [`Schedule::Adversarial`](crate::Schedule::Adversarial).
 ///
 /// Stored seeds rely on the order in which it draws its random numbers.
+#[derive(Clone)]
 pub struct Adversary {
     random: Random,
     longest_burst: u64,
@@ -33,7 +34,7 @@ pub struct Adversary {
     paces: BTreeMap<TaskId, Pace>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pace {
     /// The task's weight in the choice; 0 until drawn.
     speed: u64,
@@ -59,6 +60,10 @@ impl Adversary {
 }
 
 impl Director for Adversary {
+    fn twin(&self) -> Option<Box<dyn Director>> {
+        Some(Box::new(self.clone()))
+    }
+
     fn choose(&mut self, scene: Scene<'_>) -> Option<TaskId> {
         let raced = self.previous.filter(|_| std::mem::take(&mut self.racing));
         for task in scene.tasks() {

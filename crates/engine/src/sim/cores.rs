@@ -20,6 +20,7 @@ struct Core {
 /// Runnable tasks, the one whose clock is furthest behind first. A task's clock stands still while it is in one.
 type Queue = BTreeSet<(u64, TaskId)>;
 
+#[derive(Clone)]
 pub(super) struct Cores {
     cores: Vec<Core>,
     /// The tasks that wait for a core, by [`Group`].

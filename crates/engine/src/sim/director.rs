@@ -22,6 +22,11 @@ pub trait Director: Send {
 
     /// A task has stopped running.
     fn turn_ends(&mut self, task: TaskId, how: TurnEnd);
+
+    /// A director that would decide as this one will, if there can be such.
+    fn twin(&self) -> Option<Box<dyn Director>> {
+        None
+    }
 }
 
 /// A place where a task can be preempted.

@@ -9,6 +9,7 @@ mod config;
 mod cores;
 mod director;
 mod tasks;
+mod twin;
 
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
@@ -56,6 +57,8 @@ struct State {
     guest_random: Random,
     slice_random: Random,
     external_waits: usize,
+    /// The tasks of a twin that have not been given their futures yet.
+    vacancies: Vec<TaskId>,
     stopped: bool,
 }
 
@@ -167,6 +170,7 @@ impl Sim {
             turn: None,
             cpu_time: [0; Role::COUNT],
             external_waits: 0,
+            vacancies: Vec::new(),
             stopped: false,
         };
         Self {
@@ -183,7 +187,7 @@ impl Sim {
     pub(crate) fn spawn(self: &Arc<Self>, name: String, role: Role, group: Group, future: BoxedFuture, handle: Task) {
         let mut state = self.state.lock();
         if !state.stopped {
-            let id = state.add_task(name, role, group, self.now());
+            let id = state.take_vacancy(&name).unwrap_or_else(|| state.add_task(name, role, group, self.now()));
             state.tasks[id].body = Some(Body { future, waker: self.waker(id), handle });
             self.reconsider();
         }

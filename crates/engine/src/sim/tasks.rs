@@ -65,6 +65,12 @@ impl Tasks {
         id
     }
 
+    /// The same tasks, without their bodies.
+    pub(super) fn vacated(&self) -> Self {
+        let vacate = |(&id, task): (_, &SimTask)| (id, SimTask { name: task.name.clone(), body: None, ..*task });
+        Self { live: self.live.iter().map(vacate).collect(), spawned: self.spawned }
+    }
+
     pub(super) fn remove(&mut self, id: TaskId) -> Option<SimTask> {
         self.live.remove(&id)
     }

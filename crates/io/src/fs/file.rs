@@ -98,6 +98,11 @@ impl Directory {
         Self { folder: files.0.held.hold(path), files, listing: Mutex::default() }
     }
 
+    /// The same folder of `files`, at the same place in the same listing.
+    pub fn twin(&self, files: &FileSystem) -> Self {
+        Self { listing: Mutex::new(self.listing.lock().clone()), ..Self::new(self.path(), files.clone()) }
+    }
+
     pub fn path(&self) -> PathBuf {
         self.folder.path()
     }

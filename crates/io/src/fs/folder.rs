@@ -34,6 +34,11 @@ impl Private {
         self.made().map(|(_, folder)| folder.path())
     }
 
+    /// Whether it has been used.
+    pub fn exists(&self) -> bool {
+        self.folder.get().is_some_and(Result::is_ok)
+    }
+
     fn made(&self) -> Result<&(Dir, TempDir), Errno> {
         let create = || {
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);

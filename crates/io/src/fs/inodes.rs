@@ -13,7 +13,7 @@ use crate::{FileKind, Stat};
 #[derive(Debug)]
 pub(super) struct Inodes {
     /// In a repeatable run: the time of every folder, and of every file that the guest has written.
-    fixed_time: Option<Duration>,
+    pub fixed_time: Option<Duration>,
     known: Mutex<Known>,
 }
 
@@ -97,6 +97,19 @@ impl Inodes {
         }
         inode.uncounted_links += links;
         known.insert(Identity::of(copy), inode);
+    }
+
+    /// Knows what `original` does, with each of the `copies` in the place of the file that it was made of.
+    pub fn take_over(&self, original: &Self, copies: &[(Identity, Identity)]) {
+        let original = original.known.lock();
+        let mut by_host_identity = original.by_host_identity.clone();
+        let moved: Vec<_> = copies.iter().map(|(from, to)| (*to, by_host_identity.remove(from))).collect();
+        for (copy, inode) in moved {
+            // The host may have given the copy the number of a file that was deleted.
+            by_host_identity.remove(&copy);
+            by_host_identity.extend(inode.map(|inode| (copy, inode)));
+        }
+        *self.known.lock() = Known { by_host_identity, count: original.count };
     }
 
     fn inode(&self, metadata: &Metadata, last_use: Use) -> Inode {

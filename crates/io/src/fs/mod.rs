@@ -13,10 +13,12 @@ mod open;
 mod refusal;
 mod sandbox;
 mod scratch;
+mod twin;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, Metadata};
 use capsweep_engine::Engine;
@@ -39,6 +41,7 @@ pub use refusal::Refusal;
 use refusal::Refusals;
 pub use sandbox::{Follow, GrantError};
 use sandbox::{Place, Sandbox, TEMPORARY};
+pub(crate) use twin::FileCopier;
 
 use crate::device::Device;
 use crate::host::Reactor;
@@ -74,8 +77,14 @@ struct Shared {
 }
 
 impl FileSystem {
-    pub(crate) fn new(engine: Engine, config: &IoConfig, reactor: Option<Arc<Reactor>>) -> Result<Self, GrantError> {
-        let inodes = Arc::new(Inodes::new((!engine.is_parallel()).then(|| engine.wall_clock())));
+    /// In a repeatable run, all that the guest writes has the `fixed_time`.
+    pub(crate) fn new(
+        engine: Engine,
+        config: &IoConfig,
+        fixed_time: Option<Duration>,
+        reactor: Option<Arc<Reactor>>,
+    ) -> Result<Self, GrantError> {
+        let inodes = Arc::new(Inodes::new(fixed_time));
         let sandbox = Sandbox::new(config, &inodes)?;
         let start = match config.working_directory.as_ref().or(config.folders.first()) {
             Some(path) => path.canonicalize().map_err(|cause| GrantError::new(path, cause))?,
@@ -88,7 +97,15 @@ impl FileSystem {
     }
 
     pub(crate) fn start(&self) -> HeldFolder {
-        self.0.held.hold(self.0.start.clone())
+        self.hold(self.0.start.clone())
+    }
+
+    pub(crate) fn hold(&self, folder: PathBuf) -> HeldFolder {
+        self.0.held.hold(folder)
+    }
+
+    pub(crate) fn fixed_time(&self) -> Option<Duration> {
+        self.0.inodes.fixed_time
     }
 
     /// The host folder behind the guest's private `/tmp`, if there is anything in it. It outlives the machine then.

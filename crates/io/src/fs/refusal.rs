@@ -40,7 +40,7 @@ pub(crate) struct Refusals {
     is_quiet: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Log {
     /// The first of each kind.
     noted: Vec<Refusal>,
@@ -59,6 +59,11 @@ impl Refusals {
         if is_first && !self.is_quiet && would_help() {
             log.noted.push(refusal);
         }
+    }
+
+    /// Does not repeat what `original` has noted.
+    pub fn take_over(&self, original: &Self) {
+        *self.log.lock() = original.log.lock().clone();
     }
 
     pub fn take(&self) -> Option<Refusal> {

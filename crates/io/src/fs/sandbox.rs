@@ -87,6 +87,12 @@ impl Sandbox {
         }
     }
 
+    /// Every folder, with the guest's path for it.
+    pub fn folders(&self) -> impl Iterator<Item = (&Path, &Folder)> {
+        let granted = self.granted.iter().map(|(path, folder)| (path.as_path(), folder));
+        granted.chain([(Path::new(TEMPORARY), &self.temporary)])
+    }
+
     pub fn log(&self, path: &Path, access: Access) {
         if let Some(log) = &self.log
             && self.granted.iter().any(|(root, _)| path.starts_with(root))

@@ -37,6 +37,8 @@ struct State {
     linked: HashSet<Identity>,
     /// Who has each original open.
     readers: HashMap<Identity, Vec<Weak<HostFile>>>,
+    /// A name of each original that has been opened.
+    opened_as: HashMap<Identity, PathBuf>,
 }
 
 impl State {
@@ -81,9 +83,26 @@ impl Scratch {
         let identity = Identity::of(&Metadata::from_file(&file)?);
         let reader = HostFile::new(file, !state.is_copied(path));
         if reader.is_original() {
+            state.opened_as.insert(identity, path.to_owned());
             push_weak(state.readers.entry(identity).or_default(), Arc::downgrade(&reader));
         }
         Ok(reader)
+    }
+
+    /// The folders that hold its changes.
+    pub fn private_folders(&self) -> [&Private; 2] {
+        [&self.copy, &self.spare_links]
+    }
+
+    /// Looks up what `original` does in the private folders, which have been copied from its own.
+    pub fn take_over(&self, original: &Self) {
+        let State { copied, linked, .. } = &*original.state.lock();
+        *self.state.lock() = State { copied: copied.clone(), linked: linked.clone(), ..State::default() };
+    }
+
+    /// The path by which an original was opened.
+    pub fn opened_as(&self, file: Identity) -> Option<PathBuf> {
+        self.state.lock().opened_as.get(&file).cloned()
     }
 
     /// Turns the listing of an original folder into what the guest has made of it.
@@ -176,7 +195,7 @@ impl Scratch {
 }
 
 /// Copies a file's bytes, and leaves its holes as holes.
-fn copy_contents(from: &File, mut to: &File) -> io::Result<()> {
+pub(super) fn copy_contents(from: &File, mut to: &File) -> io::Result<()> {
     to.set_len(from.metadata()?.len())?;
     let mut end = 0;
     loop {

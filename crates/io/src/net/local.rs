@@ -67,6 +67,11 @@ impl Table {
 }
 
 impl Names {
+    /// A table without names that hands out the same ports next.
+    pub fn unbound_twin(&self) -> Self {
+        Self(Mutex::new(Table { last_port: self.0.lock().last_port, ..Table::default() }))
+    }
+
     fn bind(&self, address: Address, shares: bool) -> Result<Arc<Binding>, Errno> {
         let mut table = self.0.lock();
         if table.bindings.len() >= table.tidy_at {

@@ -12,8 +12,10 @@ use super::Mmu;
 use crate::fault::check_alignment;
 use crate::{Access, Addr, GRANULE_SIZE, MemoryFault, Word};
 
+/// What a load-reserved has seen.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reservation {
+#[allow(missing_docs, reason = "others only keep it, and hand it back")]
+pub enum Reservation {
     Data { addr: Addr, size: u64, value: u64 },
     Capability { addr: Addr, value: Capability },
 }
@@ -131,6 +133,16 @@ impl Mmu {
         let old = self.store_cap_if(addr, new, by, holds)?;
         self.reservation = None;
         Ok(holds(old))
+    }
+
+    /// The reservation, which stays.
+    pub fn reservation(&self) -> Option<Reservation> {
+        self.reservation
+    }
+
+    /// Replaces the reservation.
+    pub fn set_reservation(&mut self, reservation: Option<Reservation>) {
+        self.reservation = reservation;
     }
 
     /// Breaks the reservation, as a trap or a pause does.

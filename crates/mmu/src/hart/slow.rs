@@ -20,7 +20,9 @@ impl Mmu {
         if self.ram.is_file(pte.frame()) {
             self.borrow(addr, pte.frame(), access)?;
         }
-        self.tlb.insert(addr.page(), pte);
+        if !self.space.note_use(addr.page(), pte) {
+            self.tlb.insert(addr.page(), pte);
+        }
         Ok(pte)
     }
 

@@ -86,6 +86,9 @@ impl AddressSpace {
         let mut frame = original;
         if !self.memory.is_mapped_once(original) {
             frame = self.copy_of(original)?;
+            if self.memory.ram.is_file(original) {
+                self.note_written(entry.page().start(), PAGE_SIZE);
+            }
             let (from, to) = (original.at(0), frame.at(0));
             self.observe(&[Event::Load { addr: from, len: WHOLE_PAGE }, Event::Store { addr: to, len: WHOLE_PAGE }]);
             // No hart may still read the original once another writes the copy.
@@ -109,6 +112,7 @@ impl AddressSpace {
                 continue;
             }
             region.mapping.sharing = Sharing::Shared;
+            self.note_remapped(&region.range);
             for entry in self.pages(region.range.clone()) {
                 let Some(pinned) = entry.pin() else { continue };
                 let frame = pinned.frame();

@@ -62,6 +62,7 @@ impl AddressSpace {
 
     /// Writes bytes, and clears the tags over them.
     pub fn write(&self, addr: Addr, bytes: &[u8]) -> Result<(), MemoryFault> {
+        self.note_written(addr, bytes.len() as u64);
         for (at, part) in addr.pieces(bytes.len()) {
             let (entry, pinned) = self.writable(at)?;
             self.reach(&pinned, at, Access::Write, |place| self.memory.write(place, &bytes[part]))?;
@@ -113,6 +114,7 @@ impl AddressSpace {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }
         self.reach(&pinned, addr, Access::Write, |place| self.memory.write_cap(place, capability))?;
+        self.note_written(addr, GRANULE_SIZE);
         if capability.is_tagged() {
             // No shootdown waits for this writer, so a revoker may have cleared the bit in between.
             dirty();

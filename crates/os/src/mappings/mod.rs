@@ -377,16 +377,7 @@ impl Mappings {
 
     /// The mappings of a child, whose `space` has just been forked from this one's.
     pub fn fork(&self, space: Arc<AddressSpace>) -> Result<Self, Errno> {
-        let areas = self.areas.clone();
-        let reservations = self.reservations.clone();
-        let mut child = Self {
-            space,
-            areas,
-            reservations,
-            data_segment: self.data_segment.clone(),
-            stripped_by_fork: self.stripped_by_fork.clone(),
-            ..*self
-        };
+        let mut child = self.twin(space);
         for (range, area) in self.areas.iter() {
             match area.inheritance {
                 Inheritance::Contents => {}
@@ -395,6 +386,18 @@ impl Mappings {
             }
         }
         Ok(child)
+    }
+
+    /// The same records, for a copy of the address space.
+    pub(crate) fn twin(&self, space: Arc<AddressSpace>) -> Self {
+        Self {
+            space,
+            areas: self.areas.clone(),
+            reservations: self.reservations.clone(),
+            data_segment: self.data_segment.clone(),
+            stripped_by_fork: self.stripped_by_fork.clone(),
+            ..*self
+        }
     }
 }
 

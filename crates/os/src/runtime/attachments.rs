@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::runtime::process::Process;
+use crate::runtime::twin::SnapshotError;
 
 /// State that lasts as long as a process's image.
 pub trait Attachment: Any + Send + Sync {
@@ -11,6 +12,9 @@ pub trait Attachment: Any + Send + Sync {
     fn fork(&self) -> Option<Arc<dyn Attachment>> {
         None
     }
+
+    /// Gives the same state to `twin`, the copy of its process in a snapshot, and spawns its tasks again there.
+    fn pass_to_twin(&self, twin: &Arc<Process>) -> Result<(), SnapshotError>;
 
     /// A new image has taken this one's place, and has not run yet.
     fn pass_on(&self, _successor: &Arc<Process>) {}
@@ -37,14 +41,27 @@ impl Process {
     }
 }
 
+/// State that lasts as long as a thread.
+pub trait ThreadAttachment: Any + Send + Sync {
+    /// The same state, for the thread's copy in `twin`. The thread is between two instructions, and not confined.
+    fn twin(&self, twin: &Arc<Process>) -> Box<dyn ThreadAttachment>;
+}
+
 #[derive(Default)]
-pub(crate) struct ThreadAttachments(Vec<Box<dyn Any + Send + Sync>>);
+pub(crate) struct ThreadAttachments(Vec<Box<dyn ThreadAttachment>>);
 
 impl ThreadAttachments {
-    pub(crate) fn get<T: Any + Send + Sync + Default>(&mut self) -> &mut T {
-        if !self.0.iter().any(|state| state.is::<T>()) {
+    pub(crate) fn get<T: ThreadAttachment + Default>(&mut self) -> &mut T {
+        if !self.0.iter().any(|state| (&**state as &dyn Any).is::<T>()) {
             self.0.push(Box::new(T::default()));
         }
-        self.0.iter_mut().find_map(|state| state.downcast_mut()).expect("it has just been added")
+        self.0
+            .iter_mut()
+            .find_map(|state| (&mut **state as &mut dyn Any).downcast_mut())
+            .expect("it has just been added")
+    }
+
+    pub(crate) fn twin(&self, twin: &Arc<Process>) -> Self {
+        Self(self.0.iter().map(|state| state.twin(twin)).collect())
     }
 }

@@ -68,6 +68,12 @@ pub(crate) struct Control {
 }
 
 impl Control {
+    /// That of a halted machine's twin. A cancellation is meant for the original alone.
+    pub fn twin(&self) -> Self {
+        let reasons = self.reasons.lock().iter().filter(|reason| **reason != Halt::Cancelled).cloned().collect();
+        Self { reasons: Mutex::new(reasons), ..Self::default() }
+    }
+
     #[inline]
     pub fn may_run(&self, thread: u32) -> bool {
         [EVERYBODY, thread].contains(&self.may_run.load(SeqCst))

@@ -12,6 +12,11 @@ pub(crate) struct Fuel {
 }
 
 impl Fuel {
+    pub(crate) fn twin(&self) -> Self {
+        let copy = |count: &AtomicU64| count.load(SeqCst).into();
+        Self { limit: copy(&self.limit), granted: copy(&self.granted), retired: copy(&self.retired) }
+    }
+
     pub(crate) fn retired(&self) -> u64 {
         self.retired.load(SeqCst)
     }

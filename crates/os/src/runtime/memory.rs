@@ -78,7 +78,9 @@ impl Thread {
     /// Writes `bytes` to the guest, which clears the tags over them.
     pub fn write_bytes(&mut self, pointer: impl Place, bytes: &[u8]) -> Result<(), Errno> {
         let pointer = pointer.get(self);
-        let mut pieces = self.check(pointer, bytes.len() as u64, Perms::STORE)?.pieces(bytes.len());
+        let start = self.check(pointer, bytes.len() as u64, Perms::STORE)?;
+        self.process.space().note_written(start, bytes.len() as u64);
+        let mut pieces = start.pieces(bytes.len());
         pieces.try_for_each(|(at, part)| self.access(|mmu| mmu.write(at, &bytes[part.clone()], pointer)))
     }
 
@@ -120,6 +122,7 @@ impl Thread {
     pub fn update_u32(&mut self, pointer: impl Place, change: impl Fn(u32) -> Option<u32>) -> Result<u32, Errno> {
         let pointer = pointer.get(self);
         let addr = self.check(pointer, 4, Perms::LOAD | Perms::STORE)?;
+        self.process.space().note_written(addr, 4);
         self.access(|mmu| mmu.update(addr, pointer, &change))
     }
 
@@ -167,6 +170,7 @@ impl Thread {
         perms.set(Perms::STORE_CAP, value.is_tagged());
         perms.set(Perms::STORE_LOCAL, value.is_tagged() && !value.permits(Perms::GLOBAL));
         let addr = self.check(pointer, Capability::BYTES, perms)?;
+        self.process.space().note_written(addr, Capability::BYTES);
         self.access(|mmu| mmu.store_cap::<true>(addr, value, || pointer))
     }
 }

@@ -23,6 +23,11 @@ pub trait Monitor: Send + Sync {
         self.fork()
     }
 
+    /// The monitor for its process in a snapshot.
+    fn twin(self: Arc<Self>) -> Arc<dyn Monitor> {
+        self.fork()
+    }
+
     /// The process has been made, and has no hart yet. This is the time to give its address space a guard or a witness.
     fn attach(self: Arc<Self>, _process: &Arc<Process>) {}
 

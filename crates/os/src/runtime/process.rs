@@ -1,5 +1,6 @@
 //! A process: its image, and what its threads share.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -23,6 +24,7 @@ use crate::pointers::PointerModel;
 use crate::report::FaultReport;
 use crate::runtime::debugging::Debugging;
 use crate::runtime::image::ProcessImage;
+use crate::runtime::rest::Rest;
 use crate::runtime::seams::{Diagnosis, Personality, Warden};
 use crate::runtime::system::System;
 use crate::signals::{Signal, Signals};
@@ -46,6 +48,7 @@ pub struct Process {
     /// Present while a debugger is attached.
     pub(crate) debugging: Mutex<Option<Debugging>>,
     pub(crate) gate: Gate,
+    pub(crate) resting: Mutex<BTreeMap<u32, Rest>>,
     /// How many threads run guest code.
     pub(crate) threads: AtomicU32,
     pub(crate) span: tracing::Span,
@@ -95,6 +98,7 @@ impl Process {
             signals: Arc::new(signals),
             debugging: Mutex::default(),
             gate: Gate::default(),
+            resting: Mutex::default(),
             threads: 0.into(),
             span: tracing::debug_span!(parent: &system.span, "process", id),
             is_replaced: false.into(),

@@ -59,6 +59,7 @@ pub struct HeapSample {
 }
 
 /// The lowest and the highest sample of each stretch of time, so that thinning them out loses no peak.
+#[derive(Clone)]
 struct HeapHistory {
     stretch_bits: u32,
     extremes: Vec<[HeapSample; 2]>,
@@ -87,7 +88,7 @@ impl HeapHistory {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Marks {
     /// What the regions that have ended took. `None` until one begins.
     region: Option<Usage>,
@@ -106,6 +107,16 @@ impl Default for Recording {
     fn default() -> Self {
         let heap = HeapHistory { stretch_bits: FIRST_STRETCH_BITS, extremes: Vec::new() };
         Self { marks: Mutex::default(), heap: Mutex::new(heap), next_sample: 0.into() }
+    }
+}
+
+impl Recording {
+    pub(crate) fn twin(&self) -> Self {
+        Self {
+            marks: Mutex::new(self.marks.lock().clone()),
+            heap: Mutex::new(self.heap.lock().clone()),
+            next_sample: self.next_sample.load(Relaxed).into(),
+        }
     }
 }
 

@@ -160,7 +160,7 @@ impl From<MapError> for StartError {
 /// A machine. It starts halted; [`resume`](Self::resume) it, and [`shut it down`](Self::shut_down) in the end.
 pub struct System {
     pub(crate) engine: Engine,
-    pub(crate) services: Box<dyn Services>,
+    pub(crate) services: Arc<dyn Services>,
     pub(crate) span: tracing::Span,
     pub(crate) memory: Arc<Memory>,
     pub(crate) statistics: Arc<Mutex<Statistics>>,
@@ -181,8 +181,8 @@ pub struct System {
     pub(crate) recording: Recording,
     /// The strategy before any use. Each new image gets a copy.
     pub(crate) fresh_strategy: Box<dyn Strategy>,
-    next_id: AtomicU32,
-    warnings: Mutex<Vec<String>>,
+    pub(crate) next_id: AtomicU32,
+    pub(crate) warnings: Mutex<Vec<String>>,
 }
 
 impl System {
@@ -205,7 +205,7 @@ impl System {
         let system = Arc::new(Self {
             io: Io::new(engine.clone(), options.io.clone())?,
             engine,
-            services: Box::new(services),
+            services: Arc::new(services),
             span: tracing::debug_span!("machine"),
             memory,
             statistics: Arc::new(Mutex::new(statistics)),
@@ -234,6 +234,11 @@ impl System {
     #[inline]
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// What it was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// Whether `id` is a child that is running or has not been waited for.

@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use crate::cpu_time::CpuMeter;
 use crate::pointers::PointerModel;
-use crate::runtime::attachments::ThreadAttachments;
+use crate::runtime::attachments::{ThreadAttachment, ThreadAttachments};
 use crate::runtime::control::Halt;
 use crate::runtime::delivery::{deliver, on_trap};
 use crate::runtime::hosts_call::HostsCall;
@@ -30,7 +30,7 @@ pub struct Thread {
     hart: Option<Box<Hart>>,
     /// `None` for a helper.
     signals: Option<ThreadSignals>,
-    attachments: ThreadAttachments,
+    pub(crate) attachments: ThreadAttachments,
     is_confined: bool,
     pub(crate) cpu: Arc<CpuMeter>,
     has_exited: bool,
@@ -46,11 +46,15 @@ impl Process {
     /// A hart with null registers, in the current load generation.
     pub fn new_hart(&self) -> Hart {
         let mut hart = Hart::new(Mmu::new(self.space().clone()), self.revoker().profile().format());
+        self.connect_clock(&mut hart);
+        hart
+    }
+
+    pub(crate) fn connect_clock(&self, hart: &mut Hart) {
         if !self.engine().is_parallel() {
             let engine = self.engine().clone();
             hart.set_clock(move || engine.now());
         }
-        hart
     }
 }
 
@@ -113,7 +117,8 @@ impl Thread {
     }
 
     /// Gives it a task. Unless it is the machine's first, [share the memory](Self::share_memory) before.
-    pub fn spawn(self) {
+    pub fn spawn(mut self) {
+        self.begin_rest();
         let engine = self.engine().clone();
         let name = format!("thread {}", self.id);
         let span = tracing::debug_span!(parent: &self.process.span, "thread", id = self.id);
@@ -161,12 +166,12 @@ impl Thread {
     }
 
     /// Its state of type `T`, which is made on first use.
-    pub fn attachment<T: std::any::Any + Send + Sync + Default>(&mut self) -> &mut T {
+    pub fn attachment<T: ThreadAttachment + Default>(&mut self) -> &mut T {
         self.attachments.get()
     }
 
     /// The same, with its process and its hart.
-    pub fn parts_with<T: std::any::Any + Send + Sync + Default>(&mut self) -> (&Arc<Process>, &mut Hart, &mut T) {
+    pub fn parts_with<T: ThreadAttachment + Default>(&mut self) -> (&Arc<Process>, &mut Hart, &mut T) {
         let hart = self.hart.as_mut().expect("a thread has its hart unless it is borrowed by `wait`");
         (&self.process, hart, self.attachments.get())
     }
@@ -231,9 +236,12 @@ impl Thread {
 
     async fn run(mut self) {
         self.resume().await;
+        self.end_rest();
         while !self.has_exited && self.process.end().is_none() && !self.is_abandoned_call() {
             if self.process.gate.is_shut() || !self.may_run() {
+                self.begin_rest();
                 self.wait("the world to go on", future::ready(())).await;
+                self.end_rest();
             } else if self.signals().is_pending() {
                 deliver(&mut self).await;
             } else if self.is_stepping() {
@@ -368,11 +376,14 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
+        self.end_rest();
         self.attachments = ThreadAttachments::default();
+        // Whoever has stopped the world must not find it among the threads.
+        let is_helper = self.signals.take().is_none();
         if self.hart.take().is_some() {
             self.process.gate.park(self.id, None);
         }
-        if self.signals.take().is_none() {
+        if is_helper {
             return;
         }
         self.process.system.threads.fetch_sub(1, AcqRel);

@@ -135,6 +135,11 @@ impl Receivers {
         info
     }
 
+    /// Every signal that waits, each queue from its front.
+    pub(crate) fn queued(&self) -> impl Iterator<Item = (Target, &SignalInfo)> {
+        self.queues.iter().flat_map(|(&(target, _), queue)| queue.iter().map(move |info| (target, info)))
+    }
+
     /// Drops `signal` wherever it waits.
     pub(crate) fn discard(&mut self, signal: Signal) {
         let keys: Vec<_> = self.queues.keys().filter(|(_, waiting)| *waiting == signal).copied().collect();

@@ -162,6 +162,27 @@ impl Signals {
         Self(Mutex::new(State { actions, ..State::default() }))
     }
 
+    /// Takes on the actions of `original`, and the signals that wait there. The threads must be here already.
+    pub(crate) fn take_over(&self, original: &Self, hoard: &Hoard) {
+        let original = original.0.lock();
+        let state = &mut *self.0.lock();
+        state.actions = original.actions.clone();
+        for action in state.actions.values_mut() {
+            if let Handler::Function(function) = &mut action.handler {
+                *function = Arc::new(hoard.adopt(function));
+            }
+        }
+        for (target, info) in original.receivers.queued() {
+            let value = info.value.as_ref().map(|value| hoard.adopt(value));
+            // The original's queue had room for it.
+            let _ = state.receivers.push(target, SignalInfo { value, ..*info });
+        }
+    }
+
+    pub(crate) fn blocked_by(&self, thread: u32) -> SignalSet {
+        self.0.lock().receivers.masks(thread).unwrap_or_default().blocked
+    }
+
     /// The state that a new image starts with: only what was ignored still is.
     pub(crate) fn without_handlers(&self) -> Self {
         let mut actions = self.0.lock().actions.clone();
@@ -218,7 +239,7 @@ impl ThreadSignals {
     }
 
     pub fn blocked(&self) -> SignalSet {
-        self.process.0.lock().receivers.masks(self.id).unwrap_or_default().blocked
+        self.process.blocked_by(self.id)
     }
 
     pub fn set_blocked(&self, blocked: SignalSet) {

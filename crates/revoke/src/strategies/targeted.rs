@@ -37,7 +37,7 @@ impl Default for Targeted {
 impl Clone for Targeted {
     fn clone(&self) -> Self {
         // The summaries themselves are in guest memory, which `fork` copies.
-        Self { reloaded: self.reloaded.clone(), state: Arc::default(), ..*self }
+        Self { reloaded: self.reloaded.clone(), state: Arc::new(self.state.copy()), ..*self }
     }
 }
 

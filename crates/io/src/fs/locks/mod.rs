@@ -117,6 +117,10 @@ impl Locks {
         Self { state: Mutex::default(), serial: (host::OWNER.0 + 1).into(), reach_host }
     }
 
+    pub fn are_held(&self) -> bool {
+        !self.state.lock().files.is_empty()
+    }
+
     fn next_serial(&self) -> u64 {
         self.serial.fetch_add(1, Ordering::Relaxed)
     }

@@ -36,6 +36,11 @@ pub(super) struct State {
 }
 
 impl State {
+    /// The same counts, with no page in use.
+    pub fn copy(&self) -> Self {
+        Self { busy: Mutex::default(), fates: self.fates.each_ref().map(|count| count.load(Relaxed).into()) }
+    }
+
     pub fn counters(&self) -> Vec<(&'static str, u64)> {
         COUNTERS.into_iter().zip(self.fates.iter().map(|count| count.load(Relaxed))).collect()
     }
