@@ -59,6 +59,9 @@ static void gnu_forms(void) {
         int whole;
         double real;
     };
+#ifdef __riscv
+    __asm__ volatile("fence rw, rw; nop\n .insn 0x0100000F" ::: "memory");
+#endif
     int runs[6] = {[0 ... 3] = 7, [2] = 1}, excess[2] = {1, 2, 3};
     printf("%d %d %d %d\n", runs[1], runs[2], runs[4], excess[1]);
     printf("%zu %g %d %d\n", sizeof(half), ((union number)2.5).real, !absent, other_name());

@@ -1,5 +1,6 @@
 //! The parser and type checker, which work together in one pass. Each function is lowered as soon as it ends.
 
+mod assembly;
 mod atomic;
 mod attribute;
 mod builtin;

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Parser, Scope};
 use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::object::SymbolId;
-use crate::syntax::ast::{Case, Expr, ExprKind, Intrinsic, LabelId, Local, LocalId, Stmt};
+use crate::syntax::ast::{Case, Expr, ExprKind, LabelId, Local, LocalId, Stmt};
 use crate::syntax::lexer::TokenKind;
 use crate::syntax::types::{Integer, Signature, Type};
 
@@ -238,7 +238,7 @@ impl<'a> Parser<'a> {
         self.nested(|p| read(p, code, token.loc)).map(|()| false)
     }
 
-    fn value(&mut self) -> Result<Expr> {
+    pub(super) fn value(&mut self) -> Result<Expr> {
         let expr = self.expression()?;
         self.rvalue(expr)
     }
@@ -456,31 +456,6 @@ impl<'a> Parser<'a> {
         }
         code.extend(self.body.unwind(0));
         code.push(Stmt::Return(result, loc));
-        self.expect(";")
-    }
-
-    /// Accepts only empty assembly, which programs use as a barrier to optimisation.
-    fn assembly(&mut self, code: &mut Vec<Stmt>, loc: Loc) -> Result<()> {
-        while self.eat("volatile") || self.eat("inline") {}
-        if !self.eat("(") || !self.text()?.trim().is_empty() {
-            bail!(loc, "assembly language is not supported");
-        }
-        let mut operands: Vec<Expr> = Vec::new();
-        while !self.eat(")") {
-            if self.eat(":") || self.eat(",") {
-                continue;
-            }
-            let constraint = self.text()?;
-            if self.at("(") {
-                let operand = self.parenthesised(Self::value)?;
-                // An input whose constraint is the number of an output passes straight through to it.
-                match constraint.parse().ok().and_then(|output: usize| operands.get_mut(output)) {
-                    Some(output) => *output = self.assign(output.clone(), operand)?,
-                    None => operands.push(operand),
-                }
-            }
-        }
-        code.push(Stmt::Expr(Expr::intrinsic(Intrinsic::Barrier, operands, Type::VOID, loc)));
         self.expect(";")
     }
 }

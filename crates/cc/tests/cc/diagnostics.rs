@@ -59,7 +59,7 @@ fn each_mistake_is_named_with_its_line() {
         ("_Thread_local int a; int a;", "thread-local in one declaration"),
         ("int restrict a;", "only a pointer can be 'restrict'"),
         ("int *f(void) { register int a; return &a; }", "has no address"),
-        ("void f(void) { asm(\"nop\"); }", "assembly language is not supported"),
+        ("void f(void) { asm(\"mv a0, a1\"); }", "assembly language is not supported"),
         ("void f(void) { void g(void) {} }", "nested functions are not supported"),
         ("typedef int v4 __attribute__((vector_size(16)));", "'vector_size' is not supported"),
         ("struct __attribute__((ms_struct)) s { int a : 1; };", "'ms_struct' is not supported"),
