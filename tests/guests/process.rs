@@ -5,6 +5,7 @@ mod endings;
 mod faults;
 mod gdb;
 mod linux;
+mod reverse;
 
 use capsweep::cc::{CompileOptions, Compiler};
 use capsweep::{Check, EngineKind, Machine, Program, Settings, Size};

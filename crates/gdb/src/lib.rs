@@ -3,6 +3,7 @@
 mod arch;
 mod executable;
 mod monitor;
+mod reverse;
 mod signal;
 mod target;
 mod watch;
@@ -28,6 +29,9 @@ use crate::target::{Plan, Session};
 const INTERRUPT: u8 = 3;
 
 type StopReason = MultiThreadStopReason<u64>;
+
+/// What gdb is told of a stop, and anything that it is to print first.
+type Report = (StopReason, Option<String>);
 
 /// How a debugging session ended.
 #[derive(Debug)]
@@ -98,14 +102,13 @@ fn converse(
                 None => return Ok(SessionEnd::Detached),
             },
             Protocol::Running(mut running) => {
-                let outcome = run(session, interrupts, limit);
-                let (reason, explanation) = explain(session, &outcome);
+                let (outcome, (reason, explanation)) = carry_out(session, interrupts, limit);
                 if let Some(text) = explanation {
                     running.borrow_conn().print(&text);
                 }
                 let is_last = matches!(reason, StopReason::Exited(_) | StopReason::Terminated(_));
                 // The process may have left others behind, which run on.
-                halt = outcome.ok().filter(|halt| is_last && *halt != Halt::Interrupted);
+                halt = outcome.filter(|halt| is_last && *halt != Halt::Interrupted);
                 running.report_stop(session, reason)
             }
             Protocol::CtrlCInterrupt(interrupted) => interrupted.interrupt_handled(session, None::<StopReason>),
@@ -143,10 +146,23 @@ fn protocol_error(error: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, error.to_string())
 }
 
-/// Carries out gdb's plan, until the machine halts.
+/// Carries out gdb's plan, in the past as far as that goes. Gives the machine's halt, if it got there, and the report.
+fn carry_out(session: &mut Session, interrupts: &Interrupts, limit: u64) -> (Option<Halt>, Report) {
+    let system = session.system.clone();
+    if let Some(report) = session.travel(&|| interrupts.requested.load(SeqCst) || system.is_cancelled()) {
+        interrupts.requested.store(false, SeqCst);
+        return (None, report);
+    }
+    let outcome = session.take_unanswered().map_or_else(|| run(session, interrupts, limit), Ok);
+    let report = explain(session, &outcome);
+    session.note_halt(outcome.as_ref().ok());
+    (outcome.ok(), report)
+}
+
+/// Lets the machine follow gdb's plan, until it halts.
 fn run(session: &mut Session, interrupts: &Interrupts, limit: u64) -> Result<Halt, Deadlock> {
     let system = &session.system;
-    let Plan { only, stepping } = session.plan;
+    let Plan { only, stepping, .. } = session.plan;
     system.step(stepping);
     system.resume(limit, only);
     interrupts.guest_is_running.store(true, SeqCst);

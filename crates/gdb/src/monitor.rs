@@ -20,6 +20,8 @@ monitor epoch                     the strategy, the epoch and the size of the qu
 monitor revoke                    run an epoch now
 monitor fault                     the report of the fault that the program has stopped at";
 
+const ONLY_IN_THE_PRESENT: &str = "the heap and the revoker are known only in the present";
+
 impl MonitorCmd for Session {
     fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
         let command = String::from_utf8_lossy(command);
@@ -41,6 +43,7 @@ impl Session {
             }
             ["watch-tag", place] => self.watch_tag(self.address_of(place)?),
             ["unwatch-tag", place] => self.unwatch_tag(self.address_of(place)?),
+            ["epoch" | "revoke"] if self.is_in_past() => Err(ONLY_IN_THE_PRESENT.into()),
             ["epoch"] => Ok(self.epoch()),
             ["revoke"] => {
                 self.system.engine().block_on(self.process.revoke_now()).map_err(|deadlock| deadlock.to_string())?;
@@ -55,8 +58,8 @@ impl Session {
 
     fn registers(&self, thread: Option<&str>) -> Result<Registers, String> {
         let id = thread.map_or(Some(self.current), |id| id.parse().ok());
-        let registers = id.and_then(|id| self.with_hart(id, |hart| hart.registers()));
-        registers.ok_or_else(|| format!("no such thread; there are {:?}", self.process.signals().thread_ids()))
+        let registers = id.and_then(|id| self.registers_of(id));
+        registers.ok_or_else(|| format!("no such thread; there are {:?}", self.threads()))
     }
 
     fn find(&self, place: &str, thread: Option<&str>) -> Result<Capability, String> {
@@ -66,7 +69,7 @@ impl Session {
         {
             return Ok(value);
         }
-        self.process.space().read_cap(Addr(self.address_of(place)?)).map_err(|fault| fault.to_string())
+        self.space().read_cap(Addr(self.address_of(place)?)).map_err(|fault| fault.to_string())
     }
 
     fn address_of(&self, place: &str) -> Result<u64, String> {
@@ -76,6 +79,12 @@ impl Session {
     }
 
     fn describe(&self, pointer: Capability) -> String {
+        if self.is_in_past() {
+            return format!(
+                "{pointer}\nstate: {}; {ONLY_IN_THE_PRESENT}",
+                if pointer.is_tagged() { "tagged" } else { "untagged" }
+            );
+        }
         let strategy = self.process.revoker().strategy();
         let memory = &mut Port::new(self.process.space().clone());
         let is_freed = pointer.is_tagged()

@@ -7,7 +7,7 @@ use capsweep_emu::Hart;
 use capsweep_mmu::Addr;
 use capsweep_os::{FaultReport, Process, StoppedProcess, System, Watchpoint};
 use gdbstub::common::{Signal as GdbSignal, Tid};
-use gdbstub::target::ext::base::{BaseOps, multithread as threads};
+use gdbstub::target::ext::base::{BaseOps, multithread as threads, reverse_exec};
 use gdbstub::target::ext::{
     breakpoints, exec_file, host_io, libraries, monitor_cmd, section_offsets,
     target_description_xml_override as description,
@@ -16,6 +16,7 @@ use gdbstub::target::{Target, TargetError, TargetResult};
 
 use crate::arch::{PlainRegisters, Rv64};
 use crate::executable::copy_part;
+use crate::reverse::Past;
 use crate::{arch, signal};
 
 pub(crate) struct Session {
@@ -29,6 +30,9 @@ pub(crate) struct Session {
     /// Why it stopped, if it faulted.
     pub(crate) fault: Option<Arc<FaultReport>>,
     pub(crate) watchpoints: Vec<Watchpoint>,
+    pub(crate) past: Past,
+    /// The thread that gdb has asked about last, since the last stop.
+    pub(crate) selected: Option<u32>,
 }
 
 /// How the machine is to run next.
@@ -36,6 +40,7 @@ pub(crate) struct Session {
 pub(crate) struct Plan {
     pub(crate) only: Option<u32>,
     pub(crate) stepping: Option<u32>,
+    pub(crate) is_backwards: bool,
 }
 
 impl Session {
@@ -43,7 +48,10 @@ impl Session {
         let process = system.first_process();
         process.attach_debugger();
         let current = process.id();
+        let past = Past::record(system.engine().block_on(process.stop()).ok());
         Self {
+            past,
+            selected: None,
             system: system.clone(),
             process,
             plan: Plan::default(),
@@ -56,8 +64,9 @@ impl Session {
 
     /// The current thread, or another if that one has ended.
     pub(crate) fn live_thread(&mut self) -> u32 {
-        if !self.process.signals().has_thread(self.current) {
-            self.current = self.process.signals().thread_ids().first().copied().unwrap_or(self.current);
+        let threads = self.threads();
+        if !threads.contains(&self.current) {
+            self.current = threads.first().copied().unwrap_or(self.current);
         }
         self.current
     }
@@ -79,6 +88,11 @@ impl Session {
         self.process.note_breakpoint(address, is_set)
     }
 
+    /// The past cannot be changed.
+    fn check_writable(&self) -> TargetResult<(), Self> {
+        if self.is_in_past() { Err(TargetError::NonFatal) } else { Ok(()) }
+    }
+
     /// gdb hands a fault's signal back, but the thread is about to take that one anyway.
     fn name_thread(&mut self, thread: Tid, signal: Option<GdbSignal>) {
         let thread = thread.get() as u32;
@@ -94,6 +108,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.process.set_recorder(None);
         self.watchpoints.clear();
         self.apply_watchpoints();
         self.process.detach_debugger().into_iter().for_each(|address| _ = self.set_breakpoint(address, false));
@@ -147,11 +162,13 @@ impl description::TargetDescriptionXmlOverride for Session {
 
 impl threads::MultiThreadBase for Session {
     fn read_registers(&mut self, registers: &mut PlainRegisters, thread: Tid) -> TargetResult<(), Self> {
-        *registers = self.with_hart(thread.get() as u32, |hart| PlainRegisters::of(&hart.registers())).ok_or(())?;
+        self.selected = Some(thread.get() as u32);
+        *registers = PlainRegisters::of(&self.registers_of(thread.get() as u32).ok_or(())?);
         Ok(())
     }
 
     fn write_registers(&mut self, new: &PlainRegisters, thread: Tid) -> TargetResult<(), Self> {
+        self.check_writable()?;
         let write = |hart: &mut Hart| {
             let mut registers = hart.registers();
             new.apply_to(&mut registers);
@@ -160,20 +177,31 @@ impl threads::MultiThreadBase for Session {
         self.with_hart(thread.get() as u32, write).ok_or(TargetError::NonFatal)
     }
 
-    fn read_addrs(&mut self, address: u64, buffer: &mut [u8], _: Tid) -> TargetResult<usize, Self> {
+    fn read_addrs(&mut self, address: u64, buffer: &mut [u8], thread: Tid) -> TargetResult<usize, Self> {
+        self.selected = Some(thread.get() as u32);
+        let space = self.space();
         let pieces = Addr(address).pieces(buffer.len());
-        let readable =
-            pieces.take_while(|(at, part)| self.process.space().read(*at, &mut buffer[part.clone()]).is_ok());
+        let readable = pieces.take_while(|(at, part)| space.read(*at, &mut buffer[part.clone()]).is_ok());
         readable.last().map(|(_, part)| part.end).ok_or(TargetError::NonFatal)
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], _: Tid) -> TargetResult<(), Self> {
+        self.check_writable()?;
         self.process.space().write(Addr(address), bytes).map_err(|_| TargetError::NonFatal)
     }
 
     fn list_active_threads(&mut self, list: &mut dyn FnMut(Tid)) -> Result<(), Infallible> {
-        self.process.signals().thread_ids().into_iter().filter_map(|id| Tid::new(id as usize)).for_each(list);
+        self.threads().into_iter().filter_map(|id| Tid::new(id as usize)).for_each(list);
         Ok(())
+    }
+
+    /// gdb asks this when the user selects a thread.
+    fn is_thread_alive(&mut self, thread: Tid) -> Result<bool, Infallible> {
+        let is_alive = self.threads().contains(&(thread.get() as u32));
+        if is_alive {
+            self.selected = Some(thread.get() as u32);
+        }
+        Ok(is_alive)
     }
 
     fn support_resume(&mut self) -> Option<threads::MultiThreadResumeOps<'_, Self>> {
@@ -198,6 +226,14 @@ impl threads::MultiThreadResume for Session {
     }
 
     fn support_single_step(&mut self) -> Option<threads::MultiThreadSingleStepOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_reverse_cont(&mut self) -> Option<reverse_exec::ReverseContOps<'_, Tid, Self>> {
+        Some(self)
+    }
+
+    fn support_reverse_step(&mut self) -> Option<reverse_exec::ReverseStepOps<'_, Tid, Self>> {
         Some(self)
     }
 

@@ -30,10 +30,10 @@ pub use self::report::{Bug, FaultReport, Frame, HeapObject};
 pub use self::runtime::{
     Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, ChildFaultSink,
     Diagnosis, End, Ended, ExecError, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor,
-    Options, Personality, Place, Pointer, Process, ProcessIds, ProgramReader, Raw, Return, Services, SnapshotError,
-    StackState, StartError, StoppedProcess, System, Thread, ThreadAttachment, TraceSink, Tracer, Usage, Violation,
-    Warden, WarningSink, WatchCause, WatchHit, WatchKind, Watchpoint, argument_register, bad_free, end_for_bug,
-    is_null, reload_through_filter,
+    Options, Personality, Place, Pointer, Process, ProcessIds, ProgramReader, Raw, Recorder, Return, Services,
+    SnapshotError, StackState, StartError, StoppedProcess, System, Thread, ThreadAttachment, TraceSink, Tracer, Usage,
+    Violation, Warden, WarningSink, WatchCause, WatchHit, WatchKind, Watchpoint, Watchpoints, argument_register,
+    bad_free, end_for_bug, is_null, reload_through_filter,
 };
 pub use self::signals::{
     Action, ActionFlags, AlternateStack, DefaultAction, FaultInfo, Handler, IgnoredSignalSink, Origin, SendError,

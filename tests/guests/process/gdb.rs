@@ -1,6 +1,6 @@
 //! Sessions with the real gdb, over loopback.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
@@ -9,10 +9,10 @@ use capsweep::{Bug, Machine, Program, Signal, Stop};
 use super::{both_levels, compile, compile_with};
 use crate::harness::{ENGINES, checked, skip_without};
 
-/// Runs gdb's `commands` against a program, and checks that its output has each of `expected`, in order.
-fn session(mut machine: Machine, commands: &[&str], expected: &[&str]) -> Option<Stop> {
+/// Runs gdb's `commands` against a program, and gives all that gdb printed.
+pub(super) fn transcript(machine: &mut Machine, commands: &[&str]) -> Option<(Stop, String)> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (mut reader, writer) = std::io::pipe().unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
     let mut command = Command::new("gdb-multiarch");
     command.args(["-nx", "-batch", "-ex", &format!("target remote {}", listener.local_addr().unwrap())]);
     command
@@ -24,14 +24,25 @@ fn session(mut machine: Machine, commands: &[&str], expected: &[&str]) -> Option
         return None;
     };
     drop(command);
+    // gdb would wait for room in the pipe, and the machine for gdb.
+    let output = std::thread::spawn(|| std::io::read_to_string(reader).unwrap());
     let stop = machine.debug(&listener.accept().unwrap().0).unwrap();
-    let mut output = String::new();
-    reader.read_to_string(&mut output).unwrap();
+    let output = output.join().unwrap();
     gdb.wait().unwrap();
     assert!(!output.contains("OS ABI"), "{output}");
-    expected.iter().fold(output.as_str(), |rest, text| {
+    Some((stop, output))
+}
+
+pub(super) fn assert_says_in_order(output: &str, expected: &[&str]) {
+    expected.iter().fold(output, |rest, text| {
         rest.split_once(text).unwrap_or_else(|| panic!("gdb did not go on to say `{text}`:\n{output}")).1
     });
+}
+
+/// Runs gdb's `commands` against a program, and checks that its output has each of `expected`, in order.
+fn session(mut machine: Machine, commands: &[&str], expected: &[&str]) -> Option<Stop> {
+    let (stop, output) = transcript(&mut machine, commands)?;
+    assert_says_in_order(&output, expected);
     Some(stop)
 }
 

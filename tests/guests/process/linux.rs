@@ -10,7 +10,7 @@ use super::{source, survives_careless_arguments};
 use crate::harness::{ENGINES, run, skip_without};
 
 /// Builds `file` in `folder`, if there is a cross-compiler.
-fn build(file: &str, flags: &[&str], folder: &Path) -> Option<PathBuf> {
+pub(super) fn build(file: &str, flags: &[&str], folder: &Path) -> Option<PathBuf> {
     let (executable, mut compiler) = (folder.join("program"), Command::new("riscv64-linux-gnu-gcc"));
     compiler.args(["-O1", "-static", &source(file)]).args(flags).arg("-o").arg(&executable);
     let built = compiler.status().inspect_err(|_| skip_without("riscv64-linux-gnu-gcc"));

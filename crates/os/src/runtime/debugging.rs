@@ -90,6 +90,11 @@ impl Process {
         self.debugging.lock().take().unwrap_or_default().breakpoints
     }
 
+    /// The addresses of the breakpoints.
+    pub fn breakpoints(&self) -> BTreeSet<u64> {
+        self.debugging.lock().as_ref().map(|debugging| debugging.breakpoints.clone()).unwrap_or_default()
+    }
+
     /// Adds or removes a breakpoint for the threads to come, and says whether that was a change.
     pub fn note_breakpoint(&self, address: u64, is_set: bool) -> bool {
         let Some(Debugging { breakpoints, .. }) = &mut *self.debugging.lock() else { return false };

@@ -24,6 +24,7 @@ use crate::pointers::PointerModel;
 use crate::report::FaultReport;
 use crate::runtime::debugging::Debugging;
 use crate::runtime::image::ProcessImage;
+use crate::runtime::recorder::RecorderSlot;
 use crate::runtime::rest::Rest;
 use crate::runtime::seams::{Diagnosis, Personality, Warden};
 use crate::runtime::system::System;
@@ -47,6 +48,7 @@ pub struct Process {
     pub(crate) signals: Arc<Signals>,
     /// Present while a debugger is attached.
     pub(crate) debugging: Mutex<Option<Debugging>>,
+    pub(crate) recorder: RecorderSlot,
     pub(crate) gate: Gate,
     pub(crate) resting: Mutex<BTreeMap<u32, Rest>>,
     /// How many threads run guest code.
@@ -97,6 +99,7 @@ impl Process {
             lasting,
             signals: Arc::new(signals),
             debugging: Mutex::default(),
+            recorder: RecorderSlot::default(),
             gate: Gate::default(),
             resting: Mutex::default(),
             threads: 0.into(),

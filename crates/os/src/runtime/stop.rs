@@ -65,6 +65,7 @@ impl Roots for StoppedProcess {
 
 impl Drop for StoppedProcess {
     fn drop(&mut self) {
+        self.harts.iter().for_each(|(&thread, hart)| self.process.recorder.hart_changed(thread, hart));
         self.process.gate.open(&mut self.harts);
     }
 }

@@ -71,6 +71,7 @@ impl Thread {
         }
         process.threads.fetch_add(1, AcqRel);
         process.system.threads.fetch_add(1, AcqRel);
+        process.recorder.hart_changed(id, &hart);
         process.gate.admit(id, Box::new(hart));
         let signals = Some(process.signals.attach(id, blocked));
         Self {
@@ -244,6 +245,7 @@ impl Thread {
                 self.end_rest();
             } else if self.signals().is_pending() {
                 deliver(&mut self).await;
+                self.process.recorder.hart_changed(self.id, self.hart());
             } else if self.is_stepping() {
                 self.step().await;
             } else {
@@ -319,6 +321,7 @@ impl Thread {
             None if !self.process.system.fuel.is_spent() => self.engine().yield_now().await,
             None => {}
         }
+        self.process.recorder.hart_changed(self.id, self.hart());
         // Checked here too, because every thread may block with the last instruction.
         if self.process.system.fuel.is_spent() && self.process.end().is_none() {
             self.process.system.halt(Halt::BudgetSpent);
@@ -386,6 +389,7 @@ impl Drop for Thread {
         if is_helper {
             return;
         }
+        self.process.recorder.get().inspect(|recorder| recorder.thread_ended(self.id));
         self.process.system.threads.fetch_sub(1, AcqRel);
         if self.process.threads.fetch_sub(1, AcqRel) == 1 {
             self.process.terminate(End::Exited(0));

@@ -29,9 +29,18 @@ impl Thread {
         if self.hart().mmu().has_triggers() { self.run_watched(budget) } else { self.run_unwatched(budget) }
     }
 
-    /// Runs the hart, through the tracer if there is one.
+    /// Runs the hart, for the recorder if there is one.
     #[inline]
     pub(crate) fn run_unwatched(&mut self, budget: u64) -> Outcome {
+        match self.process.recorder.get() {
+            Some(recorder) => self.run_recorded(&*recorder, budget),
+            None => self.run_unrecorded(budget),
+        }
+    }
+
+    /// Runs the hart, through the tracer if there is one.
+    #[inline]
+    pub(crate) fn run_unrecorded(&mut self, budget: u64) -> Outcome {
         if self.process.system.options.tracer.is_some() { self.run_traced(budget) } else { self.hart_mut().run(budget) }
     }
 

@@ -105,24 +105,31 @@ enum Seen {
 
 /// A process's watchpoints, each with what it last saw. Those on tags come last.
 #[derive(Default)]
-pub(crate) struct Watchpoints(Vec<(Watchpoint, Seen)>);
+pub struct Watchpoints(Vec<(Watchpoint, Seen)>);
 
 impl Watchpoints {
-    pub(crate) fn triggers(&self) -> Vec<Trigger> {
+    /// Watchpoints that count changes to `space` from now on.
+    pub fn new(watchpoints: &[Watchpoint], space: &AddressSpace) -> Self {
+        let mut all: Vec<_> = watchpoints.iter().map(|&point| (point, point.look(space))).collect();
+        all.sort_by_key(|(point, _)| point.kind);
+        Self(all)
+    }
+
+    pub fn triggers(&self) -> Vec<Trigger> {
         let of =
             |point: Watchpoint| point.accesses().iter().map(move |&access| Trigger { range: point.range(), access });
         self.0.iter().flat_map(|&(point, _)| of(point)).collect()
     }
 
     /// The watchpoint on data, if any, that `fault` stands for.
-    fn met_by(&self, fault: MemoryFault) -> Option<Watchpoint> {
+    pub fn met_by(&self, fault: MemoryFault) -> Option<Watchpoint> {
         let is_met =
             |point: &Watchpoint| point.range().contains(&fault.addr) && point.accesses().contains(&fault.access);
         self.0.iter().map(|&(point, _)| point).find(|point| point.kind != WatchKind::Tag && is_met(point))
     }
 
     /// Looks at every watchpoint again, and returns those whose bytes have changed or whose tag has gone.
-    fn changed(&mut self, space: &AddressSpace) -> Vec<Watchpoint> {
+    pub fn changed(&mut self, space: &AddressSpace) -> Vec<Watchpoint> {
         let look_again = |(point, seen): &mut (Watchpoint, Seen)| {
             let before = std::mem::replace(seen, point.look(space));
             (before != *seen && *seen != Seen::Tag(true)).then_some(*point)
