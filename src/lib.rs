@@ -51,7 +51,7 @@ pub use capsweep_emu::isa::Mode as EncodingMode;
 pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Purpose, Reg, Registers, Trap};
 pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
-pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Signal, SnapshotError, Violation};
+pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, MemoryAccess, Signal, SnapshotError, Violation};
 pub use capsweep_revoke::{Invariant, strategies};
 pub use error::Error;
 pub use events::Event;

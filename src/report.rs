@@ -2,10 +2,13 @@
 //!
 //! Times are in [`Report::time_unit`], and what was not measured is `None`.
 
+mod fault;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::fault::{Fault, FaultAccess, FaultCapability, FaultFrame, FaultObject};
 use crate::sim::Counters;
 use crate::{EngineKind, Invariant, Settings};
 
@@ -29,6 +32,9 @@ pub struct Report {
     pub exit: Exit,
     /// The kind of the last [`Stop`](crate::Stop), in kebab case.
     pub stop: Option<String>,
+    /// The report of the fault that killed the guest, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
     /// Instructions that all harts ran.
     pub instructions: u64,
     /// How long the host took.

@@ -6,6 +6,7 @@ mod faults;
 mod gdb;
 mod linux;
 mod reverse;
+mod variables;
 
 use capsweep::cc::{CompileOptions, Compiler};
 use capsweep::{Check, EngineKind, Machine, Program, Settings, Size};

@@ -64,10 +64,12 @@ pub struct CompileOptions {
     pub defines: Vec<String>,
     /// Further arguments for the preprocessor, such as `-U` and `-include`.
     pub preprocessor_args: Vec<OsString>,
-    /// Whether to reuse values, hoist them out of loops and inline functions that are declared `inline`. On by default.
+    /// Whether to keep variables in registers, reuse and hoist values, and inline what is `inline`. On by default.
     pub optimise: bool,
-    /// Whether to inline other functions too, as `-O2` does. Off by default, since backtraces do not show them.
+    /// Whether to inline other functions too, as `-O2` does. Off by default.
     pub inline: bool,
+    /// Whether to describe variables and types to debuggers, as `-g` does. It does not change the code. Off by default.
+    pub debug_info: bool,
     /// Whether floating point runs exactly where it is written, as `-frounding-math` asks. Off by default.
     pub accesses_fenv: bool,
     /// The version of CHERI to compile for. The default is ISAv9. The linker takes it from the objects.
@@ -88,6 +90,7 @@ impl Default for CompileOptions {
             preprocessor_args: Vec::new(),
             optimise: true,
             inline: false,
+            debug_info: false,
             accesses_fenv: false,
             target: Target::default(),
             dialect: Dialect::default(),

@@ -86,6 +86,8 @@ impl Sysroot {
             let source = Source::File(Path::new(name));
             pipeline::compile(&source.name(), preprocess::run(command, &source)?, &options)
         })?;
+        // The library is the same wherever it is first used.
+        objects.iter_mut().for_each(|object| object.debug = Default::default());
         objects.push(codegen::jump_buffer_functions(options.target));
         Ok(objects)
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use crate::diagnostic::{Diagnostic, Excerpts, Severities, Severity, Warning};
+use crate::diagnostic::{Diagnostic, Excerpts, Origin, Severities, Severity, Warning};
 use crate::preprocess::Preprocessed;
 use crate::syntax::lexer;
 use crate::syntax::pragma::Pragmas;
@@ -37,7 +37,7 @@ fn translate(name: &str, source: &Preprocessed, options: &CompileOptions) -> Res
         let Some(mut unit) = parse::parse(&tokens, options, &mut diagnostics)? else { return Ok(None) };
         unit.default_to(options.visibility);
         opt::optimise(&mut unit, options);
-        codegen::generate(unit, files.clone(), options.target).map(Some)
+        codegen::generate(unit, files.clone(), options).map(Some)
     });
     let object = object.unwrap_or_else(|error| {
         diagnostics.push(*error);
@@ -61,10 +61,29 @@ fn translate(name: &str, source: &Preprocessed, options: &CompileOptions) -> Res
         }),
         (None, Some(mut object)) => {
             object.warnings = messages;
+            note_sources(&mut object, &source.origin, options);
             Ok(object)
         }
         (None, None) => Err(Error::Internal(name.to_owned())),
     }
+}
+
+/// Records what a fault report or a debugger needs to find the source again.
+fn note_sources(object: &mut Object, origin: &Origin, options: &CompileOptions) {
+    let size = |(index, name): (usize, &String)| match origin {
+        Origin::Text(text) if index == 0 => text.len() as u64,
+        _ => std::fs::metadata(name).map_or(0, |file| file.len()),
+    };
+    if matches!(origin, Origin::Itself) {
+        return;
+    }
+    object.debug.file_sizes = object.files.iter().enumerate().map(size).collect();
+    let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    let remapped = options.preprocessor_args.iter().rev().find_map(|flag| {
+        let (old, new) = flag.to_str()?.strip_prefix("-ffile-prefix-map=")?.split_once('=')?;
+        Some(format!("{new}{}", directory.strip_prefix(old)?))
+    });
+    object.debug.directory = remapped.unwrap_or(directory);
 }
 
 /// Does `work` on each item, on as many threads as there are cores. The first item's error is the one reported.
@@ -96,7 +115,6 @@ pub fn in_parallel<T: Sync, R: Send>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diagnostic::Origin;
 
     const SAMPLE: &str = r#"
         typedef struct node { struct node * next ; int bits : 5 ; union { double d ; char c [ 8 ] ; } ; } node ;
@@ -128,7 +146,8 @@ mod tests {
             }
             let source =
                 Preprocessed { text: mutant.join(" ").into_bytes(), warnings: Vec::new(), origin: Origin::Itself };
-            match compile("t.c", source, &CompileOptions::default()) {
+            let options = CompileOptions { debug_info: mutations != 1, ..CompileOptions::default() };
+            match compile("t.c", source, &options) {
                 Ok(_) => accepted += 1,
                 Err(error) => {
                     assert!(mutations > 0 && matches!(error, Error::Source { .. }), "{error}\n{}", mutant.join(" "))

@@ -4,7 +4,7 @@ use capsweep_isa::Target;
 use rustc_hash::FxHashMap;
 
 use crate::ir;
-use crate::object::{Binding, Hook, Section, SymbolId, Visibility};
+use crate::object::{Binding, Hook, Section, SymbolId, Visibility, debug};
 
 pub enum Definition {
     Function(Box<ir::Function>),
@@ -47,6 +47,7 @@ pub struct Unit {
     pub target: Target,
     pub symbols: Vec<Symbol>,
     pub hooks: Vec<Hook>,
+    pub debug: debug::Unit,
     named: FxHashMap<String, SymbolId>,
 }
 

@@ -10,11 +10,12 @@ mod switcher;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_host_calls::{COMPARTMENT_CALL, COMPARTMENT_CREATE, COMPARTMENT_DESTROY, COMPARTMENT_RETURN};
 use capsweep_io::Errno;
-use capsweep_link::Module;
 use capsweep_os::{Attachment, Call, Process, SnapshotError, Thread, calls};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -51,7 +52,6 @@ impl Default for CompartmentSettings {
 #[derive(Clone)]
 struct Compartment {
     object_type: u32,
-    module: Module,
     /// What a call starts with, in PCC and `cgp`.
     code: Capability,
     data: Capability,
@@ -65,6 +65,8 @@ pub struct Compartments {
     settings: CompartmentSettings,
     table: Mutex<Table>,
     quotas: Mutex<Quotas>,
+    /// How many calls have ended in a fault.
+    unwound: AtomicU64,
 }
 
 #[derive(Default)]
@@ -119,8 +121,8 @@ async fn create(
         process.mappings().unmap(loaded.room);
         return Err(error);
     }
-    let compartment =
-        Compartment { object_type, module: loaded.module, code: loaded.code, data: loaded.data, room: loaded.room };
+    process.update_link_map(|images| images.add_compartment(loaded.module));
+    let compartment = Compartment { object_type, code: loaded.code, data: loaded.data, room: loaded.room };
     process.appoint(&Keeper);
     compartments.quotas.lock().open(object_type, quota);
     compartments.table.lock().by_type.insert(object_type, Arc::new(compartment));
@@ -146,6 +148,7 @@ async fn destroy(thread: &mut Thread, code: Capability, data: Capability) -> Res
         // The main program may be freeing the same block on another thread.
         let _ = thread.free_for_anyone(block);
     }
+    process.update_link_map(|images| images.remove_compartment(&room));
     process.mappings().unmap(room);
     Ok(())
 }
@@ -172,6 +175,7 @@ impl Compartments {
             settings: self.settings,
             table: Mutex::new(Table { by_type, types_used: table.types_used }),
             quotas: Mutex::new(self.quotas.lock().clone()),
+            unwound: self.unwound.load(Relaxed).into(),
         }
     }
 }

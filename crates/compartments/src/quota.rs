@@ -1,12 +1,11 @@
 //! Compartments share the process's heap. Each may hold only so much of it, and may free only its own blocks.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use capsweep_alloc_shim::{BadFree, Request};
 use capsweep_cap::{Capability, Perms};
 use capsweep_io::Errno;
-use capsweep_os::{Process, Thread, Warden};
+use capsweep_os::{FaultReport, Process, Thread, Warden};
 use rustc_hash::FxHashMap;
 
 use crate::Compartments;
@@ -90,8 +89,8 @@ impl Warden for Keeper {
         if owner == trusted.callee() { Ok(()) } else { Err(BadFree::Foreign) }
     }
 
-    fn unwind(&self, thread: &mut Thread, fault: &dyn Display) {
-        crate::switcher::unwind(thread, fault);
+    fn unwind(&self, thread: &mut Thread, explain: &dyn Fn(&mut Thread) -> FaultReport) {
+        crate::switcher::unwind(thread, explain);
     }
 
     fn freeing(&self, process: &Process, pointer: Capability) {

@@ -1,15 +1,17 @@
 //! Calls and returns between compartments, through each thread's trusted stack.
 
-use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_emu::Hart;
 use capsweep_emu::isa::Reg;
 use capsweep_io::Errno;
 use capsweep_mmu::{Addr, Event};
-use capsweep_os::{Hoard, Hoarded, Process, Return, SignalSet, Thread, ThreadAttachment, argument_register};
+use capsweep_os::{
+    FaultReport, Hoard, Hoarded, Process, Return, SignalSet, Thread, ThreadAttachment, argument_register,
+};
 
 use crate::stack::Stack;
 use crate::{Compartment, Compartments, stack};
@@ -177,19 +179,16 @@ pub(crate) async fn leave(thread: &mut Thread, value: Capability) -> Result<Retu
     if has_returned { Ok(Return::Untouched) } else { Err(Errno::EINVAL) }
 }
 
-/// Ends the running compartment's call with an error because of `fault`.
-pub(crate) fn unwind(thread: &mut Thread, fault: &dyn Display) {
-    let (process, hart, trusted) = thread.parts_with::<TrustedStack>();
-    let Some(frame) = trusted.frames.last() else { return };
-    let module = &frame.callee.module;
-    let pc = hart.pc();
-    let place = module.file_address(pc).and_then(|address| {
-        let function = &module.image().symbols().covering(address)?.name;
-        let line = module.image().source_line(address).map(|line| format!(" ({line})"));
-        Some(format!("in {function}{}", line.unwrap_or_default()))
-    });
-    let place = place.unwrap_or_else(|| format!("at {pc:#x}"));
-    process.system().warn(format!("a compartment's call was unwound {place}: {fault}"));
+/// Ends the running compartment's call with an error because of a fault.
+pub(crate) fn unwind(thread: &mut Thread, explain: &dyn Fn(&mut Thread) -> FaultReport) {
+    /// A report searches the history of the heap, which a program that faults by design should not pay for.
+    const MOST_REPORTS: u64 = 32;
+    let process = thread.process().clone();
+    match process.attachment::<Compartments>().unwound.fetch_add(1, Relaxed) {
+        ..MOST_REPORTS => process.system().warn(format!("a compartment's call was unwound: {}", explain(thread))),
+        MOST_REPORTS => process.system().warn("more calls of compartments were unwound, without a report".to_owned()),
+        _ => {}
+    }
     return_to_caller(thread, Err(Errno::EFAULT));
 }
 

@@ -8,6 +8,7 @@ use capsweep_os::{Bug, FaultReport, Frame, HeapObject, Process, STACK, Signal, T
 use capsweep_revoke::{bitmap, layout};
 
 use crate::Detective;
+use crate::access::faulting_access;
 use crate::backtrace::walk;
 use crate::history::Life;
 
@@ -29,6 +30,7 @@ pub(crate) fn of_trap(detective: &Detective, thread: &mut Thread, signal: Signal
     report.instruction =
         instruction.map(|instruction| instruction.display(pcc.address(), pcc.target(), pcc.mode()).to_string());
     report.capability = capability;
+    report.access = instruction.and_then(|instruction| faulting_access(thread.hart(), instruction, trap));
     report.object = object;
     report
 }

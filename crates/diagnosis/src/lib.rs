@@ -1,5 +1,6 @@
 //! Explains why a guest was killed, from its registers and the history of its heap.
 
+mod access;
 mod backtrace;
 mod classify;
 mod history;

@@ -11,7 +11,7 @@ use goblin::elf::{Elf, SectionHeader, header};
 use crate::error::file_range;
 use crate::lines::Lines;
 use crate::unwind::UnwindTable;
-use crate::{CapReloc, Dynamic, ElfError, FrameState, Kind, Segment, SourceLine, Symbols, Tls};
+use crate::{CapReloc, Dynamic, ElfError, FrameState, Kind, Segment, SourceFrame, SourceLine, Symbols, Tls};
 use crate::{dynamic, identify, segments};
 
 const CAPABILITY_MODE: u32 = 0x2_0000;
@@ -229,6 +229,12 @@ impl Image {
     /// The line that the instruction at `address` was compiled from.
     pub fn source_line(&self, address: u64) -> Option<SourceLine> {
         self.0.lines.get_or_init(|| Lines::read(self)).at(address)
+    }
+
+    /// The functions that the instruction at `address` belongs to: the inlined ones, innermost first, and its own.
+    pub fn source_frames(&self, address: u64) -> Vec<SourceFrame> {
+        let function = self.symbols().covering(address).map(|symbol| Arc::from(&*symbol.name));
+        self.0.lines.get_or_init(|| Lines::read(self)).frames(address, function)
     }
 
     /// Steps from a function's frame to its caller's, by the program's call-frame information.

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use gimli::{Dwarf, EndianSlice, LittleEndian, Unit};
 
 use crate::Image;
+use crate::inlined::{InlinedCall, inlined_calls};
+use crate::source::SourceFile;
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
+pub(crate) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,11 +27,27 @@ impl fmt::Display for SourceLine {
     }
 }
 
+/// One of the functions that an instruction belongs to, as the source has them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceFrame {
+    /// The function, if it has a name.
+    pub function: Option<Arc<str>>,
+    /// Whether it was inlined into the next.
+    pub is_inlined: bool,
+    /// The line in it.
+    pub line: Option<SourceLine>,
+    /// The text of that line, if its file is still where it was compiled.
+    pub text: Option<String>,
+}
+
 /// Every line table of a program, as one list in order of address.
 #[derive(Default)]
 pub(crate) struct Lines {
-    files: Vec<Arc<str>>,
+    files: Vec<SourceFile>,
     rows: Vec<Row>,
+    /// Each before those inside it, and with an index into `files`.
+    calls: Vec<InlinedCall>,
 }
 
 /// Holds from its address up to the next row's. Line 0 stands for no line.
@@ -63,7 +81,15 @@ impl Lines {
         let (header, first_file) = (program.header(), self.files.len() as u64);
         // DWARF 4 counts files from 1, and DWARF 5 from 0.
         let file_count = header.file_names().len() as u64 + 1;
-        self.files.extend((0..file_count).map(|index| path(dwarf, unit, header, index).unwrap_or_default().into()));
+        let directory = unit.comp_dir.map(|directory| directory.to_string_lossy()).unwrap_or_default();
+        self.files.extend((0..file_count).map(|index| {
+            let name = path(dwarf, unit, header, index).unwrap_or_default();
+            SourceFile::new(name.into(), &directory, header.file(index).map_or(0, |file| file.size()))
+        }));
+        self.calls.extend(inlined_calls(dwarf, unit).into_iter().map(|call| match call.file < file_count {
+            true => InlinedCall { file: first_file + call.file, ..call },
+            false => InlinedCall { line: 0, ..call },
+        }));
 
         let mut rows = program.rows();
         let mut sequence = Vec::new();
@@ -84,8 +110,31 @@ impl Lines {
     }
 
     pub(crate) fn at(&self, address: u64) -> Option<SourceLine> {
+        let (file, line) = self.place_of(address)?;
+        Some(SourceLine { file: Arc::clone(&file.name), line })
+    }
+
+    fn place_of(&self, address: u64) -> Option<(&SourceFile, u32)> {
         let row = self.rows[..self.rows.partition_point(|row| row.address <= address)].last()?;
-        (row.line != 0).then(|| SourceLine { file: Arc::clone(&self.files[row.file as usize]), line: row.line })
+        (row.line != 0).then(|| (&self.files[row.file as usize], row.line))
+    }
+
+    /// The functions at `address`, innermost first. The last is `outermost`, the one that has a symbol.
+    pub(crate) fn frames(&self, address: u64, outermost: Option<Arc<str>>) -> Vec<SourceFrame> {
+        let frame = |function, is_inlined, place: Option<(&SourceFile, u32)>| SourceFrame {
+            function,
+            is_inlined,
+            line: place.map(|(file, line)| SourceLine { file: Arc::clone(&file.name), line }),
+            text: place.and_then(|(file, line)| file.line(line)),
+        };
+        let mut frames = Vec::new();
+        let mut place = self.place_of(address);
+        for call in self.calls.iter().rev().filter(|call| call.code.contains(&address)) {
+            frames.push(frame(call.function.clone(), true, place));
+            place = (call.line != 0).then(|| (&self.files[call.file as usize], call.line));
+        }
+        frames.push(frame(outermost, false, place));
+        frames
     }
 }
 

@@ -211,6 +211,7 @@ fn explain(session: &mut Session, outcome: &Result<Halt, Deadlock>) -> (StopReas
             session.current = *id;
             (signalled(session.live_thread(), gdb_signal(*signal)), None)
         }
+        (Ok(Halt::Libraries), _) => (StopReason::Library(thread(session.live_thread())), None),
         (Ok(Halt::Stepped), _) => (signalled(session.live_thread(), GdbSignal::SIGTRAP), None),
         (Ok(Halt::BudgetSpent), _) => (StopReason::Terminated(GdbSignal::SIGXCPU), None),
         (Ok(Halt::Cancelled), _) => (StopReason::Terminated(GdbSignal::SIGINT), None),

@@ -11,9 +11,13 @@ use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd};
 
 use crate::target::Session;
 
+/// How much of a stack is searched for a pointer: 1 MiB.
+const MOST_STACK_GRANULES: usize = 1 << 16;
+
 const HELP: &str = "\
 monitor cap REGISTER [THREAD]     a capability register (ca0, csp, pcc, ddc) and its revocation state
 monitor cap ADDRESS|SYMBOL        the same for the capability that is stored there
+monitor pointer ADDRESS [THREAD]  the same for each one that points there from a register or the stack
 monitor registers [THREAD]        every register that is not null, as a capability
 monitor watch-tag ADDRESS|SYMBOL  stop when the tag there is cleared; `unwatch-tag` ends that
 monitor epoch                     the strategy, the epoch and the size of the quarantine
@@ -36,6 +40,8 @@ impl Session {
         match *words {
             ["cap", place] => self.find(place, None).map(|found| self.describe(found)),
             ["cap", place, thread] => self.find(place, Some(thread)).map(|found| self.describe(found)),
+            ["pointer", address] => self.pointers_to(address, None),
+            ["pointer", address, thread] => self.pointers_to(address, Some(thread)),
             ["registers"] | ["registers", _] => {
                 let held =
                     named(&self.registers(words.get(1).copied())?).filter(|&(_, value)| value != Capability::NULL);
@@ -70,6 +76,25 @@ impl Session {
             return Ok(value);
         }
         self.space().read_cap(Addr(self.address_of(place)?)).map_err(|fault| fault.to_string())
+    }
+
+    /// gdb can tell the address in a variable that is in a register, but not the register.
+    fn pointers_to(&self, place: &str, thread: Option<&str>) -> Result<String, String> {
+        let (address, registers) = (self.address_of(place)?, self.registers(thread)?);
+        let stack = registers.x[Reg::SP.index()];
+        let in_use = Addr(stack.address()).align_down(Capability::BYTES).0..stack.top().try_into().unwrap_or(u64::MAX);
+        let granules = in_use.step_by(Capability::BYTES as usize).take(MOST_STACK_GRANULES);
+        let stored = granules.map_while(|at| Some((format!("{at:#x}"), self.space().read_cap(Addr(at)).ok()?)));
+        let mut found: Vec<(String, Capability)> = Vec::new();
+        for (holder, held) in named(&registers).chain(stored) {
+            if held.address() == address && held.metadata() != 0 && found.iter().all(|&(_, seen)| seen != held) {
+                found.push((holder, held));
+            }
+        }
+        if found.is_empty() {
+            return Err(format!("no capability in a register or on the stack points to {address:#x}"));
+        }
+        Ok(found.iter().map(|(holder, held)| format!("in {holder}: {}\n", self.describe(*held).trim_end())).collect())
     }
 
     fn address_of(&self, place: &str) -> Result<u64, String> {

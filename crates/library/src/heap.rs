@@ -209,9 +209,6 @@ async fn revoke_if_asked(thread: &mut Thread, block: Pointer) {
 }
 
 async fn abort(thread: &mut Thread, block: Pointer, error: BadFree) -> Result<Return, Errno> {
-    match thread.warden() {
-        Some(warden) => warden.unwind(thread, &error),
-        None => bad_free(thread, block.get(thread), error).await,
-    }
+    bad_free(thread, block.get(thread), error).await;
     Ok(Return::Untouched)
 }

@@ -26,7 +26,7 @@ pub use self::load::{ARGUMENT_LIMIT, HARDWARE_CAPABILITIES, Launch, Loader, SIGN
 pub use self::mappings::{Destination, FileRequest, Inheritance, Mappings, Request, SharedPlace};
 pub use self::pointers::{Layout, PointerModel, Slot, entry_point};
 pub use self::queues::{ANY_CLASS, Key, Queues, Sleeper, Word};
-pub use self::report::{Bug, FaultReport, Frame, HeapObject};
+pub use self::report::{Bug, FaultReport, Frame, HeapObject, MemoryAccess};
 pub use self::runtime::{
     Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, ChildFaultSink,
     Diagnosis, End, Ended, ExecError, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor,

@@ -28,10 +28,38 @@ pub struct FaultReport {
     pub instruction: Option<String>,
     /// The capability at fault, and where it was.
     pub capability: Option<(CapabilityRegister, Capability)>,
-    /// The thread's frames, innermost first, up to `main`; at most 64.
+    /// What the program tried to read or write, if that was the fault.
+    pub access: Option<MemoryAccess>,
+    /// The thread's frames, innermost first, up to `main`; at most 64, and those inlined into them.
     pub backtrace: Vec<Frame>,
     /// The heap object that the capability was made for, if it is recent enough to be remembered.
     pub object: Option<HeapObject>,
+}
+
+/// A read or a write that a program attempted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryAccess {
+    /// Whether it writes, as an atomic operation does too.
+    pub is_write: bool,
+    /// Its first address.
+    pub address: u64,
+    /// How many bytes.
+    pub size: u64,
+}
+
+impl MemoryAccess {
+    #[doc(hidden)]
+    pub fn new(is_write: bool, address: u64, size: u64) -> Self {
+        Self { is_write, address, size }
+    }
+}
+
+impl fmt::Display for MemoryAccess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.is_write { "write" } else { "read" };
+        write!(f, "{kind} of {} byte{} at {:#x}", self.size, if self.size == 1 { "" } else { "s" }, self.address)
+    }
 }
 
 /// What a program did wrong, in a C programmer's terms.
@@ -117,9 +145,12 @@ impl fmt::Display for FaultReport {
         if let Some((register, capability)) = self.capability {
             field(f, "capability", format_args!("{register} = {capability}"))?;
         }
-        if let (Bug::OutOfBounds, Some(Trap::Capability(fault))) = (&self.bug, self.trap) {
-            let offset = fault.address.wrapping_sub(fault.capability.base()).cast_signed();
-            field(f, "access", format_args!("at offset {offset} of {} bytes", fault.capability.length()))?;
+        if let Some(access) = self.access {
+            field(f, "access", access)?;
+            if let (Bug::OutOfBounds, Some((_, capability))) = (&self.bug, self.capability) {
+                let offset = access.address.wrapping_sub(capability.base()).cast_signed();
+                write!(f, ", at offset {offset} of {} bytes", capability.length())?;
+            }
         }
         frames(f, "in", &self.backtrace)?;
         self.object.iter().try_for_each(|object| write!(f, "\n{object}"))
@@ -151,16 +182,22 @@ fn field(f: &mut fmt::Formatter<'_>, label: &str, value: impl fmt::Display) -> f
     write!(f, "\n  {label:<13} {value}")
 }
 
-/// One line for each frame, or for each run of equal frames.
+/// One line for each frame, or for each run of equal frames. The first whose source can be read is quoted.
 fn frames(f: &mut fmt::Formatter<'_>, label: &str, frames: &[Frame]) -> fmt::Result {
     if frames.is_empty() {
         return field(f, label, "a place that is no longer remembered");
     }
     let labels = std::iter::once(label).chain(std::iter::repeat("  called from"));
-    frames.chunk_by(PartialEq::eq).zip(labels).try_for_each(|(run, label)| match run {
-        [frame] => field(f, label, frame),
-        _ => field(f, label, format_args!("{} (repeatedly)", run[0])),
-    })
+    let mut has_quoted = false;
+    for (run, label) in frames.chunk_by(PartialEq::eq).zip(labels) {
+        let frame = &run[0];
+        field(f, label, format_args!("{frame}{}", if run.len() > 1 { " (repeatedly)" } else { "" }))?;
+        if let Some(source) = frame.source.as_ref().filter(|_| !has_quoted) {
+            field(f, "", format_args!("| {source}"))?;
+            has_quoted = true;
+        }
+    }
+    Ok(())
 }
 
 /// An instruction that was running, or a call that had not returned.
@@ -173,23 +210,37 @@ pub struct Frame {
     pub function: Option<String>,
     /// The source line, if the program has debug information.
     pub line: Option<SourceLine>,
+    /// The text of that line, if its file is still where it was compiled.
+    pub source: Option<String>,
+    /// Whether the function was inlined into that of the next frame, which has the same address.
+    pub is_inlined: bool,
 }
 
 impl Frame {
-    /// Looks `address` up in a process's images.
+    /// Looks `address` up in a process's images. If functions were inlined there, this is the innermost.
     pub fn at(images: &LinkMap, address: u64) -> Self {
-        let place = images.module_at(address).map(|(module, address)| (module.image(), address));
-        Self {
+        Self::all_at(images, address).swap_remove(0)
+    }
+
+    /// A frame for each function that was inlined at `address`, innermost first, and then one for its own.
+    fn all_at(images: &LinkMap, address: u64) -> Vec<Self> {
+        let Some((module, in_file)) = images.module_at(address) else {
+            return vec![Self { address, function: None, line: None, source: None, is_inlined: false }];
+        };
+        let frames = module.image().source_frames(in_file).into_iter().map(|frame| Self {
             address,
-            function: place.and_then(|(image, address)| Some(image.symbols().covering(address)?.name.to_string())),
-            line: place.and_then(|(image, address)| image.source_line(address)),
-        }
+            function: frame.function.as_deref().map(str::to_owned),
+            line: frame.line,
+            source: frame.text,
+            is_inlined: frame.is_inlined,
+        });
+        frames.collect()
     }
 
     /// Looks up each of `addresses`, leaving out the start-up code that called `main`.
     #[doc(hidden)]
     pub fn up_to_main(images: &LinkMap, addresses: impl Iterator<Item = u64>) -> Vec<Self> {
-        let mut frames: Vec<_> = addresses.map(|address| Self::at(images, address)).collect();
+        let mut frames: Vec<_> = addresses.flat_map(|address| Self::all_at(images, address)).collect();
         if let Some(main) = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main")) {
             frames.truncate(main + 1);
         }
@@ -210,7 +261,18 @@ impl fmt::Display for Frame {
 impl FaultReport {
     #[doc(hidden)]
     pub fn new(bug: Bug, signal: Signal, process: u32, thread: u32, backtrace: Vec<Frame>) -> Self {
-        Self { bug, signal, process, thread, backtrace, trap: None, instruction: None, capability: None, object: None }
+        Self {
+            bug,
+            signal,
+            process,
+            thread,
+            backtrace,
+            trap: None,
+            instruction: None,
+            capability: None,
+            access: None,
+            object: None,
+        }
     }
 }
 

@@ -81,6 +81,8 @@ fn compartment_fault_is_explained_in_a_warning() {
         matches!(&warnings[..], [only] if only.contains("callee.c:") && only.contains("tag violation")),
         "{warnings:?}"
     );
+    let (fault, object) = warnings[0].split_once("allocated in").unwrap();
+    assert!(fault.contains("use after free") && fault.contains(" | ") && object.contains(".c:"), "{warnings:?}");
 }
 
 /// Steps until the thread changes sides, and gives its registers before and after. Just before it does, whatever the

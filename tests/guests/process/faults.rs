@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use capsweep::{BadFree, Bug, EngineKind, FaultReport, Frame, Program, Settings, Signal};
 
-use super::compile;
+use super::{both_levels, compile, compile_with};
 use crate::harness::{SAFE_STRATEGIES, checked, on_both_engines, run};
 
 static PROGRAM: LazyLock<Program> = LazyLock::new(|| compile("faults.c"));
@@ -16,7 +16,11 @@ fn report(case: &str, settings: Settings) -> FaultReport {
 
 /// The line that has this comment.
 fn marked(mark: &str) -> u32 {
-    include_str!("faults.c").lines().position(|line| line.ends_with(&format!("/* {mark} */"))).unwrap() as u32 + 1
+    marked_in(include_str!("faults.c"), mark)
+}
+
+fn marked_in(source: &str, mark: &str) -> u32 {
+    source.lines().position(|line| line.ends_with(&format!("/* {mark} */"))).unwrap() as u32 + 1
 }
 
 fn places(frames: &[Frame]) -> Vec<(&str, u32)> {
@@ -58,6 +62,56 @@ fn finding_bugs_keeps_whole_backtraces() {
         [("drop", marked("free")), ("use_after_free", marked("call of drop"))]
     );
     assert_eq!(report("unrevoked_use_after_free", settings).bug, Bug::UseAfterFree);
+}
+
+#[test]
+fn a_report_has_the_access_the_source_and_every_inlined_function() {
+    let at = |function, mark| (function, marked_in(include_str!("inlined.c"), mark));
+    let mut settings = Settings::default();
+    settings.find_bugs = true;
+    for options in both_levels() {
+        let program = compile_with("inlined.c", &options);
+        let (stop, machine) = run(&program, settings.clone(), &[]);
+        let report = stop.fault().unwrap();
+        assert_eq!(
+            places(&report.backtrace),
+            [at("peek", "read"), at("use", "call of peek"), at("main", "call of use")]
+        );
+        let inlined: Vec<_> = report.backtrace.iter().map(|frame| frame.is_inlined).collect();
+        assert_eq!(inlined, [options.inline, options.inline, false]);
+        let object = report.object.as_ref().unwrap();
+        assert_eq!(places(&object.allocated), [at("make", "allocation"), at("main", "call of make")]);
+        let freed = [at("drop", "free"), at("use", "call of drop"), at("main", "call of use")];
+        assert_eq!(places(object.freed.as_ref().unwrap()), freed);
+        let text = report.to_string();
+        assert!(text.contains(&format!("read of 2 bytes at {:#x}\n", object.base + 2)), "{text}");
+        assert!(text.contains("| return cell[1]; /* read */") && text.contains("| free(cell);"), "{text}");
+
+        let json = serde_json::to_value(machine.report()).unwrap();
+        let fault = &json["fault"];
+        assert_eq!((&fault["bug"], &fault["text"]), (&"use-after-free".into(), &text.into()));
+        assert_eq!(fault["access"], serde_json::json!({"kind": "read", "address": object.base + 2, "size": 2}));
+        assert_eq!(fault["backtrace"][1]["function"], "use");
+        assert_eq!(fault["object"]["allocated"][0]["source"], "return malloc(6); /* allocation */");
+        assert_eq!(serde_json::from_value::<capsweep::Report>(json).unwrap().fault, machine.report().fault);
+
+        let text = run(&program, Settings::default(), &["write"]).0.to_string();
+        assert!(text.contains("write of 8 bytes at ") && text.contains("in            poke at "), "{text}");
+    }
+}
+
+#[test]
+fn a_source_file_that_has_changed_is_not_quoted() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("changed.c");
+    let source = "int main(void) { return *(volatile int *)0; }";
+    for (afterwards, quoted) in [(source, Some(source)), ("int other;", None)] {
+        std::fs::write(&path, source).unwrap();
+        let program = Program::open(&path).unwrap();
+        std::fs::write(&path, afterwards).unwrap();
+        let (stop, _) = run(&program, Settings::default(), &[]);
+        assert_eq!(stop.fault().unwrap().backtrace[0].source.as_deref(), quoted);
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::liveness::{Lifetime, POSITIONS_PER_INSTRUCTION, lifetimes};
 use super::machine::{Code, Inst, Op, Place, RegSet, Virtual};
+use super::whereabouts::{Holder, Tracker};
 use crate::ir::{Leaf, Slot, SlotId, Ty};
 use crate::register::Reg;
 use crate::template;
@@ -85,9 +86,12 @@ struct Allocator<'a> {
     calls: Vec<Call>,
     /// The callee-saved registers that have been paid for.
     saved: RegSet,
+    /// The web that each virtual register has been merged into.
+    leaders: Vec<usize>,
 }
 
 pub fn allocate(code: &mut Code) {
+    let tracker = Tracker::new(code);
     let mut lifetimes = lifetimes(code);
     let webs = lifetimes.drain(Reg::PHYSICAL_COUNT..).map(|lifetime| Web { lifetime, ..Web::default() }).collect();
     let positions = POSITIONS_PER_INSTRUCTION * code.insts().count() as u32;
@@ -96,14 +100,15 @@ pub fn allocate(code: &mut Code) {
     if code.has_dynamic_stack() {
         occupancy[Reg::FP.index()].0.fill(u64::MAX);
     }
-    let mut allocator = Allocator { code, webs, occupancy, calls: Vec::new(), saved: RegSet::default() };
+    let mut allocator =
+        Allocator { code, webs, occupancy, calls: Vec::new(), saved: RegSet::default(), leaders: Vec::new() };
     allocator.merge_moves();
     allocator.measure();
     let mut order: Vec<(f32, usize)> =
         (0..allocator.webs.len()).filter_map(|number| Some((allocator.priority(number)?, number))).collect();
     order.sort_by(|a, b| b.0.total_cmp(&a.0));
     order.into_iter().for_each(|(_, number)| allocator.assign(number));
-    allocator.rewrite();
+    allocator.rewrite(tracker);
 }
 
 /// How many instructions it takes to make a leaf.
@@ -166,6 +171,7 @@ impl Allocator<'_> {
                 register.number().map_or(register, |number| Reg::numbered(find(&mut leaders, number)))
             });
         }
+        self.leaders = (0..leaders.len()).map(|number| find(&mut leaders, number)).collect();
     }
 
     /// Counts each web's uses, and lists the calls.
@@ -296,11 +302,21 @@ impl Allocator<'_> {
         register.number().map_or(Some(register), |number| self.webs[number].register)
     }
 
-    fn rewrite(&mut self) {
+    /// Where a virtual register, by its name before merging, is whenever it is live.
+    fn homes(&self, register: Reg) -> [Option<Holder>; 2] {
+        let Some(web) = register.number().map(|number| &self.webs[self.leaders[number]]) else { return [None; 2] };
+        [web.register.map(Holder::Register), web.slot.filter(|_| web.is_written_through).map(Holder::Slot)]
+    }
+
+    fn rewrite(&mut self, mut tracker: Option<Tracker>) {
         let mut calls = take(&mut self.calls).into_iter();
         for block in 0..self.code.blocks.len() {
             let mut output = Vec::new();
-            for inst in take(&mut self.code.blocks[block].insts) {
+            if let Some(tracker) = &mut tracker {
+                tracker.enter(self.code, block, |register| self.homes(register));
+            }
+            for (position, inst) in take(&mut self.code.blocks[block].insts).into_iter().enumerate() {
+                let first = output.len();
                 let preserved = if inst.is_call() {
                     calls.next().map(|call| call.preserved).unwrap_or_default()
                 } else {
@@ -310,9 +326,13 @@ impl Allocator<'_> {
                 output.extend(homes().filter_map(|(number, register)| self.save(number, register, false, &inst)));
                 self.rewrite_instruction(inst, &mut output);
                 output.extend(homes().map(|(number, register)| self.reload(number, register, &inst)));
+                if let Some(tracker) = &mut tracker {
+                    tracker.follow(self.code, (block, position), &mut output[first..], |register| self.homes(register));
+                }
             }
             self.code.blocks[block].insts = output;
         }
+        self.code.whereabouts = tracker.map(|tracker| tracker.found).unwrap_or_default();
     }
 
     fn rewrite_instruction(&self, mut inst: Inst, output: &mut Vec<Inst>) {

@@ -65,7 +65,7 @@ impl Assembler {
         let offset = self.offset();
         self.section.lines.pop_if(|last| last.0 == offset);
         if self.section.lines.last().is_none_or(|last| !last.1.is_on_the_line_of(loc)) {
-            self.section.lines.push((offset, Loc { offset: 0, ..loc }));
+            self.section.lines.push((offset, Loc { file: loc.file, line: loc.line, ..Loc::default() }));
         }
     }
 

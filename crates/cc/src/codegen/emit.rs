@@ -4,6 +4,7 @@ use capsweep_isa::action::Fpu;
 use capsweep_isa::{Instruction, Opcode, Operand, Target};
 
 use super::assembler::{Assembler, INSTRUCTION_SIZE};
+use super::describe::Describer;
 use super::frame::Frame;
 use super::machine::RegSet;
 use super::machine::{Code, Inst, Op, Place};
@@ -34,6 +35,7 @@ struct Emitter<'a> {
     /// Which branches have turned out to need more than their 4 KiB of reach.
     is_far: &'a [bool],
     out: Assembler,
+    describer: Describer<'a>,
     has_frame: bool,
     fixups: Vec<Fixup>,
     branch_count: usize,
@@ -52,6 +54,7 @@ pub fn emit(mut code: Code, isa: Target) -> Result<(Section, Vec<(SymbolId, u32)
             frame: &frame,
             is_far: &is_far,
             out: Assembler::new(isa),
+            describer: Describer::new(&code, &frame),
             has_frame: false,
             fixups: Vec::new(),
             branch_count: 0,
@@ -62,7 +65,8 @@ pub fn emit(mut code: Code, isa: Target) -> Result<(Section, Vec<(SymbolId, u32)
             emitter.set_has_frame(framed[block]);
             emitter.block(block, order.get(position + 1).copied(), 0);
         }
-        let Emitter { mut out, fixups, branch_count, .. } = emitter;
+        let Emitter { mut out, describer, fixups, branch_count, .. } = emitter;
+        let debug = Box::new(describer.finish(out.offset()));
         is_far.resize(branch_count, false);
         let mut fits = true;
         for Fixup { offset, target, branch } in fixups {
@@ -80,7 +84,7 @@ pub fn emit(mut code: Code, isa: Target) -> Result<(Section, Vec<(SymbolId, u32)
         if fits {
             let labels = order.iter().filter_map(|&block| Some((code.blocks[block].label?, starts[block]))).collect();
             let section = out.finish().map_err(|error| code.loc.error(error.to_string()))?;
-            return Ok((section, labels));
+            return Ok((Section { debug, ..section }, labels));
         }
     }
 }
@@ -106,6 +110,7 @@ impl Emitter<'_> {
         let block = &self.code.blocks[index];
         for inst in &block.insts {
             self.out.locate(inst.loc);
+            self.describer.begin(inst, self.out.offset());
             match (inst.op, &block.successors[..]) {
                 (Op::Jump, &[target])
                     if Some(target) != next && depth < MAX_COPY_DEPTH && self.is_worth_copying(target) =>

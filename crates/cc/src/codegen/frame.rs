@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::machine::{Code, Op, Place, RegSet};
-use crate::ir::{Access, Leaf, Slot};
+use crate::ir::{Access, Leaf, Slot, SlotId};
 use crate::register::Reg;
 
 /// More than any stack has, and little enough that offsets cannot overflow.
@@ -18,7 +18,8 @@ pub struct Frame {
     /// The register that points to the bottom of the frame.
     pub base: Reg,
     pub saved: Vec<(Reg, Access, i64)>,
-    slots: Vec<i64>,
+    /// The offset of each slot that is used.
+    slots: Vec<Option<i64>>,
 }
 
 impl Frame {
@@ -55,16 +56,21 @@ impl Frame {
         // Among equals the first declared lies highest, as under clang.
         used.sort_by_key(|&slot| (code.slots[slot].size, Reverse(slot)));
         used.dedup();
-        let mut slots = vec![0; code.slots.len()];
+        let mut slots = vec![None; code.slots.len()];
         for slot in used {
-            slots[slot] = reserve(code.slots[slot].size, code.slots[slot].align);
+            slots[slot] = Some(reserve(code.slots[slot].size, code.slots[slot].align));
         }
         Frame { size: end.next_multiple_of(Slot::STACK_ALIGN) as i64, outgoing: outgoing as i64, base, saved, slots }
     }
 
+    /// From the caller's stack pointer to a slot, unless no instruction uses that.
+    pub fn offset_from_top(&self, slot: SlotId) -> Option<i64> {
+        self.slots[slot.index()].map(|offset| offset - self.size)
+    }
+
     pub fn locate(&self, place: Place) -> (Reg, i64) {
         match place {
-            Place::Slot(slot, offset) => (self.base, self.slots[slot.index()] + offset),
+            Place::Slot(slot, offset) => (self.base, self.slots[slot.index()].unwrap_or(0) + offset),
             Place::Incoming(offset) => (self.base, self.size + offset),
             Place::Outgoing(offset) => (Reg::SP, offset),
         }

@@ -2,8 +2,9 @@
 
 use capsweep_isa::Instruction;
 
+use super::whereabouts::{Origins, Whereabouts};
 use crate::diagnostic::Loc;
-use crate::ir::{Access, Condition, Leaf, Slot, SlotId, Ty};
+use crate::ir::{Access, Condition, Debug, Leaf, Slot, SlotId, Ty};
 use crate::object::SymbolId;
 use crate::register::Reg;
 
@@ -83,11 +84,19 @@ pub struct Inst {
     pub target: Reg,
     pub sources: [Reg; 3],
     pub loc: Loc,
+    /// An index into [`Code::whereabouts`].
+    pub whereabouts: u32,
 }
 
 impl Inst {
     pub fn new(op: Op, target: Reg, sources: &[Reg], loc: Loc) -> Inst {
-        Inst { op, target, sources: std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Reg::ZERO)), loc }
+        Inst {
+            op,
+            target,
+            sources: std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Reg::ZERO)),
+            loc,
+            whereabouts: 0,
+        }
     }
 
     /// The physical registers that are read and written without being named.
@@ -156,6 +165,10 @@ pub struct Code {
     pub virtuals: Vec<Virtual>,
     pub slots: Vec<Slot>,
     pub loc: Loc,
+    pub debug: Debug,
+    pub origins: Origins,
+    /// Filled in by allocation, if any variable is outside the frame.
+    pub whereabouts: Vec<Whereabouts>,
 }
 
 impl Reg {

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod assembler;
+mod describe;
 mod emit;
 mod frame;
 mod layout;
@@ -10,15 +11,16 @@ mod machine;
 mod select;
 mod shrink_wrap;
 mod stubs;
-
-use capsweep_isa::Target;
+mod whereabouts;
 
 pub use self::stubs::jump_buffer_functions;
+use crate::CompileOptions;
 use crate::diagnostic::Result;
 use crate::object::{self, Object, Section};
 use crate::unit::{Definition, Unit};
 
-pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Object> {
+pub fn generate(mut unit: Unit, files: Vec<String>, options: &CompileOptions) -> Result<Object> {
+    let isa = options.target;
     let symbol = |symbol: &crate::unit::Symbol| object::Symbol {
         name: String::new(),
         binding: symbol.binding,
@@ -42,6 +44,10 @@ pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Objec
             Some(Definition::Data(section)) => section,
             Some(Definition::SystemCall { number, on_error }) => stubs::system_call(number, on_error, isa),
             Some(Definition::Function(mut function)) => {
+                if !options.debug_info {
+                    function.debug.variables.clear();
+                    function.debug.result = None;
+                }
                 let mut code = select::select(&mut function);
                 shrink_wrap::split_values(&mut code);
                 allocate::allocate(&mut code);
@@ -59,5 +65,8 @@ pub fn generate(mut unit: Unit, files: Vec<String>, isa: Target) -> Result<Objec
         object.symbols[alias.index()].definition = object.symbols[target.index()].definition;
     }
     object.hooks = unit.hooks;
+    if options.debug_info {
+        object.debug = unit.debug;
+    }
     Ok(object)
 }

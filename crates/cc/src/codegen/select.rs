@@ -4,6 +4,7 @@ use capsweep_isa::{Instruction, Opcode};
 use rustc_hash::FxHashMap;
 
 use super::machine::{Block, Code, Inst, Op, Place, RegSet};
+use super::whereabouts::Origins;
 use crate::diagnostic::Loc;
 use crate::ir::{
     self, Access, BinaryOp, BlockId, Comparison, Condition, Flow, Function, Leaf, Location, Memory, Terminator, Ty,
@@ -30,6 +31,9 @@ struct Selector<'a> {
 }
 
 pub fn select(function: &mut Function) -> Code {
+    function.settle_bindings();
+    let origins = Origins::of(function);
+    let debug = std::mem::take(&mut function.debug);
     let flow = Flow::of(function);
     let loops = flow.loops();
     let frequencies = flow.frequencies(function, &loops);
@@ -49,6 +53,9 @@ pub fn select(function: &mut Function) -> Code {
         virtuals: Vec::new(),
         slots: function.slots.clone(),
         loc: function.loc,
+        debug,
+        origins,
+        whereabouts: Vec::new(),
     };
     function.insts.iter().for_each(|inst| _ = code.add_virtual(inst.ty, None));
     let mut selector = Selector {

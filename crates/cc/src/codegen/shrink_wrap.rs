@@ -81,6 +81,7 @@ pub fn split_values(code: &mut Code) {
             code.blocks[edge].insert_before_terminator(inst);
         }
     }
+    code.origins.old_names = names.iter().map(|(&old, &new)| (new, old)).collect();
     for (block, _) in code.blocks.iter_mut().zip(region.framed).filter(|(_, framed)| *framed) {
         block.insts.iter_mut().for_each(|inst| inst.rename(|old| names.get(&old).copied().unwrap_or(old)));
     }

@@ -16,6 +16,12 @@ pub struct Loc {
     /// The token's place in the preprocessed text, from which a message works out its column.
     #[serde(skip)]
     pub offset: u32,
+    /// For an instruction, the index of its scope in its function's [`Debug`](crate::ir::Debug).
+    #[serde(skip)]
+    pub scope: u32,
+    /// For an instruction, the index of the state of the variables just before it.
+    #[serde(skip)]
+    pub state: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

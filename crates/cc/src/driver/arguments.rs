@@ -250,6 +250,9 @@ impl Arguments {
                     || Error::Usage(format!("{flag}: a visibility is default, protected, hidden or internal"));
                 self.compile.visibility = Visibility::named(name).ok_or_else(unknown)?;
             }
+            "-g" | "-g2" | "-g3" | "-ggdb" | "-ggdb2" | "-ggdb3" | "-gfull" => self.compile.debug_info = true,
+            "-g0" | "-g1" | "-ggdb0" | "-ggdb1" | "-gline-tables-only" => self.compile.debug_info = false,
+            _ if has_prefix(&["-gdwarf"]) => self.compile.debug_info = true,
             "-fno-inline" => self.forbids_inlining = true,
             "-O0" | "-O" | "-O1" | "-Og" | "-Os" | "-Oz" | "-O2" | "-O3" | "-Ofast" => {
                 self.compile.optimise = flag != "-O0";

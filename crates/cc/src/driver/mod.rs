@@ -43,7 +43,8 @@ FILES are C sources (- for standard input), objects, .a archives and shared libr
                        As for cc
   -L DIR, -l NAME      Link libNAME.so or libNAME.a; -lm and -lpthread are built in
   -shared, -static     Make a shared library; use none
-  -O0, -O1, -O2        -O1 is the default; -O2 inlines, which shortens backtraces
+  -O0, -O1, -O2        -O1 is the default; -O0 keeps every variable; -O2 inlines
+  -g                   Describe variables and types to gdb
   -std=NAME            Choose a version of C, from c89 to gnu17 (default gnu11)
   -w, -Werror          Hide warnings, or fail on them
   -Xclang -cheri-bounds=subobject-safe

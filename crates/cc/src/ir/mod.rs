@@ -4,11 +4,13 @@
 //! narrower one is extended as its type says. An integer may stand wherever a capability is wanted, as it does in a
 //! register: it is the null capability with that address.
 
+pub mod debug;
 mod flow;
 
 use capsweep_isa::Instruction;
 use rustc_hash::FxHashMap;
 
+pub use self::debug::Debug;
 pub use self::flow::Flow;
 use crate::diagnostic::Loc;
 use crate::object::SymbolId;
@@ -395,6 +397,7 @@ pub struct Function {
     /// The symbols that stand for labels in it.
     pub labels: Vec<SymbolId>,
     pub loc: Loc,
+    pub debug: Debug,
 }
 
 impl Function {
@@ -408,6 +411,7 @@ impl Function {
             is_reentered: false,
             labels,
             loc,
+            debug: Debug::default(),
         };
         function.constant(0);
         function

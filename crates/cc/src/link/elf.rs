@@ -201,11 +201,12 @@ fn debugging_sections(
         name: names.get(id).copied().unwrap_or_default(),
         address: image.addresses[id],
         section: program.section(*id),
-        files: &program.objects[id.object].files,
+        object: id.object,
     };
     let mut functions: Vec<_> = code.map(describe).collect();
     functions.sort_by_key(|function| function.address);
-    dwarf::sections(&functions).map_err(|error| Error::Link(format!("the debugging information is damaged: {error}")))
+    dwarf::sections(image, &functions)
+        .map_err(|error| Error::Link(format!("the debugging information is damaged: {error}")))
 }
 
 /// The symbols, local ones first, and the first name of each section.

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::abi::{Assigner, Passing, Piece, access_of};
-use crate::ir::{Location, Op, Terminator, Ty, Value};
+use crate::ir::{Access, Location, Op, Terminator, Ty, Value};
 use crate::object::Binding;
 use crate::register::Reg;
 use crate::syntax::ast::{Expr, ExprKind, Returns};
@@ -139,7 +139,10 @@ impl Lowerer<'_> {
         for (local, passed) in &self.source.parameters {
             match assigner.assign(passed) {
                 Passing::Reference(location) => {
-                    self.locals[local.0] = self.emit_on_entry(Op::Parameter(location), Ty::Cap)
+                    self.locals[local.0] = self.emit_on_entry(Op::Parameter(location), Ty::Cap);
+                    let reference = self.temporary(&Type::VOID.pointer());
+                    self.store(reference, 0, Access::Cap, self.locals[local.0], false);
+                    self.references.push((*local, reference));
                 }
                 Passing::Pieces(pieces) => {
                     let parts: Vec<_> = pieces

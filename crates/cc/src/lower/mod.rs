@@ -9,6 +9,7 @@ mod bounds;
 mod call;
 mod expression;
 mod memory;
+mod scopes;
 mod stand_ins;
 mod statement;
 mod variadic;
@@ -34,6 +35,8 @@ struct Lowerer<'a> {
     loc: Loc,
     /// The address of each local variable.
     locals: Vec<Value>,
+    /// For each variable that has no slot of its own, a slot that holds its address for debuggers.
+    references: Vec<(ast::LocalId, Value)>,
     labels: Vec<BlockId>,
     /// The block that all computed gotos share, and the slot that holds their target.
     dispatch: Option<(BlockId, Value)>,
@@ -58,6 +61,7 @@ pub fn lower(source: &ast::Function, unit: &mut Unit) -> ir::Function {
         function,
         current: BlockId::ENTRY,
         loc: source.start,
+        references: Vec::new(),
         dispatch: None,
         result_address: None,
         named_argument_bytes: 0,
@@ -66,6 +70,7 @@ pub fn lower(source: &ast::Function, unit: &mut Unit) -> ir::Function {
     };
     lowerer.receive_parameters();
     lowerer.statements(&source.body);
+    lowerer.describe_scopes();
     lowerer.function
 }
 

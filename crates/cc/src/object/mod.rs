@@ -1,6 +1,7 @@
 //! Object files. Each function and variable is a section of its own, so the linker can drop what is unused.
 
 mod container;
+pub(crate) mod debug;
 mod version_1;
 
 use capsweep_isa::Target;
@@ -11,7 +12,7 @@ use crate::diagnostic::Loc;
 use crate::syntax::types::MAX_OBJECT_SIZE;
 
 const MAGIC: &[u8] = b"\x7fcapsweep object\n";
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 
 /// An index into an object's symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -131,6 +132,7 @@ pub(crate) struct Section {
     pub group: Option<String>,
     /// Whether it has the `used` attribute.
     pub is_used: bool,
+    pub debug: Box<debug::Function>,
 }
 
 /// A fact about a function's frame. Registers have their DWARF numbers.
@@ -182,6 +184,7 @@ pub struct Object {
     pub(crate) symbols: Vec<Symbol>,
     pub(crate) sections: Vec<Section>,
     pub(crate) hooks: Vec<Hook>,
+    pub(crate) debug: debug::Unit,
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
 }
@@ -244,6 +247,7 @@ impl Object {
             self.sections.get(section as usize).is_some_and(|section| u64::from(offset) <= section.size)
         };
         !self.files.is_empty()
+            && self.is_consistently_described()
             && self.sections.iter().all(|section| self.is_consistent_section(section))
             && self.symbols.iter().filter_map(|symbol| symbol.definition).all(is_within_section)
             && self.hooks.iter().all(|hook| hook.function.index() < self.symbols.len())

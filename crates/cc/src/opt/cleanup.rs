@@ -2,6 +2,8 @@
 
 use std::mem::take;
 
+use rustc_hash::FxHashMap;
+
 use crate::ir::{BlockId, Effect, Flow, Function, Op, Terminator};
 
 /// Also numbers the blocks in reverse postorder, and drops the phi inputs of edges that no longer exist.
@@ -87,6 +89,8 @@ pub fn merge_blocks(function: &mut Function) {
 /// Lets a load do the extension that is its only use.
 pub fn merge_extensions_into_loads(function: &mut Function) {
     let uses = function.use_counts();
+    let mut changed = FxHashMap::default();
+    function.settle_bindings();
     for value in function.placed().collect::<Vec<_>>() {
         if let Op::Extend(access, operand) = function[value].op
             && let Op::Load(memory) = &mut function[operand].op
@@ -94,8 +98,10 @@ pub fn merge_extensions_into_loads(function: &mut Function) {
             && uses[operand.index()] == 1
         {
             memory.access = access;
+            changed.insert(operand, access.size());
             function[value].op = Op::Copy(operand);
         }
     }
+    super::follow::forget_extensions(function, &changed);
     function.remove_copies();
 }

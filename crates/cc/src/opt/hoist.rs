@@ -36,6 +36,10 @@ pub fn hoist_invariants(function: &mut Function) {
                 if 1.5 * frequencies[other.index()] < frequencies[best.index()] { other } else { best }
             });
             homes[value.index()] = home;
+            if home != block {
+                // Its own line has not been reached there.
+                function[value].loc = function[home].loc;
+            }
             function[home].insts.push(value);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use super::follow::{Inlined, follow_inlining};
 use crate::CompileOptions;
 use crate::ir::{Block, BlockId, Function, Leaf, Location, Op, Terminator, Value};
 use crate::object::{Binding, SymbolId};
@@ -73,18 +74,18 @@ pub fn inline_calls(function: &mut Function, candidates: &Candidates) -> bool {
         let candidate = |(position, &value): (usize, &Value)| {
             let Op::Call { callee, arguments } = &function[value].op else { return None };
             let Leaf::Symbol(symbol) = function.as_leaf(*callee)? else { return None };
-            Some((position, candidates.worth_inlining(symbol, arguments)?))
+            Some((position, symbol, candidates.worth_inlining(symbol, arguments)?))
         };
-        if let Some((position, callee)) = function[block].insts.iter().enumerate().find_map(candidate) {
+        if let Some((position, symbol, callee)) = function[block].insts.iter().enumerate().find_map(candidate) {
             growth += size(callee);
-            pending.push(inline(function, block, position, callee));
+            pending.push(inline(function, block, position, &candidates.unit[symbol].name, callee));
         }
     }
     growth > 0
 }
 
 /// Splits `block` at the call at `position` and puts a copy of `callee` between. Returns the second half.
-fn inline(function: &mut Function, block: BlockId, position: usize, callee: &Function) -> BlockId {
+fn inline(function: &mut Function, block: BlockId, position: usize, name: &str, callee: &Function) -> BlockId {
     let mut rest = take(&mut function[block]);
     let before: Vec<Value> = rest.insts.drain(..position).collect();
     let call = rest.insts.remove(0);
@@ -138,6 +139,9 @@ fn inline(function: &mut Function, block: BlockId, position: usize, callee: &Fun
         }
         function.blocks.push(copy);
     }
+    let site = function[call].loc;
+    let first_block = moved(BlockId::ENTRY);
+    follow_inlining(function, &Inlined { name, callee, site, values: &values, arguments: &arguments, first_block });
     for &value in &rest.insts {
         let Op::Result(register) = function[value].op else { break };
         let returned = |results: &[(_, Value)]| {

@@ -5,6 +5,7 @@
 
 mod cleanup;
 mod fold;
+mod follow;
 mod hoist;
 mod inline;
 mod promote;
@@ -49,7 +50,7 @@ pub fn optimise(unit: &mut Unit, options: &CompileOptions) {
 
 fn tidy(function: &mut Function, options: &CompileOptions, reuse_values: bool) {
     if !function.is_reentered {
-        promote::promote_slots(function);
+        promote::promote_slots(function, !options.optimise);
     }
     simplify::simplify(function, reuse_values && options.optimise && !function.is_reentered);
     cleanup::remove_unreachable_blocks(function);

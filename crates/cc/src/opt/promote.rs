@@ -7,38 +7,40 @@ use crate::ir::{Access, BlockId, Effect, Flow, Function, Leaf, Memory, Op, SlotI
 use crate::template;
 
 /// A part of a slot that is always loaded and stored whole.
-struct Variable {
-    access: Access,
-    stored_in: Vec<BlockId>,
+pub struct Variable {
+    pub access: Access,
+    pub stored_in: Vec<BlockId>,
     /// Some block loads it before storing it, so its value has to be carried between blocks.
     crosses_blocks: bool,
 }
 
 #[derive(Default)]
-struct Variables {
-    list: Vec<Variable>,
-    by_place: FxHashMap<(SlotId, i64), usize>,
+pub struct Variables {
+    pub list: Vec<Variable>,
+    pub by_place: FxHashMap<(SlotId, i64), usize>,
 }
 
 impl Variables {
-    fn accessed_by(&self, function: &Function, memory: &Memory) -> Option<usize> {
+    pub fn accessed_by(&self, function: &Function, memory: &Memory) -> Option<usize> {
         self.by_place.get(&(function.slot_of(memory)?, memory.offset)).copied()
     }
 }
 
-pub fn promote_slots(function: &mut Function) {
-    let variables = find_variables(function);
+/// If it `keeps_named` variables in memory, where a debugger always finds them, only temporaries move.
+pub fn promote_slots(function: &mut Function, keeps_named: bool) {
+    let variables = find_variables(function, keeps_named);
     if variables.list.is_empty() {
         return;
     }
     let flow = Flow::of(function);
     let phis = place_phis(function, &flow, &variables);
+    super::follow::follow_promotion(function, &flow, &variables, &phis);
     rename(function, &flow, &variables, &phis);
     function.remove_copies();
     super::cleanup::remove_dead_code(function);
 }
 
-fn find_variables(function: &Function) -> Variables {
+fn find_variables(function: &Function, keeps_named: bool) -> Variables {
     // A slot escapes if its address has any use but as the base of a plain access that stays inside it.
     let mut other_uses = function.use_counts();
     let mut accesses: Vec<Vec<(i64, Access)>> = vec![Vec::new(); function.slots.len()];
@@ -54,6 +56,10 @@ fn find_variables(function: &Function) -> Variables {
         if let Op::Leaf(Leaf::Slot(slot)) = inst.op {
             accesses[slot.index()].clear();
         }
+    }
+    if keeps_named {
+        let named = function.debug.variables.iter().filter_map(|variable| variable.slot);
+        named.for_each(|slot| accesses[slot.index()].clear());
     }
     let mut variables = Variables::default();
     for (slot, mut parts) in accesses.into_iter().enumerate() {

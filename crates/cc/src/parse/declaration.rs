@@ -3,6 +3,7 @@
 use std::mem::take;
 
 use super::declarator::{Declarator, Parameters, Specifiers, Storage};
+use super::describe::Alias;
 use super::statement::Body;
 use super::{Global, Name, Parser, section};
 use crate::diagnostic::{Loc, Result, bail};
@@ -60,7 +61,8 @@ impl<'a> Parser<'a> {
                 );
             }
             if specifiers.storage == Storage::Typedef {
-                self.declare(name, Name::Typedef(declarator.aligned_type()), declarator.loc)?;
+                let ty = self.aliased(declarator.aligned_type(), || Alias::Typedef(name.to_owned()));
+                self.declare(name, Name::Typedef(ty), declarator.loc)?;
             } else if declarator.ty.signature().is_some() {
                 let symbol = self.declare_global(name, &specifiers, &declarator)?;
                 let has_body =
@@ -287,13 +289,15 @@ impl<'a> Parser<'a> {
         let mut body: Vec<Stmt> =
             list.lengths.into_iter().chain(take(&mut self.pending_lengths)).map(Stmt::Expr).collect();
         self.function_body(&mut body)?;
+        self.describe_scope(0..u32::MAX);
         self.scopes.pop();
         if self.errors > 0 {
             return Ok(());
         }
-        let Body { locals, label_count, label_symbols, calls_alloca, .. } = take(&mut self.body);
+        let Body { locals, label_count, label_symbols, calls_alloca, scopes, .. } = take(&mut self.body);
         let result = signature.result.clone();
         let accesses_fenv = self.input.pragmas.accesses_fenv;
+        let described_result = self.describer.as_mut().map(|describer| describer.describe(&result));
         let function = Function {
             result,
             parameters,
@@ -304,6 +308,8 @@ impl<'a> Parser<'a> {
             accesses_fenv,
             body,
             start,
+            scopes,
+            described_result,
         };
         let function = lower::lower(&function, &mut self.unit);
         self.define(symbol, Definition::Function(Box::new(function)), start)

@@ -8,6 +8,7 @@ mod cheri;
 mod complex;
 mod declaration;
 mod declarator;
+mod describe;
 mod expression;
 mod implicit;
 mod initialiser;
@@ -22,6 +23,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::describe::Describer;
 use self::implicit::Guess;
 use self::statement::Body;
 use crate::diagnostic::{Diagnostic, Loc, Result, Severity, bail};
@@ -95,6 +97,8 @@ struct Parser<'a> {
     errors: usize,
     /// The names in statements and declarations that were skipped for their errors.
     doubted: FxHashSet<&'a str>,
+    /// Present for `-g`, and for `-O0`, which has to know the variables to keep them in memory.
+    describer: Option<Describer>,
 }
 
 /// Adds warnings, and the errors that it can read past, to `diagnostics`. After any such error it gives no unit.
@@ -129,6 +133,7 @@ pub fn parse<'a>(
         diagnostics,
         errors: 0,
         doubted: FxHashSet::default(),
+        describer: (options.debug_info || !options.optimise).then(Describer::default),
     };
     while parser.peek().kind != TokenKind::End {
         parser.body = Body::default();
@@ -137,6 +142,7 @@ pub fn parse<'a>(
     if parser.errors > 0 {
         return Ok(None);
     }
+    parser.describe_file();
     parser.finish_globals()?;
     Ok(Some(std::mem::take(&mut parser.unit)))
 }

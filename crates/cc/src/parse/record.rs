@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::attribute::Attributes;
+use super::describe::Alias;
 use super::{Name, Parser};
 use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::syntax::types::{
@@ -147,6 +148,7 @@ impl<'a> Parser<'a> {
             bail!(loc, "redefinition of the tag '{tag}'");
         }
         let (mut next, mut least, mut most) = (0, 0, 0);
+        let mut enumerators = Vec::new();
         while !self.at("}") {
             let (loc, name) = (self.loc(), self.identifier()?);
             self.skip_attributes()?;
@@ -157,6 +159,7 @@ impl<'a> Parser<'a> {
                 Name::Enumerator(value, ty.ok_or_else(|| loc.error("the enumerator is too large"))?),
                 loc,
             )?;
+            enumerators.push((name, value as i64));
             (next, least, most) = (value + 1, value.min(least), value.max(most));
             if !self.eat(",") {
                 break;
@@ -166,6 +169,10 @@ impl<'a> Parser<'a> {
         self.attributes(&mut attributes)?;
         let ty = narrowest(if attributes.packed { Rank::Char } else { Rank::Int }, least, most);
         let ty = ty.ok_or_else(|| loc.error("no integer type holds all of the enumerators"))?;
+        let ty = self.aliased(ty, || Alias::Enumeration {
+            tag: tag.map(str::to_owned),
+            enumerators: enumerators.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        });
         self.scope().tags.extend(tag.map(|tag| (tag, ty.clone())));
         Ok(ty)
     }

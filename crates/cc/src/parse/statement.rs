@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Parser, Scope};
 use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::object::SymbolId;
-use crate::syntax::ast::{Case, Expr, ExprKind, LabelId, Local, LocalId, Stmt};
+use crate::syntax::ast::{self, Case, Expr, ExprKind, LabelId, Local, LocalId, Stmt};
 use crate::syntax::lexer::TokenKind;
 use crate::syntax::types::{Integer, Signature, Type};
 
@@ -55,6 +55,7 @@ pub struct Body<'a> {
     pub label_count: usize,
     pub label_symbols: Vec<(LabelId, SymbolId)>,
     pub calls_alloca: bool,
+    pub scopes: Vec<ast::Scope>,
     pub cleanups: Vec<Cleanup>,
     /// The latest variable-length array that is still in scope.
     pub last_array: Option<LocalId>,
@@ -163,7 +164,10 @@ impl<'a> Parser<'a> {
         let (cleanups, last_array, hidden_labels) =
             (self.body.cleanups.len(), self.body.last_array, self.body.hidden_labels.len());
         self.scopes.push(Scope::default());
+        // The brace or the `for` has been read already.
+        let start = self.input.tokens[self.position.clamp(1, self.input.tokens.len()) - 1].loc.offset;
         let result = inside(self, code)?;
+        self.describe_scope(start..self.loc().offset);
         self.scopes.pop();
         code.extend(self.body.unwind(cleanups));
         self.body.cleanups.truncate(cleanups);

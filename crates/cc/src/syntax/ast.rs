@@ -7,7 +7,7 @@ use rustc_apfloat::ieee::Quad;
 use super::types::{BitField, Narrowing, Type};
 use crate::diagnostic::Loc;
 use crate::ir::Effect;
-use crate::object::SymbolId;
+use crate::object::{SymbolId, debug};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LocalId(pub usize);
@@ -249,6 +249,14 @@ pub struct Local {
     pub align: u64,
 }
 
+/// A block that declares variables.
+pub struct Scope {
+    /// Its part of the preprocessed text.
+    pub extent: std::ops::Range<u32>,
+    /// Each with its storage, unless that is static.
+    pub variables: Vec<(debug::Variable, Option<LocalId>)>,
+}
+
 pub struct Function {
     pub result: Type,
     /// Each parameter's variable, and the type in which its argument arrives.
@@ -262,4 +270,7 @@ pub struct Function {
     pub accesses_fenv: bool,
     pub body: Vec<Stmt>,
     pub start: Loc,
+    /// In the order in which they end, so the body is the last. There are none unless variables are described.
+    pub scopes: Vec<Scope>,
+    pub described_result: Option<debug::TypeId>,
 }

@@ -182,6 +182,8 @@ pub struct Marks {
     pub lacks_provenance: bool,
     /// `cheri_no_subobject_bounds`.
     pub keeps_bounds: bool,
+    /// The number of the typedef or enumeration by which it was named, for debuggers.
+    pub alias: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -207,7 +209,7 @@ impl Type {
     pub const LONG_DOUBLE: Type = Type::new(Kind::Float(Precision::Quad));
 
     pub const fn new(kind: Kind) -> Type {
-        let marks = Marks { lacks_provenance: false, keeps_bounds: false };
+        let marks = Marks { lacks_provenance: false, keeps_bounds: false, alias: None };
         Type { kind, qualifiers: Qualifiers::NONE, align_override: None, marks }
     }
 

@@ -3,6 +3,7 @@
 mod build_systems;
 mod cc;
 mod compare;
+mod debugging;
 mod dialect;
 mod direct;
 mod docs;

@@ -59,9 +59,25 @@ impl LinkMap {
             loaded.group.retain(is_kept);
             loaded.parent = loaded.parent.map(|parent| if is_kept(&parent) { parent } else { ModuleId::EXECUTABLE });
         }
-        self.unloaded.extend(unused.iter().cloned());
-        self.unloaded.drain(..self.unloaded.len().saturating_sub(MOST_UNLOADED));
+        self.remember(unused.iter().cloned());
         unused
+    }
+
+    fn remember(&mut self, unloaded: impl IntoIterator<Item = Module>) {
+        self.unloaded.extend(unloaded);
+        self.unloaded.drain(..self.unloaded.len().saturating_sub(MOST_UNLOADED));
+    }
+
+    /// Notes where a compartment's image is.
+    pub fn add_compartment(&mut self, module: Module) {
+        self.compartments.push(module);
+    }
+
+    /// Notes that the compartment whose image is in `room` has gone.
+    pub fn remove_compartment(&mut self, room: &std::ops::Range<u64>) {
+        let gone = self.compartments.extract_if(.., |module| room.contains(&module.reservation().start));
+        let gone: Vec<_> = gone.collect();
+        self.remember(gone);
     }
 
     pub(super) fn is_open(&self, id: ModuleId) -> bool {

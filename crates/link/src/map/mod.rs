@@ -106,6 +106,8 @@ pub struct LinkMap {
     started: Vec<ModuleId>,
     /// The latest libraries to be unloaded, which the history of the heap may still name.
     unloaded: VecDeque<Module>,
+    /// The images of compartments, which are not linked with anything, but have symbols for fault reports.
+    compartments: Vec<Module>,
     unbound: Unbound,
     thread_area: ThreadArea,
     /// From `LD_LIBRARY_PATH`.
@@ -128,6 +130,7 @@ impl LinkMap {
             global: Vec::new(),
             started: Vec::new(),
             unloaded: VecDeque::new(),
+            compartments: Vec::new(),
             unbound: Unbound::default(),
             thread_area: ThreadArea::default(),
             library_path: Vec::new(),
@@ -206,7 +209,8 @@ impl LinkMap {
 
     /// The module that is or was loaded at `address`, and what its file calls that address.
     pub fn module_at(&self, address: u64) -> Option<(&Module, u64)> {
-        let mut modules = self.loaded.values().map(|loaded| &loaded.module).chain(self.unloaded.iter().rev());
+        let loaded = self.loaded.values().map(|loaded| &loaded.module);
+        let mut modules = loaded.chain(&self.compartments).chain(self.unloaded.iter().rev());
         modules.find_map(|module| Some((module, module.file_address(address)?)))
     }
 

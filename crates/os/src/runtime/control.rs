@@ -49,6 +49,8 @@ pub enum Halt {
         /// The signal.
         signal: Signal,
     },
+    /// A process that is being debugged has loaded or unloaded libraries.
+    Libraries,
     /// The thread that a debugger steps has run an instruction.
     Stepped,
     /// A function that the host called has returned or faulted.
@@ -134,7 +136,10 @@ impl System {
     pub fn forget_debugger(&self) {
         self.control.step(None);
         let is_debuggers = |reason: &Halt| {
-            matches!(reason, Halt::Fault(_) | Halt::Signal { .. } | Halt::Stepped | Halt::Watchpoint(_))
+            matches!(
+                reason,
+                Halt::Fault(_) | Halt::Signal { .. } | Halt::Stepped | Halt::Watchpoint(_) | Halt::Libraries
+            )
         };
         self.control.reasons.lock().retain(|reason| !is_debuggers(reason));
     }

@@ -83,6 +83,13 @@ impl Process {
         })));
     }
 
+    /// Lets a debugger read the list of libraries again, before any of their code runs.
+    pub(crate) fn show_libraries(&self) {
+        if self.debugging.lock().is_some() {
+            self.system.halt(Halt::Libraries);
+        }
+    }
+
     /// Returns the breakpoints that were left.
     pub fn detach_debugger(&self) -> BTreeSet<u64> {
         self.signals.on_ignored(None);

@@ -24,8 +24,15 @@ pub async fn end_for_bug(thread: &mut Thread, signal: Signal, bug: Bug) {
     end_with(thread, report).await;
 }
 
-/// Aborts the process, which has given `pointer` to `free` or `realloc`.
+/// Aborts the process, or a compartment's call, which has given `pointer` to `free` or `realloc`.
 pub async fn bad_free(thread: &mut Thread, pointer: Capability, error: BadFree) {
+    match thread.warden() {
+        Some(warden) => warden.unwind(thread, &|thread| explain_bad_free(thread, pointer, error)),
+        None => end_with(thread, explain_bad_free(thread, pointer, error)).await,
+    }
+}
+
+fn explain_bad_free(thread: &Thread, pointer: Capability, error: BadFree) -> FaultReport {
     let mut report = thread.process.diagnosis().explain_call(thread, Signal::ABRT, Bug::BadFree(error));
     report.capability = Some((CapabilityRegister::General(Reg::A0), pointer));
     report.object = thread.process.diagnosis().heap_object(
@@ -33,7 +40,7 @@ pub async fn bad_free(thread: &mut Thread, pointer: Capability, error: BadFree) 
         pointer,
         matches!(error, BadFree::Double | BadFree::Revoked),
     );
-    end_with(thread, report).await;
+    report
 }
 
 async fn end_with(thread: &mut Thread, report: FaultReport) {

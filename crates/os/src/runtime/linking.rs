@@ -37,7 +37,12 @@ impl Process {
         };
         let result = load(&mut changed, &mut site);
         match result {
-            Ok(_) => *current = Arc::new(changed),
+            Ok(_) => {
+                *current = Arc::new(changed);
+                if !site.mapped.is_empty() {
+                    self.show_libraries();
+                }
+            }
             Err(_) => site.mapped.into_iter().for_each(|module| self.unmap(&mut mappings, module.reservation())),
         }
         result
@@ -47,6 +52,7 @@ impl Process {
     pub fn unload_unused(self: &Arc<Self>) {
         for module in self.update_link_map(LinkMap::remove_unused) {
             self.unmap(&mut self.mappings(), module.reservation());
+            self.show_libraries();
         }
     }
 

@@ -116,8 +116,8 @@ pub trait Warden: Sync {
     /// Refuses a block that a confined thread may not free.
     fn check_owner(&self, thread: &mut Thread, pointer: Capability) -> Result<(), BadFree>;
 
-    /// Ends a confined thread's call because of `fault`.
-    fn unwind(&self, thread: &mut Thread, fault: &dyn std::fmt::Display);
+    /// Ends a confined thread's call because of a fault. `explain` makes its report, which takes time.
+    fn unwind(&self, thread: &mut Thread, explain: &dyn Fn(&mut Thread) -> FaultReport);
 
     /// Any thread is freeing a block.
     fn freeing(&self, process: &Process, pointer: Capability);

@@ -342,7 +342,10 @@ impl Thread {
         if !self.hart_mut().deliver(trap) {
             self.announce(trap);
             match self.warden() {
-                Some(warden) => warden.unwind(self, &trap),
+                Some(warden) => warden.unwind(self, &|thread| {
+                    let (signal, _) = thread.personality().signal_for(trap);
+                    thread.process.clone().diagnosis().explain_trap(thread, signal, trap)
+                }),
                 None => on_trap(self, trap).await,
             }
         }
