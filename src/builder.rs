@@ -175,6 +175,8 @@ impl MachineBuilder {
         let Self { program, mut settings, registry, strategy, mut options, trace, stdout, stderr, is_unconfined } =
             self;
         settings.validate()?;
+        // The default strategy depends on it.
+        settings.target = settings.target.or(Some(program.target()));
         let (strategy, fields) = match strategy {
             Some(strategy) => (strategy, SettingValues::Null),
             None => registry.unwrap_or_default().configure_and_describe(&settings)?,
@@ -188,7 +190,6 @@ impl MachineBuilder {
         }
 
         // From here the settings say what really runs, for the report.
-        settings.target = Some(program.target());
         settings.strategy = Some(profile.name.into());
         let own_settings = [strategy.settings(), fields]
             .into_iter()
@@ -206,6 +207,7 @@ impl MachineBuilder {
         let (engine, model) = make_engine(&settings, rig, &mut options)?;
         options.tracer = trace.map(|(filter, sink)| filter.resolve(&program, sink)).transpose()?;
         options.policy = settings.heap_policy();
+        options.leak_status = settings.leak_status;
         options.memory_limit = settings.memory.0;
         let history_depth = if settings.find_bugs { BACKTRACE_DEPTH } else { 1 };
         options.environment = settings.env.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
@@ -219,13 +221,16 @@ impl MachineBuilder {
             Check::Promised => options.monitors.push(Checker::new(Coverage::Promised)),
             Check::All => options.monitors.push(Checker::new(Coverage::All)),
         }
-        let kernel = Kernel { compartments: settings.compartments, history_depth };
+        let kernel = Kernel { compartments: settings.compartments, history_depth, finds_bugs: settings.find_bugs };
         let system = System::new(program.loaded.clone(), engine, strategy, options, kernel)?;
         if is_unconfined {
             unconfined::hand_down(&system.first_process());
         }
         if settings.check == Check::Promised && profile.promises.is_empty() {
             system.warn(format!("the strategy `{}` promises nothing, so nothing is checked", profile.name));
+        }
+        if !settings.find_bugs && program.expects_bug_checks() {
+            system.warn("the program was built with -fsanitize=address, but only --find-bugs makes the checks".into());
         }
         Ok(Machine::assemble(program, settings, system, model, [stdout, stderr]))
     }

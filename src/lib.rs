@@ -48,10 +48,12 @@ pub use capsweep_cc as cc;
 pub use capsweep_compartments::CompartmentSettings;
 pub use capsweep_elf::SourceLine;
 pub use capsweep_emu::isa::Mode as EncodingMode;
-pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, Purpose, Reg, Registers, Trap};
+pub use capsweep_emu::{CapabilityFault, CapabilityRegister, Cause, HowLost, Purpose, Reg, Registers, Trap};
 pub use capsweep_engine::{Deadlock, Role, StuckTask};
 pub use capsweep_io::{Access, AccessLog, Captured, Errno, Input, IoConfig, Output};
-pub use capsweep_os::{Bug, FaultReport, Frame, HeapObject, MemoryAccess, Signal, SnapshotError, Violation};
+pub use capsweep_os::{
+    Bug, FaultReport, Frame, HeapObject, Leak, MemoryAccess, Signal, SnapshotError, StackObject, TagLoss, Violation,
+};
 pub use capsweep_revoke::{Invariant, strategies};
 pub use error::Error;
 pub use events::Event;

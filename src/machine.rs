@@ -18,7 +18,7 @@ use capsweep_os::{End, Halt, Process, System};
 pub use self::calls::{Pointer, Returned, Syscall, Value};
 pub use self::inspect::ThreadId;
 pub use self::snapshot::Snapshot;
-use crate::{Captured, Check, Deadlock, Error, MachineBuilder, Program, Settings, Signal, Stop};
+use crate::{Captured, Check, Deadlock, Error, Leak, MachineBuilder, Program, Settings, Signal, Stop};
 
 /// One guest, with its memory, its threads and its revoker. Dropping it ends and frees them all.
 ///
@@ -166,6 +166,12 @@ impl Machine {
     /// Such a folder outlives the machine, and is yours to remove. An empty one goes with the machine.
     pub fn kept_files(&self) -> Option<&Path> {
         self.system.io().files().kept_files()
+    }
+
+    /// With [`find_bugs`](Settings::find_bugs), the blocks that each process left unreachable when it exited, grouped by
+    /// where they were allocated. A process's largest group comes first.
+    pub fn leaks(&self) -> Vec<Leak> {
+        self.system.leaks()
     }
 
     /// How many instructions it has run.

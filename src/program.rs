@@ -8,7 +8,7 @@ use std::sync::Arc;
 use capsweep_elf::{HEADER_SIZE, Image, Kind, launcher};
 
 use crate::cc::{self, CompileOptions, Compiler, LinkOptions, Object};
-use crate::{Error, Signal, Target};
+use crate::{Error, Settings, Signal, Target};
 
 const MOST_ELF_BYTES: u64 = 2 << 30;
 
@@ -29,10 +29,20 @@ impl Program {
 
     /// The same, but C is compiled for `target`. An ELF file names its own.
     pub fn open_for(path: impl AsRef<Path>, target: Target) -> Result<Self, Error> {
-        let path = path.as_ref();
+        Self::open_with(path.as_ref(), &options_for(target))
+    }
+
+    /// The same, but C is compiled as `settings` need: for their target, and with what `find_bugs` asks of the compiler.
+    pub fn open_under(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
+        let mut options = options_for(settings.target.unwrap_or_default());
+        options.helps_find_bugs = settings.find_bugs;
+        Self::open_with(path.as_ref(), &options)
+    }
+
+    fn open_with(path: &Path, options: &CompileOptions) -> Result<Self, Error> {
         let name = path.to_string_lossy();
         let program = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("c")) {
-            Self::build(&name, |compiler| compiler.compile_file(path, &options_for(target)))?
+            Self::build(&name, |compiler| compiler.compile_file(path, options))?
         } else {
             Self::load(&name, read_elf(path)?.into())?
         };
@@ -121,6 +131,11 @@ impl Program {
     /// Whether it is a CheriBSD program. The other kinds get no temporal safety.
     pub fn is_pure_capability(&self) -> bool {
         self.loaded.kind() == Kind::CheriBsd
+    }
+
+    /// Whether any of its functions tells the host of its stack objects.
+    pub(crate) fn expects_bug_checks(&self) -> bool {
+        self.symbol("__capsweep_stack_begin").is_some()
     }
 
     /// Whether its `malloc` is capsweep's.

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::fault::{Fault, FaultAccess, FaultCapability, FaultFrame, FaultObject};
+pub use self::fault::{
+    Fault, FaultAccess, FaultCapability, FaultFrame, FaultObject, FaultStackObject, FaultTagLoss, Leak,
+};
 use crate::sim::Counters;
 use crate::{EngineKind, Invariant, Settings};
 
@@ -35,6 +37,9 @@ pub struct Report {
     /// The report of the fault that killed the guest, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// With `find_bugs`, the blocks that its processes left unreachable.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Leak>,
     /// Instructions that all harts ran.
     pub instructions: u64,
     /// How long the host took.

@@ -37,7 +37,8 @@ const VERSION: u32 = 1;
 #[non_exhaustive]
 pub struct Settings {
     version: u32,
-    /// The strategy's name. The default is `reloaded`, or with `find_bugs`, `picasso`.
+    /// The strategy's name. The default is `reloaded`, or with `find_bugs`, `picasso` where the target has it and
+    /// otherwise `poison`.
     pub strategy: Option<String>,
     /// The version of CHERI that C source and scenarios are compiled for, by default ISAv9. A program runs on the target
     /// that it was built for, and is refused if this names another.
@@ -61,9 +62,11 @@ pub struct Settings {
     /// Whether a safe strategy clears a block before it is used again. Switch it off only to measure a system that
     /// skips that: a new block then holds its last owner's data and pointers.
     pub clear_on_reuse: bool,
-    /// The preset for testing C code: a use-after-free stops at once, `realloc` always moves, and allocations and
-    /// frees keep backtraces.
+    /// The preset for testing C code: a use after `free` or return stops at once, bounds are exact, lost tags are
+    /// traced, leaks are listed, `realloc` always moves, and allocations and frees keep backtraces.
     pub find_bugs: bool,
+    /// With `find_bugs`, what a process that has leaked exits with in the place of 0.
+    pub leak_status: Option<u8>,
     /// Which invariants are checked while the guest runs.
     pub check: Check,
     /// Past this, `malloc` and `mmap` fail.
@@ -146,6 +149,7 @@ impl Default for Settings {
             return_pages: false,
             clear_on_reuse: policy.clear_on_reuse,
             find_bugs: false,
+            leak_status: None,
             check: Check::Off,
             memory: Size(8 << 30),
             heap_limit: None,
@@ -219,7 +223,9 @@ impl Settings {
 
     /// The name of the strategy that these settings choose.
     pub fn strategy_name(&self) -> &str {
-        self.strategy.as_deref().unwrap_or(if self.find_bugs { "picasso" } else { "reloaded" })
+        let has_colours = crate::revoke::Format::Coloured.fits(self.target.unwrap_or_default());
+        let for_bugs = if has_colours { "picasso" } else { "poison" };
+        self.strategy.as_deref().unwrap_or(if self.find_bugs { for_bugs } else { "reloaded" })
     }
 
     pub(crate) fn validate(&self) -> Result<(), SettingsError> {
@@ -263,6 +269,7 @@ impl Settings {
         policy.return_pages = self.return_pages;
         policy.clear_on_reuse = self.clear_on_reuse;
         policy.realloc_always_moves = self.find_bugs;
+        policy.colours_nested_pools = self.find_bugs;
         policy.heap_limit = self.heap_limit.map(|limit| limit.0);
         policy
     }

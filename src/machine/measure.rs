@@ -9,7 +9,7 @@ use capsweep_revoke::{EpochRecord, Statistics};
 
 use super::Machine;
 use crate::report::{
-    Cpu, Epoch, Exit, Fault, Heap, HeapSample, Pauses, Region, Report, Requests, Revocation, Stalls, TimeUnit,
+    Cpu, Epoch, Exit, Fault, Heap, HeapSample, Leak, Pauses, Region, Report, Requests, Revocation, Stalls, TimeUnit,
     Violation,
 };
 use crate::{Program, Signal, Stop, Timeline};
@@ -30,6 +30,7 @@ impl Machine {
             exit: self.final_stop().map(|stop| exit(stop, &self.program)).unwrap_or_default(),
             stop: self.last_stop.as_ref().map(|stop| stop.name().into()),
             fault: self.last_stop.as_ref().and_then(Stop::fault).map(Fault::of),
+            leaks: self.leaks().iter().map(Leak::of).collect(),
             instructions: self.instructions(),
             host_seconds: self.host_time.as_secs_f64(),
             time_unit: if engine.is_parallel() { TimeUnit::Ns } else { TimeUnit::Cycles },

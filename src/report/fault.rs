@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BadFree, Bug, FaultReport, Frame, HeapObject, MemoryAccess, Trap};
+use crate::{BadFree, Bug, FaultReport, Frame, HeapObject, HowLost, MemoryAccess, StackObject, TagLoss, Trap};
 
 /// The fault that killed a guest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +28,12 @@ pub struct Fault {
     pub backtrace: Vec<FaultFrame>,
     /// The heap object that the capability was made for.
     pub object: Option<FaultObject>,
+    /// The stack object that it was made for.
+    pub stack_object: Option<FaultStackObject>,
+    /// Where it lost its tag.
+    pub tag_loss: Option<FaultTagLoss>,
+    /// The system call that was to make the access.
+    pub system_call: Option<String>,
     /// The whole report, as it is printed.
     pub text: String,
 }
@@ -96,6 +102,50 @@ pub struct FaultObject {
     pub namesakes: usize,
 }
 
+/// The life of a stack object, as in [`StackObject`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FaultStackObject {
+    /// Its first address.
+    pub base: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Where its address was first taken.
+    pub made: Vec<FaultFrame>,
+    /// Where it ended, if it has.
+    pub ended: Option<Vec<FaultFrame>>,
+}
+
+/// The loss of a tag, as in [`TagLoss`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FaultTagLoss {
+    /// The [`HowLost`], in kebab case, such as `copied-as-bytes`.
+    pub how: String,
+    /// Where.
+    pub place: Vec<FaultFrame>,
+}
+
+/// Blocks that were leaked from one place, as in [`crate::Leak`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Leak {
+    /// The process.
+    pub process: u32,
+    /// How many blocks.
+    pub blocks: u64,
+    /// Their size in all.
+    pub bytes: u64,
+    /// Where they were allocated.
+    pub allocated: Vec<FaultFrame>,
+}
+
+impl Leak {
+    pub(crate) fn of(leak: &crate::Leak) -> Self {
+        Self { process: leak.process, blocks: leak.blocks, bytes: leak.bytes, allocated: frames(&leak.allocated) }
+    }
+}
+
 impl Fault {
     pub(crate) fn of(report: &FaultReport) -> Self {
         let capability = report.capability.map(|(register, capability)| FaultCapability {
@@ -120,6 +170,9 @@ impl Fault {
             capability,
             backtrace: frames(&report.backtrace),
             object: report.object.as_ref().map(object),
+            stack_object: report.stack_object.as_ref().map(stack_object),
+            tag_loss: report.tag_loss.as_ref().map(tag_loss),
+            system_call: report.system_call.clone(),
             text: report.to_string(),
         }
     }
@@ -128,6 +181,7 @@ impl Fault {
 fn name_of(bug: &Bug) -> &'static str {
     match bug {
         Bug::UseAfterFree => "use-after-free",
+        Bug::UseAfterReturn => "use-after-return",
         Bug::UseAfterUnmap => "use-after-unmap",
         Bug::UninitialisedRead => "uninitialised-read",
         Bug::BadFree(BadFree::Double | BadFree::Revoked) => "double-free",
@@ -142,6 +196,25 @@ fn name_of(bug: &Bug) -> &'static str {
         Bug::Abort => "abort",
         _ => "other",
     }
+}
+
+fn stack_object(object: &StackObject) -> FaultStackObject {
+    let ended = object.ended.as_deref().map(frames);
+    FaultStackObject { base: object.base, size: object.size, made: frames(&object.made), ended }
+}
+
+fn tag_loss(loss: &TagLoss) -> FaultTagLoss {
+    let how = match loss.how {
+        HowLost::Strayed => "strayed",
+        HowLost::PartlyOverwritten => "partly-overwritten",
+        HowLost::Overwritten => "overwritten",
+        HowLost::CopiedAsBytes => "copied-as-bytes",
+        HowLost::CopiedToMisalignedPlace => "copied-to-misaligned-place",
+        HowLost::MadeFromInteger => "made-from-integer",
+        HowLost::StoredAsInteger => "stored-as-integer",
+        _ => "cleared",
+    };
+    FaultTagLoss { how: how.to_owned(), place: frames(&loss.place) }
 }
 
 fn access(access: MemoryAccess) -> FaultAccess {

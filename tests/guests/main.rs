@@ -1,5 +1,6 @@
 //! Whole programs, run through the public library. They share one binary, because linking is slow.
 
+mod bugs;
 mod c_library;
 mod compartments;
 mod compiler;

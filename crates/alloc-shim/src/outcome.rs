@@ -10,6 +10,8 @@ use capsweep_revoke::{Block, Disposal, Epoch};
 pub struct Allocation {
     /// What the guest gets.
     pub capability: Capability,
+    /// The size that was asked for. The bounds may be longer.
+    pub size: u64,
     /// The block behind it.
     pub block: Block,
     /// How many bytes at the end of the block belong to the heap policy.
@@ -75,6 +77,9 @@ pub enum BadFree {
     /// It points to the stack, a global or a mapping.
     #[error("free of a pointer that is not from the heap (stack, global or mapping)")]
     NotHeap,
+    /// It was given back to a pool, and is not the whole of a block that one has handed out.
+    #[error("return to a pool of a block that it did not hand out")]
+    NotFromPool,
     /// A compartment did not allocate it.
     #[error("free of a block that the compartment did not allocate")]
     Foreign,

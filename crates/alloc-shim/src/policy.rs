@@ -20,6 +20,8 @@ pub struct Policy {
     pub clear_on_reuse: bool,
     /// Whether `realloc` moves a block even where it could stay.
     pub realloc_always_moves: bool,
+    /// Whether a pool may lie in a block from `malloc` or in a global under any strategy that has colours.
+    pub colours_nested_pools: bool,
     /// The most address space that the heap may take, quarantine included.
     pub heap_limit: Option<u64>,
 }
@@ -53,6 +55,7 @@ impl Default for Policy {
             return_pages: false,
             clear_on_reuse: true,
             realloc_always_moves: false,
+            colours_nested_pools: false,
             heap_limit: None,
         }
     }

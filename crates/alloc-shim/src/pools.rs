@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use capsweep_cap::{Capability, Perms};
+use capsweep_cap::{Capability, Format, Perms};
 use capsweep_mmu::{Addr, GRANULE_SIZE, MemoryFault, Port, Protection, Sharing};
 use capsweep_revoke::parts::HeapPolicy;
 use capsweep_revoke::{Block, Disposal, Epoch, Revoker, Shortage, Strategy, layout};
@@ -22,7 +22,7 @@ pub enum PoolError {
     NeedsEpoch(Epoch),
     /// The pointer is no good for it.
     #[error(
-        "it must be aligned for its bounds, and lie in private, anonymous, writable memory from mmap or malloc that the pointer covers"
+        "it must be aligned for its bounds, and lie in private, anonymous, writable memory from mmap or malloc, or a global, that the pointer covers"
     )]
     BadPlace,
     /// Its place is taken.
@@ -120,9 +120,16 @@ impl Pools {
     }
 
     /// Makes a block of the `size` bytes at the address of `arena`, and gives the pointer for its user.
-    pub fn hand_out(&self, arena: Capability, size: u64, memory: &mut Port) -> Result<Capability, PoolError> {
+    /// `is_global` says that the address is in the program's own data.
+    pub fn hand_out(
+        &self,
+        arena: Capability,
+        size: u64,
+        is_global: bool,
+        memory: &mut Port,
+    ) -> Result<Capability, PoolError> {
         let _turn = self.turn.lock();
-        let mut record = self.place(arena, size)?;
+        let mut record = self.place(arena, size, is_global)?;
         let block = record.block;
         let next_epoch = self.revoker.epoch().cleared_at();
         let others = self.overlapping(block.range());
@@ -140,6 +147,10 @@ impl Pools {
             Shortage::UntilNextEpoch => PoolError::NeedsEpoch(next_epoch),
             _ => PoolError::OutOfMemory,
         })?;
+        if label == 0 && self.is_coloured_inside(&record) {
+            // The colours are all live, and paint would condemn the allocator's pointer too.
+            return Err(PoolError::OutOfMemory);
+        }
         if label != 0 {
             record.pointer = self.revoker.profile().format().with_label(record.pointer, label);
         }
@@ -164,6 +175,12 @@ impl Pools {
             return Err(PoolError::BadPlace);
         }
         self.free(record, memory).map(|()| record.block)
+    }
+
+    /// Whether a block that has not been taken back starts at `start`.
+    pub fn is_live(&self, start: Addr) -> bool {
+        let is_live = |record: &Record| record.state == State::Live && self.is_writable(record.block);
+        self.records.read().get(&start).is_some_and(is_live)
     }
 
     /// An epoch is about to clear these unmapped ranges, so their blocks are freed now and released with them.
@@ -231,13 +248,17 @@ impl Pools {
         }
         let _turn = self.turn.lock();
         for record in self.overlapping(arena.range()) {
+            if record.state == State::Live && self.is_coloured_inside(&record) {
+                // Retiring the arena's colour does not stop a pointer that has its own.
+                let _ = self.free(record, memory);
+            }
             if record.state == State::Live || self.release(record, memory).is_err() {
                 self.records.write().remove(&record.block.start);
             }
         }
     }
 
-    fn place(&self, arena: Capability, size: u64) -> Result<Record, PoolError> {
+    fn place(&self, arena: Capability, size: u64, is_global: bool) -> Result<Record, PoolError> {
         let start = Addr(arena.address());
         let padded = size.max(1).checked_next_multiple_of(GRANULE_SIZE).ok_or(PoolError::BadPlace)?;
         let block = Block { start, size: padded };
@@ -246,7 +267,7 @@ impl Pools {
         // A nested allocator's own pointer is told from the block's only by its wider bounds.
         let is_covered = arena.covers(start.0, padded) && (!is_nested || arena.length() > padded.into());
         // Nothing would say when a pool on a stack has gone, and its poison would stay.
-        if is_nested && !layout::HEAP.contains(&start) {
+        if is_nested && !layout::HEAP.contains(&start) && !is_global {
             return Err(PoolError::BadPlace);
         }
         let is_good = pointer.is_tagged() && arena.permits(Perms::STORE) && start.0.is_multiple_of(GRANULE_SIZE);
@@ -274,9 +295,18 @@ impl Pools {
         below.take_while(|record| record.block.end() > range.start).collect()
     }
 
+    /// A colour belongs to a pointer and not to memory, so a block can have another than the arena around it.
+    fn colours_nested(&self) -> bool {
+        self.policy.colours_nested_pools && self.revoker.profile().format() == Format::Coloured
+    }
+
+    fn is_coloured_inside(&self, record: &Record) -> bool {
+        record.is_nested && self.colours_nested()
+    }
+
     fn hooks(&self, is_nested: bool) -> Result<Hooks<'_>, PoolError> {
         let strategy = self.revoker.strategy();
-        if is_nested {
+        if is_nested && !self.colours_nested() {
             strategy.heap().nested().map(Hooks::Nested).ok_or(PoolError::Nested)
         } else {
             Ok(Hooks::Own(strategy))

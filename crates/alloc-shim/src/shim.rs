@@ -135,6 +135,7 @@ impl Shim {
     #[inline]
     pub fn allocate(&self, request: Request, memory: &mut Port) -> Result<Allocation, Refusal> {
         let books = &mut *self.books.lock();
+        let size = request.size;
         let request = self.bounded(request);
         let (demand, layout) = self.revoker.strategy().before_allocation(request.size, books.pressure(&self.policy));
         let shape = request.shape(layout).ok_or(Refusal::OutOfMemory)?;
@@ -179,6 +180,7 @@ impl Shim {
         });
         Ok(Allocation {
             capability: self.capability(block, shape.length, label),
+            size,
             block,
             trailer: shape.trailer,
             wanted_epoch,

@@ -72,6 +72,9 @@ pub struct CompileOptions {
     pub debug_info: bool,
     /// Whether floating point runs exactly where it is written, as `-frounding-math` asks. Off by default.
     pub accesses_fenv: bool,
+    /// Whether to add what `--find-bugs` needs to follow stack objects and integers that become
+    /// pointers, as `-fsanitize=address` asks. Off by default.
+    pub helps_find_bugs: bool,
     /// The version of CHERI to compile for. The default is ISAv9. The linker takes it from the objects.
     pub target: Target,
     /// The version of C, and whether members have bounds of their own. The default is GNU C11, in which they have none.
@@ -92,6 +95,7 @@ impl Default for CompileOptions {
             inline: false,
             debug_info: false,
             accesses_fenv: false,
+            helps_find_bugs: false,
             target: Target::default(),
             dialect: Dialect::default(),
             warning_flags: Vec::new(),

@@ -38,6 +38,8 @@ pub struct Symbol {
     pub group: Option<String>,
     /// Whether it has the `used` attribute.
     pub is_used: bool,
+    /// Whether an attribute exempts it from `-fsanitize=address`.
+    pub is_unsanitised: bool,
     /// What an `aligned` attribute asks for.
     pub align: u64,
 }
@@ -48,12 +50,14 @@ pub struct Unit {
     pub symbols: Vec<Symbol>,
     pub hooks: Vec<Hook>,
     pub debug: debug::Unit,
+    /// From `-fsanitize=address`.
+    pub helps_find_bugs: bool,
     named: FxHashMap<String, SymbolId>,
 }
 
 impl Unit {
-    pub fn new(target: Target) -> Self {
-        Self { target, ..Self::default() }
+    pub fn new(options: &crate::CompileOptions) -> Self {
+        Self { target: options.target, helps_find_bugs: options.helps_find_bugs, ..Self::default() }
     }
 
     /// Adds a symbol that only this unit can refer to.
@@ -66,6 +70,7 @@ impl Unit {
             definition: None,
             group: None,
             is_used: false,
+            is_unsanitised: false,
             align: 1,
         };
         self.symbols.push(symbol);

@@ -37,7 +37,7 @@ pub(crate) struct RunFlags {
     /// How to revoke; see `capsweep strategies` [default: reloaded]
     #[arg(long, value_name = "NAME")]
     strategy: Option<String>,
-    /// Stop a use-after-free at once, make realloc always move, and keep backtraces of allocations and frees
+    /// Stop uses after free or return and every overflow, trace lost tags, and list leaks
     #[arg(long)]
     find_bugs: bool,
     /// Write the measurements as JSON
@@ -102,9 +102,11 @@ impl Session {
         settings.strategy = flags.strategy.or(settings.strategy);
         settings.find_bugs |= flags.find_bugs;
         // Before the compiler takes its time.
-        let profile = registry.configure(&settings)?.profile();
+        registry.configure(&settings)?;
 
-        let program = Program::open_for(program, settings.target.unwrap_or_default())?;
+        let program = Program::open_under(program, &settings)?;
+        settings.target = settings.target.or(Some(program.target()));
+        let profile = registry.configure(&settings)?.profile();
         program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
         let mut files = Files::default();
         program.sources().iter().chain(&flags.settings.config).try_for_each(|path| files.input(path))?;
@@ -131,6 +133,7 @@ impl Session {
     pub(crate) fn finish(self, stop: &Stop, summarises: bool) -> Result<u8, Failure> {
         let Self { machine, profile, report_file, timeline_file, .. } = self;
         let report = machine.report();
+        summary::leaks(&machine.leaks()).iter().for_each(|line| say(format_args!("{line}")));
         if summarises && stop.fault().is_none() {
             summary::lines(&report, machine.program(), &profile).iter().for_each(|line| say(format_args!("{line}")));
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use capsweep::report::TimeUnit;
 use capsweep::revoke::Profile;
-use capsweep::{Invariant, Program, Report, Size};
+use capsweep::{Invariant, Leak, Program, Report, Size};
 
 pub(crate) fn lines(report: &Report, program: &Program, profile: &Profile) -> Vec<String> {
     let modelled = if report.time_unit == TimeUnit::Cycles { " of modelled time" } else { "" };
@@ -24,6 +24,18 @@ pub(crate) fn lines(report: &Report, program: &Program, profile: &Profile) -> Ve
     lines.extend(report.requests.as_ref().map(|requests| {
         let [median, tail, longest] = [requests.p50, requests.p99, requests.max].map(|ticks| time(report, ticks));
         format!("{}: median {median}, 99th percentile {tail}, longest {longest}", count(requests.count, "request"))
+    }));
+    lines
+}
+
+/// The largest groups of leaked blocks, and a count of the rest.
+pub(crate) fn leaks(leaks: &[Leak]) -> Vec<String> {
+    const MOST_SHOWN: usize = 20;
+    let (shown, rest) = leaks.split_at(leaks.len().min(MOST_SHOWN));
+    let mut lines: Vec<_> = shown.iter().map(Leak::to_string).collect();
+    lines.extend((!rest.is_empty()).then(|| {
+        let bytes = count(rest.iter().map(|leak| leak.bytes).sum(), "more byte");
+        format!("leak: {bytes} from {}, which --report lists", count(rest.len() as u64, "other place"))
     }));
     lines
 }

@@ -127,11 +127,16 @@ impl Project {
 
     /// The same, for any target.
     pub fn executable_for(self, target: Target) -> Result<Vec<u8>, Error> {
-        let compiler = Compiler::new()?;
         let mut options = self.options();
         options.target = target;
-        let mut objects = vec![compiler.compile_file(self.driver(), &options)?];
-        objects.extend(self.objects_with(&compiler, &options)?);
+        self.executable_with(&options)
+    }
+
+    /// The same, with its [options](Self::options) changed.
+    pub fn executable_with(self, options: &CompileOptions) -> Result<Vec<u8>, Error> {
+        let compiler = Compiler::new()?;
+        let mut objects = vec![compiler.compile_file(self.driver(), options)?];
+        objects.extend(self.objects_with(&compiler, options)?);
         Ok(compiler.link(&objects, &LinkOptions::default())?)
     }
 

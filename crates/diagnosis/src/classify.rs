@@ -23,7 +23,15 @@ pub(crate) fn of_trap(detective: &Detective, thread: &mut Thread, signal: Signal
         _ => instruction.and_then(|instruction| thread.hart().authority(instruction)),
     };
     let pointer = capability.map_or(Capability::NULL, |(_, pointer)| pointer);
-    let bug = classify(detective, thread, trap, pointer);
+    let checks = detective.checks.as_ref();
+    let tag_loss = checks.zip(capability).and_then(|(checks, (place, _))| checks.loss_in(thread, place, pointer));
+    let (bug, tag_loss) = match classify(detective, thread, trap, pointer) {
+        // A note is certain, where the history only suggests.
+        Bug::InvalidPointer | Bug::UseAfterFree | Bug::UseAfterUnmap if tag_loss.is_some() => {
+            (Bug::InvalidPointer, tag_loss)
+        }
+        other => (other, None),
+    };
     let object = detective.remembered_object(thread.process(), pointer, bug == Bug::UseAfterFree);
     let mut report = report(thread, signal, bug, pcc.address());
     report.trap = Some(trap);
@@ -32,6 +40,8 @@ pub(crate) fn of_trap(detective: &Detective, thread: &mut Thread, signal: Signal
     report.capability = capability;
     report.access = instruction.and_then(|instruction| faulting_access(thread.hart(), instruction, trap));
     report.object = object;
+    report.tag_loss = tag_loss;
+    checks.inspect(|checks| checks.describe_object(&mut report, thread.process(), pointer));
     report
 }
 
@@ -54,6 +64,9 @@ fn classify(detective: &Detective, thread: &mut Thread, trap: Trap, pointer: Cap
         },
         Trap::Memory(fault) => match fault.kind {
             FaultKind::CapabilityStore if is_shared(thread, fault.addr.0) => Bug::SharedPointer,
+            FaultKind::Refused if detective.checks.iter().any(|checks| checks.has_ended(fault.addr.0)) => {
+                Bug::UseAfterReturn
+            }
             FaultKind::Refused if is_unwritten(thread, fault.addr) => Bug::UninitialisedRead,
             FaultKind::Refused => Bug::UseAfterFree,
             FaultKind::Unmapped if fault.addr.0 < PAGE_SIZE => Bug::NullPointer,
@@ -80,7 +93,7 @@ fn is_unwritten(thread: &mut Thread, addr: Addr) -> bool {
 }
 
 /// Revocation clears only the tag, so the bounds still say what the pointer was for.
-fn why_untagged(detective: &Detective, thread: &mut Thread, pointer: Capability) -> Bug {
+pub(crate) fn why_untagged(detective: &Detective, thread: &mut Thread, pointer: Capability) -> Bug {
     let (process, hart) = thread.parts();
     let base = pointer.base();
     if pointer.metadata() == 0 {

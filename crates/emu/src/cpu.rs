@@ -9,6 +9,7 @@ use capsweep_mmu::{ADDRESS_LIMIT, Mmu};
 use crate::Exit;
 use crate::fast::Cache;
 use crate::file::{File, Rights, Slot};
+use crate::follow::Trail;
 use crate::isa::{Mode, Reg, Target};
 use crate::reference::Machine;
 
@@ -42,6 +43,8 @@ pub(crate) struct Cpu {
     pub(crate) horizon: u64,
     /// Why the fast interpreter is stopping.
     pub(crate) exit: Option<Exit>,
+    /// Present if it follows pointers.
+    pub(crate) trail: Option<Box<Trail>>,
 }
 
 /// Whether `cap` grants `perms` wherever a page can be, so that the MMU's check is the only one that can fail.
@@ -73,6 +76,7 @@ impl Cpu {
             code: Cache::new(),
             horizon: 0,
             exit: None,
+            trail: None,
         }
     }
 
@@ -85,6 +89,7 @@ impl Cpu {
             clock: None,
             local_stores: self.local_stores.clone(),
             code: self.code.clone(),
+            trail: self.trail.clone(),
             ..*self
         }
     }

@@ -37,6 +37,8 @@ impl Rights {
     const TAGGED: u32 = 1;
     /// Tagged, unsealed and decoded. Only then are the permission bits set, and the bounds meaningful.
     const USABLE: u32 = 2;
+    /// Untagged, with a note where its base would be. So a move carries the note along, and any other write drops it.
+    const NOTED: u32 = 4;
     const PERMS_SHIFT: u32 = 8;
     /// The permissions that handlers test.
     const KEPT_PERMS: Perms = Perms::MEMORY.difference(Perms::INVOKE).union(Perms::TRANSITIVE);
@@ -127,6 +129,26 @@ impl File {
         let rights = self.rights(slot);
         let metadata = std::hint::select_unpredictable(rights.0 & Rights::METADATA != 0, self.metadata(slot), 0);
         Capability::from_parts(rights.is_tagged(), metadata, self.int(slot)).in_target(self.target)
+    }
+
+    /// Whether an integer instruction wrote it.
+    #[inline(always)]
+    pub(crate) fn is_integer(&self, slot: Slot) -> bool {
+        self.rights(slot).0 & Rights::METADATA == 0
+    }
+
+    /// Its packed note, or 0.
+    #[inline(always)]
+    pub(crate) fn note(&self, slot: Slot) -> u64 {
+        if self.rights(slot).0 & Rights::NOTED == 0 { 0 } else { self.base[slot.index()] }
+    }
+
+    /// Gives a register a packed note, unless it has a tag.
+    pub(crate) fn set_note(&mut self, slot: Slot, note: u64) {
+        if !self.rights(slot).is_tagged() {
+            self.rights[slot.index()].0 |= Rights::NOTED;
+            self.base[slot.index()] = note;
+        }
     }
 
     /// The metadata of a register that is known to be tagged.

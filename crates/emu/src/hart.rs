@@ -8,10 +8,11 @@ use capsweep_mmu::{MemoryFault, Mmu};
 
 use crate::cpu::Cpu;
 use crate::file::Rights;
+use crate::follow::{Note, Trail};
 use crate::isa::action::Action;
 use crate::isa::{Instruction, Reg, Target};
 use crate::reference::Machine;
-use crate::{CapabilityRegister, Exit, Outcome, Trap};
+use crate::{CapabilityRegister, Exit, HowLost, Outcome, Shadow, Sites, Trap};
 
 /// A copy of a hart's user-mode registers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,6 +82,25 @@ impl Hart {
     /// Makes the cycle and time counters read `clock`. Otherwise they count instructions.
     pub fn set_clock(&mut self, clock: impl Fn() -> u64 + Send + Sync + 'static) {
         self.cpu.clock = Some(Arc::new(clock));
+    }
+
+    /// Makes it note where tags are lost, and keep to the barriers in `shadow`. A [`fork`](Self::fork) does neither.
+    pub fn follow_pointers(&mut self, shadow: Arc<Shadow>, sites: Arc<dyn Sites>) {
+        // A twin needs a shadow of its own, and has to keep its translations.
+        if self.cpu.trail.replace(Box::new(Trail::new(shadow, sites))).is_none() {
+            self.cpu.code.invalidate();
+        }
+    }
+
+    /// Its shadow, if it [follows pointers](Self::follow_pointers).
+    #[inline]
+    pub fn shadow(&self) -> Option<&Shadow> {
+        self.cpu.trail.as_ref().map(|trail| &*trail.shadow)
+    }
+
+    /// How the value in `register` lost its tag, and the number that [`Sites`] gave the place, if that was noted.
+    pub fn tag_loss(&self, register: Reg) -> Option<(HowLost, u32)> {
+        if let Some(Note::Lost { how, site, .. }) = self.cpu.note(register) { Some((how, site)) } else { None }
     }
 
     /// Runs exactly `budget` instructions, unless something stops the hart first.

@@ -25,6 +25,7 @@ mod cpu;
 mod fast;
 mod file;
 mod float;
+mod follow;
 mod hart;
 mod reference;
 mod targets;
@@ -32,6 +33,7 @@ mod trace;
 mod trap;
 
 pub use capsweep_isa as isa;
+pub use follow::{Barrier, HowLost, Position, Shadow, Sites};
 pub use hart::{Hart, Registers};
 pub use isa::Reg;
 pub use trace::{Effect, Traced};

@@ -230,6 +230,10 @@ impl Object for PipeEnd {
         self.duplex.incoming.read(buffer)
     }
 
+    fn look_ahead(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        self.duplex.incoming.peek(buffer)
+    }
+
     fn write(&self, data: &[u8]) -> Result<usize, Errno> {
         self.duplex.outgoing.write(data)
     }

@@ -102,6 +102,14 @@ pub trait Object: Any + Send + Sync {
         Err(Errno::ENOTSUP)
     }
 
+    /// Reads without consuming, if that can be done.
+    fn look_ahead(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        match self.as_socket() {
+            Some(socket) => socket.peek(buffer),
+            None => self.read_at(buffer, self.seek(SeekFrom::Current(0))?),
+        }
+    }
+
     /// Writes as much as fits at the current position.
     fn write(&self, _data: &[u8]) -> Result<usize, Errno> {
         Err(Errno::ENOTSUP)

@@ -37,6 +37,8 @@ pub struct Kernel {
     pub compartments: CompartmentSettings,
     /// How many frames of each allocation and `free` are kept for fault reports. 0 keeps no history.
     pub history_depth: usize,
+    /// Whether to follow pointers, stack objects, buffers and leaks. It needs a history.
+    pub finds_bugs: bool,
 }
 
 impl Services for Kernel {
@@ -45,7 +47,7 @@ impl Services for Kernel {
     }
 
     fn diagnosis(&self) -> Box<dyn Diagnosis> {
-        Box::new(Detective::new(self.history_depth))
+        Box::new(Detective::new(self.history_depth, self.finds_bugs))
     }
 
     fn equip(&self, process: &Process) {

@@ -6,7 +6,9 @@ use capsweep_emu::isa::Reg;
 use capsweep_host_calls::{FREE, MALLOC};
 use capsweep_io::Errno;
 use capsweep_mmu::{Addr, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Port, Routine};
-use capsweep_os::{MOST_DRAINS, Place, Pointer, Process, Return, Thread, bad_free, is_null, reload_through_filter};
+use capsweep_os::{
+    BlockSource, MOST_DRAINS, Place, Pointer, Process, Return, Thread, bad_free, is_null, reload_through_filter,
+};
 
 /// Serves the `ecall` if it is a `malloc` or a `free` that need not wait, and says whether it did.
 #[inline]
@@ -89,7 +91,7 @@ fn grow_in_place(thread: &mut Thread, block: Pointer, size: u64) -> Option<Capab
     if let Some(warden) = process.warden() {
         warden.grown(process, grown);
     }
-    process.diagnosis().allocated(process, hart, grown);
+    process.diagnosis().allocated(process, hart, grown, BlockSource::Heap { size });
     Some(grown)
 }
 
@@ -98,6 +100,7 @@ async fn copy(thread: &mut Thread, from: Capability, to: Capability, len: u64) -
     let source = thread.check(from, len, Perms::LOAD)?;
     let target = Addr(to.address());
     let whole = len - len % GRANULE_SIZE;
+    thread.hart().shadow().inspect(|shadow| shadow.copy_notes(source.0..source.0 + len, target.0));
     let revoker = thread.process().revoker().clone();
     // What the program has never written stays so in the new block.
     let unless_unwritten = |copied: Result<(), MemoryFault>, memory: &mut Port| match copied {
@@ -144,7 +147,8 @@ fn size_of_block(thread: &mut Thread, block: Pointer) -> Result<u64, BadFree> {
     let pointer = block.get(thread);
     thread.check_owner(pointer)?;
     let (process, hart) = thread.parts();
-    process.heap().usable_size(pointer, hart.mmu_mut().port())
+    let length = process.heap().usable_size(pointer, hart.mmu_mut().port())?;
+    Ok(process.bug_checks().and_then(|checks| checks.requested_size(pointer)).unwrap_or(length))
 }
 
 pub(crate) async fn force_flush(thread: &mut Thread) -> Result<Return, Errno> {
@@ -158,9 +162,10 @@ pub(crate) async fn hand_out_from_pool(thread: &mut Thread, block: Pointer, size
     for _ in 0..MOST_DRAINS {
         let arena = block.get(thread);
         let (process, hart) = thread.parts();
-        match process.heap().pools().hand_out(arena, size, hart.mmu_mut().port()) {
+        let is_global = process.link_map().module_at(arena.address()).is_some();
+        match process.heap().pools().hand_out(arena, size, is_global, hart.mmu_mut().port()) {
             Ok(block) => {
-                process.diagnosis().allocated(process, hart, block);
+                process.diagnosis().allocated(process, hart, block, BlockSource::Pool { size });
                 return Ok(Return::Pointer(block));
             }
             Err(PoolError::NeedsEpoch(epoch)) => {
@@ -179,6 +184,15 @@ pub(crate) async fn take_back_into_pool(thread: &mut Thread, block: Pointer) -> 
     let pointer = block.get(thread);
     let (process, hart) = thread.parts();
     let taken = process.heap().pools().take_back(pointer, hart.mmu_mut().port());
+    if taken == Err(PoolError::NotHandedOut) && process.bug_checks().is_some() {
+        let object = process.diagnosis().heap_object(process, pointer, false);
+        let error = match object.is_some_and(|object| object.freed.is_some()) {
+            true => BadFree::Double,
+            false if pointer.is_tagged() => BadFree::NotFromPool,
+            false => BadFree::Untagged,
+        };
+        return abort(thread, block, error).await;
+    }
     let freed = taken.map_err(|error| refuse_pool(process, "take back", error))?;
     let epochs_begun = process.revoker().epoch().pass();
     process.diagnosis().freed(process, hart, pointer, epochs_begun);

@@ -6,6 +6,7 @@ mod iconv;
 mod marks;
 mod math;
 mod rtld;
+mod stack_objects;
 mod tables;
 
 use capsweep_host_calls::{
@@ -49,7 +50,7 @@ pub const MARKS: &[Call] = calls! { ():
     REQUEST_END capsweep_request_end(due) => marks::request_end [Confined];
 };
 
-/// Serves the `ecall` if it is maths, or a `malloc` or a `free` that need not wait, and says whether it did.
+/// Serves the `ecall` if it is maths, concerns a stack object, or is a `malloc` or a `free` that need not wait, and says whether it did.
 pub fn serve_at_once(thread: &mut Thread) -> bool {
-    heap::serve_at_once(thread) || math::serve_at_once(thread)
+    heap::serve_at_once(thread) || math::serve_at_once(thread) || stack_objects::serve_at_once(thread)
 }

@@ -26,14 +26,14 @@ pub use self::load::{ARGUMENT_LIMIT, HARDWARE_CAPABILITIES, Launch, Loader, SIGN
 pub use self::mappings::{Destination, FileRequest, Inheritance, Mappings, Request, SharedPlace};
 pub use self::pointers::{Layout, PointerModel, Slot, entry_point};
 pub use self::queues::{ANY_CLASS, Key, Queues, Sleeper, Word};
-pub use self::report::{Bug, FaultReport, Frame, HeapObject, MemoryAccess};
+pub use self::report::{Bug, FaultReport, Frame, HeapObject, Leak, MemoryAccess, StackObject, TagLoss};
 pub use self::runtime::{
-    Allowance, Argument, Arguments, Attachment, Blueprint, Call, CallError, CallHandler, CallNames, ChildFaultSink,
-    Diagnosis, End, Ended, ExecError, FrameLayout, Halt, HeapSample, HostCall, Interface, MOST_DRAINS, Monitor,
-    Options, Personality, Place, Pointer, Process, ProcessIds, ProgramReader, Raw, Recorder, Return, Services,
-    SnapshotError, StackState, StartError, StoppedProcess, System, Thread, ThreadAttachment, TraceSink, Tracer, Usage,
-    Violation, Warden, WarningSink, WatchCause, WatchHit, WatchKind, Watchpoint, Watchpoints, argument_register,
-    bad_free, end_for_bug, is_null, reload_through_filter,
+    Allowance, Argument, Arguments, Attachment, BlockSource, Blueprint, BugChecks, Call, CallError, CallHandler,
+    CallNames, ChildFaultSink, Diagnosis, End, Ended, ExecError, FrameLayout, Halt, HeapSample, HostCall, Interface,
+    MOST_DRAINS, Monitor, Options, Personality, Place, Pointer, Process, ProcessIds, ProgramReader, Raw, Recorder,
+    Return, Services, SnapshotError, StackState, StartError, StoppedProcess, System, Thread, ThreadAttachment,
+    TraceSink, Tracer, Usage, Violation, Warden, WarningSink, WatchCause, WatchHit, WatchKind, Watchpoint, Watchpoints,
+    argument_register, bad_free, end_for_bug, is_null, reload_through_filter,
 };
 pub use self::signals::{
     Action, ActionFlags, AlternateStack, DefaultAction, FaultInfo, Handler, IgnoredSignalSink, Origin, SendError,

@@ -1,5 +1,7 @@
 //! What is said of a fault, as data and as text.
 
+mod findings;
+
 use std::fmt;
 
 use capsweep_alloc_shim::BadFree;
@@ -8,6 +10,7 @@ use capsweep_elf::SourceLine;
 use capsweep_emu::{CapabilityRegister, Trap};
 use capsweep_link::LinkMap;
 
+pub use self::findings::{Leak, StackObject, TagLoss};
 use crate::signals::Signal;
 
 /// Why a thread was killed, and where.
@@ -34,6 +37,12 @@ pub struct FaultReport {
     pub backtrace: Vec<Frame>,
     /// The heap object that the capability was made for, if it is recent enough to be remembered.
     pub object: Option<HeapObject>,
+    /// The stack object that it was made for. Only a run that looks for bugs knows this and the next two.
+    pub stack_object: Option<StackObject>,
+    /// Where it lost its tag.
+    pub tag_loss: Option<TagLoss>,
+    /// The system call that was to make the access.
+    pub system_call: Option<String>,
 }
 
 /// A read or a write that a program attempted.
@@ -69,6 +78,9 @@ pub enum Bug {
     /// It used a pointer to a heap object that had been freed.
     #[error("use after free")]
     UseAfterFree,
+    /// It used a pointer to a stack object whose function had returned.
+    #[error("use after return")]
+    UseAfterReturn,
     /// It used a pointer to memory that had been unmapped.
     #[error("use after munmap")]
     UseAfterUnmap,
@@ -88,7 +100,7 @@ pub enum Bug {
     #[error("null pointer dereference")]
     NullPointer,
     /// It used an integer as a pointer, or a pointer that had lost its tag.
-    #[error("use of an invalid pointer (made from an integer, copied as bytes, or moved far out of bounds)")]
+    #[error("use of an invalid pointer")]
     InvalidPointer,
     /// It kept a pointer in memory that a file or another process shares.
     #[error("pointer in memory that a file or another process shares, where it cannot be revoked and so has no tag")]
@@ -149,11 +161,13 @@ impl fmt::Display for FaultReport {
             field(f, "access", access)?;
             if let (Bug::OutOfBounds, Some((_, capability))) = (&self.bug, self.capability) {
                 let offset = access.address.wrapping_sub(capability.base()).cast_signed();
-                write!(f, ", at offset {offset} of {} bytes", capability.length())?;
+                write!(f, ", at offset {offset} of {} bytes", self.object_size(capability))?;
             }
         }
+        self.system_call.iter().try_for_each(|call| field(f, "system call", call))?;
         frames(f, "in", &self.backtrace)?;
-        self.object.iter().try_for_each(|object| write!(f, "\n{object}"))
+        self.object.iter().try_for_each(|object| write!(f, "\n{object}"))?;
+        self.write_findings(f)
     }
 }
 
@@ -272,6 +286,9 @@ impl FaultReport {
             capability: None,
             access: None,
             object: None,
+            stack_object: None,
+            tag_loss: None,
+            system_call: None,
         }
     }
 }

@@ -51,6 +51,21 @@ impl Buffers {
         self.segments.iter().try_for_each(|(pointer, len)| thread.check(pointer.get(), *len as u64, perms).map(drop))
     }
 
+    /// How many bytes can be written before the first that is out of bounds.
+    pub(crate) fn room(&self, thread: &Thread) -> usize {
+        let mut room = 0;
+        for (pointer, len) in &self.segments {
+            let pointer = pointer.get();
+            let in_bounds = pointer.top().saturating_sub(pointer.address().into()).min(*len as u128) as usize;
+            let usable = thread.check(pointer, in_bounds as u64, Perms::STORE).map_or(0, |_| in_bounds);
+            room += usable;
+            if usable < *len {
+                break;
+            }
+        }
+        room
+    }
+
     /// The guest pointers for `len` bytes from `offset` on, each with its part of those bytes.
     fn pieces(&self, offset: usize, len: usize) -> impl Iterator<Item = (Capability, Range<usize>)> {
         let mut next = 0;

@@ -30,7 +30,7 @@ impl<A> Argument<A> for Addressee {
 }
 
 pub async fn exit(thread: &mut Thread, status: i32) -> Result<Return, Errno> {
-    thread.process().terminate(End::Exited(status.into()));
+    thread.exit_process(status.into()).await;
     Ok(Return::Untouched)
 }
 

@@ -61,18 +61,30 @@ impl Transfer {
         let wanted = (self.buffers.len() - self.done).min(STEP);
         let offset = self.manner.offset.map(|offset| offset.saturating_add(self.done as u64));
         if self.direction == Direction::Read {
-            self.buffers.check(thread, Perms::STORE)?;
+            let room = self.room_to_read(thread)?;
+            let wanted = wanted.min(room + 1);
             // One byte more shows whether a message was cut short.
             let reads_message = file.socket().is_ok_and(|socket| socket.kind() != SocketKind::Stream);
             let mut bytes = vec![0; wanted + usize::from(reads_message && wanted > 0)];
             let count = match offset {
                 Some(offset) => object.read_at(&mut bytes, offset),
                 None if self.manner.peek => file.socket()?.peek(&mut bytes),
+                // What does not fit stays unread, where that can be arranged.
+                None if wanted > room
+                    && let Some(count) = object.look_ahead(&mut bytes).ok().filter(|&count| count > room) =>
+                {
+                    Ok(count)
+                }
                 None => object.read(&mut bytes),
             }?;
             self.was_truncated = count > wanted;
             let count = count.min(wanted);
-            self.buffers.scatter(thread, self.done, &bytes[..count])?;
+            self.buffers.scatter(thread, self.done, &bytes[..count.min(room)])?;
+            if count > room {
+                // Earlier steps must not hide the error.
+                self.done = 0;
+                return Err(Errno::EFAULT);
+            }
             self.done += count;
             let is_short = count == 0 || count < wanted && !self.manner.wait_for_all;
             return Ok(is_short || self.manner.peek || self.done == self.buffers.len());
@@ -89,6 +101,17 @@ impl Transfer {
         *written += count;
         self.done += count;
         Ok(count == 0 || self.done == self.buffers.len())
+    }
+
+    /// How many more bytes the buffers can take. As on CheriBSD, one that is shorter than its length says fails only
+    /// when data reaches its end, unless the machine looks for bugs.
+    fn room_to_read(&self, thread: &Thread) -> Result<usize, Errno> {
+        let room = match self.buffers.check(thread, Perms::STORE) {
+            Ok(()) => self.buffers.len(),
+            Err(errno) if thread.finds_bugs() => return Err(errno),
+            Err(errno) => Some(self.buffers.room(thread)).filter(|&room| room > 0).ok_or(errno)?,
+        };
+        room.checked_sub(self.done).ok_or(Errno::EFAULT)
     }
 
     /// Whether a step that failed with `EAGAIN` should be tried again later. A read is content with what it has.

@@ -186,6 +186,33 @@ fn sqlite_runs_on_the_standard_extension_under_every_strategy_that_does() {
     }
 }
 
+#[test]
+fn finding_bugs_raises_no_false_alarm() {
+    let sample = |name| std::fs::read(Project::Bzip2.source_dir().join(name)).unwrap();
+    let cases: [(Project, &[&str], Vec<u8>); 4] = [
+        (Project::Lua, &["tour.lua"], Vec::new()),
+        (Project::Sqlite, &[":memory:", "200"], Vec::new()),
+        (Project::Bzip2, &["-1"], sample("sample1.ref")[..20_000].into()),
+        (Project::Zlib, &[], sample("sample1.ref")),
+    ];
+    let mut settings = Settings::default();
+    settings.find_bugs = true;
+    for (project, arguments, input) in cases {
+        let expected = run(program(project), Settings::default(), &guest_file("lua"), arguments, &input).stdout();
+        // SQLite takes long to compile.
+        for optimises in [true, false].into_iter().filter(|&optimises| optimises || project != Project::Sqlite) {
+            let mut options = project.options();
+            options.optimise = optimises;
+            options.inline = optimises;
+            options.helps_find_bugs = true;
+            let checked = Program::from_elf(project.executable_with(&options).unwrap()).unwrap().named(project.name());
+            let machine = run(&checked, settings.clone(), &guest_file("lua"), arguments, &input);
+            assert!(machine.stdout() == expected, "{}", describe(&machine));
+            assert_eq!(machine.leaks(), [], "{}", describe(&machine));
+        }
+    }
+}
+
 /// Prints the table in docs/compiler.md.
 #[test]
 #[ignore = "gcc takes a minute to optimise SQLite"]

@@ -56,8 +56,13 @@ fn gdb_prints_variables_of_every_kind() {
         ("eval \"monitor cap %p\", &first.next", "state: freed"),
         ("kill", "killed"),
     ];
-    for options in both_levels().map(described) {
-        let mut machine = Machine::new(&compile_with("described.c", &options)).unwrap();
+    // Looking for bugs moves variables out of their frames.
+    for (mut options, finds_bugs) in
+        both_levels().map(described).into_iter().flat_map(|options| [(options.clone(), false), (options, true)])
+    {
+        options.helps_find_bugs = finds_bugs;
+        let builder = Machine::builder(&compile_with("described.c", &options));
+        let mut machine = builder.configure(|settings| settings.find_bugs = finds_bugs).build().unwrap();
         let Some((_, output)) = transcript(&mut machine, &script.map(|step| step.0)) else { return };
         assert_says_in_order(&output, &script.map(|step| step.1));
     }

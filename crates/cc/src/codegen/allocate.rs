@@ -270,7 +270,7 @@ impl Allocator<'_> {
         if leaf.is_none() && (is_destroyed || home.is_none()) {
             let size = ty.access().size();
             web.slot = Some(SlotId(self.code.slots.len() as u32));
-            self.code.slots.push(Slot { size, align: size });
+            self.code.slots.push(Slot::new(size, size));
         }
         web.register = home;
         web.is_written_through = home.is_none() || web.writes < call_frequency;

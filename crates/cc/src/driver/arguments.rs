@@ -253,6 +253,10 @@ impl Arguments {
             "-g" | "-g2" | "-g3" | "-ggdb" | "-ggdb2" | "-ggdb3" | "-gfull" => self.compile.debug_info = true,
             "-g0" | "-g1" | "-ggdb0" | "-ggdb1" | "-gline-tables-only" => self.compile.debug_info = false,
             _ if has_prefix(&["-gdwarf"]) => self.compile.debug_info = true,
+            _ if let Some(names) = flag.strip_prefix("-fsanitize=") => self.sanitise(names)?,
+            _ if let Some(names) = flag.strip_prefix("-fno-sanitize=") => {
+                self.compile.helps_find_bugs &= !names.split(',').any(|name| matches!(name, "address" | "all"))
+            }
             "-fno-inline" => self.forbids_inlining = true,
             "-O0" | "-O" | "-O1" | "-Og" | "-Os" | "-Oz" | "-O2" | "-O3" | "-Ofast" => {
                 self.compile.optimise = flag != "-O0";

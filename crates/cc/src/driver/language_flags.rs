@@ -49,6 +49,18 @@ impl Arguments {
         self.target = Some(target);
     }
 
+    /// The value of `-fsanitize=`. Finding leaks needs no help from the compiler.
+    pub(super) fn sanitise(&mut self, names: &str) -> Result<(), Error> {
+        for name in names.split(',') {
+            match name {
+                "address" => self.compile.helps_find_bugs = true,
+                "leak" => {}
+                _ => return Err(unsupported(&format!("-fsanitize={name}"), "the sanitisers are address and leak")),
+            }
+        }
+        Ok(())
+    }
+
     /// A flag that begins with `-m`.
     pub(super) fn machine_flag(&mut self, flag: &str) -> Result<(), Error> {
         if let Some(abi) = flag.strip_prefix("-mabi=") {

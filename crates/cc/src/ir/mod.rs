@@ -379,11 +379,17 @@ pub struct Block {
 pub struct Slot {
     pub size: u64,
     pub align: u64,
+    /// How much of the size is there only so that its bounds can be exact.
+    pub padding: u64,
 }
 
 impl Slot {
     /// The stack's own alignment. A slot that needs more is found by rounding an address at run time.
     pub const STACK_ALIGN: u64 = 16;
+
+    pub fn new(size: u64, align: u64) -> Slot {
+        Slot { size, align, padding: 0 }
+    }
 }
 
 #[derive(Clone, Debug)]

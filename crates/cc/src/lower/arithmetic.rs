@@ -78,7 +78,14 @@ impl Lowerer<'_> {
                 let test = self.is_nonzero(value, from);
                 self.emit(Op::Compare(test), Ty::Int)
             }
-            (false, false) => self.convert_integer(value, from, to),
+            (false, false) => {
+                let integer = self.convert_integer(value, from, to);
+                if to.is_capability() && self.unit.helps_find_bugs {
+                    self.mark_conversion(integer, to)
+                } else {
+                    integer
+                }
+            }
             _ if from.is_wide() || to.is_wide() => self.convert_in_library(value, from, to),
             (true, true) => self.pure(template::float(Fpu::Convert, is_double(to)), &[value], register_type(to)),
             (false, true) => {
@@ -91,6 +98,14 @@ impl Lowerer<'_> {
                 if to.size() < Some(4) { self.convert_integer(integer, &Type::INT, to) } else { integer }
             }
         }
+    }
+
+    /// An integer serves as a capability as it is. This adds an instruction, so that a run can tell where it became one.
+    fn mark_conversion(&mut self, integer: Value, to: &Type) -> Value {
+        // Small constants are null, flags and the like.
+        let is_address = |constant| to.is_pointer() && !template::fits_immediate(constant);
+        let is_marked = self.function.as_constant(integer).is_none_or(is_address);
+        if is_marked { self.pure(capsweep_isa::Opcode::CSetAddr, &[Value::ZERO, integer], Ty::Cap) } else { integer }
     }
 
     fn convert_integer(&mut self, value: Value, from: &Type, to: &Type) -> Value {

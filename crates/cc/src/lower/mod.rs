@@ -75,8 +75,9 @@ pub fn lower(source: &ast::Function, unit: &mut Unit) -> ir::Function {
 }
 
 fn slot(ty: &Type, align: u64) -> Slot {
-    let (size, align) = Section::representable(ty.size().unwrap_or(0), align);
-    Slot { size, align }
+    let exact = ty.size().unwrap_or(0);
+    let (size, align) = Section::representable(exact, align);
+    Slot { padding: size.saturating_sub(exact), ..Slot::new(size, align) }
 }
 
 impl Lowerer<'_> {

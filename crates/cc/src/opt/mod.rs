@@ -10,12 +10,14 @@ mod hoist;
 mod inline;
 mod promote;
 mod simplify;
+mod stack_objects;
 
 use crate::CompileOptions;
 use crate::ir::Function;
 use crate::unit::{Definition, Unit};
 
 pub fn optimise(unit: &mut Unit, options: &CompileOptions) {
+    let host_calls = options.helps_find_bugs.then(|| stack_objects::HostCalls::declare(unit));
     let mut mentions = vec![0; unit.symbols.len()];
     let order = unit.reachable();
     order.iter().flat_map(|&symbol| unit.references(symbol)).for_each(|symbol| mentions[symbol.index()] += 1);
@@ -29,6 +31,9 @@ pub fn optimise(unit: &mut Unit, options: &CompileOptions) {
         cleanup::remove_unreachable_blocks(&mut function);
         tidy(&mut function, options, false);
         tidy(&mut function, options, true);
+        if let Some(calls) = host_calls.as_ref().filter(|_| !unit[symbol].is_unsanitised) {
+            calls.add_to(&mut function);
+        }
         if inline::inline_calls(
             &mut function,
             &inline::Candidates { unit, is_finished: &is_finished, mentions: &mentions, options },

@@ -24,8 +24,8 @@ const HINTS: &str = "\
     cold common const counted_by deprecated \
     designated_init diagnose_if enum_extensibility error externally_visible fallthrough fd_arg fd_arg_read \
     fd_arg_write flag_enum flatten format format_arg gcc_struct hot leaf malloc may_alias minsize musttail \
-    no_address_safety_analysis no_builtin no_icf no_instrument_function no_profile_instrument_function no_reorder \
-    no_sanitize no_sanitize_address no_sanitize_memory no_sanitize_thread no_sanitize_undefined no_split_stack \
+    no_builtin no_icf no_instrument_function no_profile_instrument_function no_reorder \
+    no_sanitize_memory no_sanitize_thread no_sanitize_undefined no_split_stack \
     no_stack_protector noclone nocommon nodebug noescape nonnull nonstring noplt nothrow null_terminated_string_arg \
     optimize optnone preserve_all preserve_most pure retain returns_nonnull sentinel stack_protect target \
     target_clones tls_model unavailable uninitialized unused used warn_if_not_aligned warn_unused \
@@ -46,6 +46,7 @@ pub struct Attributes {
     pub rank: Option<Rank>,
     pub weak: bool,
     pub used: bool,
+    pub is_unsanitised: bool,
     pub visibility: Option<Visibility>,
     pub section: Option<String>,
     pub gnu_inline: bool,
@@ -120,6 +121,14 @@ impl Parser<'_> {
                 None => bail!(token.loc, "a visibility is default, protected, hidden or internal"),
                 visibility => attributes.visibility = visibility,
             },
+            "no_sanitize_address" | "no_address_safety_analysis" => attributes.is_unsanitised = true,
+            "no_sanitize" => {
+                self.expect("(")?;
+                while !self.eat(")") {
+                    attributes.is_unsanitised |= self.text()?.split(',').any(|name| name == "address");
+                    self.eat(",");
+                }
+            }
             "gnu_inline" => attributes.gnu_inline = true,
             "noreturn" => attributes.returns = Returns::Never,
             "returns_twice" => attributes.returns = Returns::Twice,

@@ -142,6 +142,7 @@ impl<'a> Parser<'a> {
         entry.inlining = entry.inlining.max(requested).max(attributes.inlining);
         entry.visibility = entry.visibility.or(attributes.visibility);
         entry.is_used |= attributes.used;
+        entry.is_unsanitised |= attributes.is_unsanitised;
         entry.align = entry.align.max(attributes.align.unwrap_or(1));
         if is_static {
             entry.binding = Binding::Local;

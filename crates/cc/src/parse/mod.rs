@@ -120,7 +120,7 @@ pub fn parse<'a>(
         position: 0,
         depth: 0,
         scopes: vec![Scope { names, ..Scope::default() }],
-        unit: Unit::new(options.target),
+        unit: Unit::new(options),
         globals: FxHashMap::default(),
         strings: FxHashMap::default(),
         records: Vec::new(),

@@ -97,7 +97,7 @@ fn bad_command_lines_name_their_cause() {
         ("@/a.c -o", "-o needs a value"),
         ("@/a.c --frobnicate", "unknown option --frobnicate"),
         ("@/a.c -fsigned-char", "-fsigned-char is not supported"),
-        ("@/a.c -fsanitize=address", "-fsanitize=address is not supported"),
+        ("@/a.c -fsanitize=address,thread", "-fsanitize=thread is not supported"),
         ("@/a.c -fpack-struct=2", "-fpack-struct=2 is not supported"),
         ("@/a.c -ftrapv", "-ftrapv is not supported"),
         ("@/a.c -Wl,-Ttext=0x1000", "-Wl,-Ttext=0x1000 is not supported"),

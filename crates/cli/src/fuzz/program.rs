@@ -49,10 +49,17 @@ struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn open(path: &Path, arguments: &'a [String], settings: Settings, registry: &'a Registry) -> Result<Self, Failure> {
+    fn open(
+        path: &Path,
+        arguments: &'a [String],
+        mut settings: Settings,
+        registry: &'a Registry,
+    ) -> Result<Self, Failure> {
         // Before the compiler takes its time.
         registry.configure(&settings)?;
-        let program = Program::open_for(path, settings.target.unwrap_or_default())?;
+        let program = Program::open_under(path, &settings)?;
+        // The default strategy depends on the target.
+        settings.target = settings.target.or(Some(program.target()).filter(|&target| target != Default::default()));
         program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
         Ok(Self {
             program,

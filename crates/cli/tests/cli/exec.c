@@ -103,7 +103,9 @@ static void guests(void) {
     refused("text", "", ENOEXEC);
     refused("loop", "", ELOOP);
     enum { HUGE = 3 << 20 };
-    refused(self, memset(calloc(1, HUGE + 1), 'x', HUGE), E2BIG);
+    char *huge = memset(calloc(1, HUGE + 1), 'x', HUGE);
+    refused(self, huge, E2BIG);
+    free(huge);
     printf("no child is left: %d\n", wait(NULL) < 0);
 }
 

@@ -34,6 +34,27 @@ fn the_summary_says_why_a_small_use_after_free_went_unnoticed() {
 }
 
 #[test]
+fn finding_bugs_in_a_c_file_has_the_compiler_s_help_and_a_strategy_on_every_target() {
+    let project = Project::new("int *keep(int x) { int *p = &x; return p; }\nint main(void) { return *keep(0); }");
+    project.succeed("run main.c");
+    project.succeed("cc --target rvy -fsanitize=address main.c");
+    for program in ["main.c", "--target zcheri-0.9.3 main.c", "a.out"] {
+        let outcome = project.run(&format!("run --find-bugs --report report.json {program}"));
+        assert!(outcome.status == 162 && outcome.stderr.contains("use after return"), "{}", outcome.stderr);
+        assert_eq!(project.report()["fault"]["stack_object"]["ended"][0]["function"], "keep");
+    }
+}
+
+#[test]
+fn leaks_are_listed_and_change_the_status_only_when_asked_to() {
+    let project = Project::new("#include <stdlib.h>\nint main(void) { malloc(24); }");
+    let stderr = project.succeed("run --quiet --find-bugs main.c").stderr;
+    assert!(stderr.contains("leak: 24 bytes in 1 block") && stderr.contains("main at main.c:2"), "{stderr}");
+    assert_eq!(project.run("run --find-bugs --set leak_status=23 --report report.json main.c").status, 23);
+    assert_eq!(project.report()["leaks"][0]["allocated"][0]["line"], 2);
+}
+
+#[test]
 fn the_report_has_every_promised_field_and_null_for_what_was_not_measured() {
     let project = Project::new("#include <stdlib.h>\nint main(void) { free(malloc(100)); return 1000; }");
     assert_eq!(project.run("run --report report.json main.c").status, 1000 % 256);

@@ -80,6 +80,7 @@ impl Cpu {
             // The guards have a say in it.
             Action::Inspect(Query::Tag) if self.mmu.is_watched() => None,
             Action::Inspect(_) => select::inspect::<T>(opcode),
+            Action::Derive(_) if self.trail.is_some() && Self::converts_integer(site.instruction) => None,
             Action::Derive(_) | Action::DeriveImm(_) => {
                 select::derive::<T>(opcode, forward, rd == rs1 && rd != Reg::ZERO)
             }

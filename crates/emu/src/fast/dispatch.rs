@@ -197,6 +197,11 @@ pub(super) fn interpret(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
     }
 }
 
+/// A following hart's load or store. The reference interpreter runs those that concern a note.
+pub(super) fn follow(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64) {
+    cpu.handler_when_following(ip)(cpu, ip, fuel, forwarded)
+}
+
 /// `ecall` from a guest that has no trap handler. The heap is behind it, so it skips the reference interpreter.
 pub(super) fn ecall(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
     const ECALL_LENGTH: u64 = 4;
@@ -242,6 +247,12 @@ impl Cpu {
             self.code.last = first;
         }
         index.map(|index| (index, std::mem::replace(&mut self.code.ops[index].handler, pause)))
+    }
+
+    #[inline(never)]
+    fn handler_when_following(&self, ip: Ip) -> Handler {
+        let (handler, transfer) = &self.code.wrapped[ip.index(self)];
+        if self.leaves_no_trace(transfer) { *handler } else { interpret }
     }
 
     #[inline(always)]

@@ -12,6 +12,7 @@ use super::integer::{FIRST, NEITHER, SECOND};
 use super::op::Op;
 use crate::cpu::Cpu;
 use crate::file::Slot;
+use crate::follow::Transfer;
 use crate::isa::action::{Access, Action, System};
 use crate::isa::{Instruction, Mode, Opcode, Operand, Reg, by_target};
 use crate::targets::KnownTarget;
@@ -100,7 +101,8 @@ impl Cpu {
                 }
                 None => {}
             }
-            let kind = plain.map(|choice| choice.kind);
+            let is_wrapped = self.wrap_if_followed(&mut op, site, i);
+            let kind = plain.map(|choice| choice.kind).filter(|_| !is_wrapped);
             match unpaired.zip(kind).and_then(|(first, second)| fuse(first, second)) {
                 Some(pair) => {
                     ops[i - 1].handler = pair;
@@ -112,6 +114,19 @@ impl Cpu {
             ops.push(op);
         }
         ops
+    }
+
+    /// Puts a following hart's test before a load or a store, which is to be at `position` in the next trace.
+    fn wrap_if_followed(&mut self, op: &mut Op, site: &Site, position: usize) -> bool {
+        // The tables that code reads through PCC have no notes.
+        let is_followed = self.trail.is_some() && site.entry != Entry::Dependent;
+        let Some(transfer) = is_followed.then(|| Transfer::of(site.instruction)).flatten() else { return false };
+        let index = self.code.ops.len() + usize::from(self.mmu.port().is_observed()) + position;
+        let wrapped = (std::mem::replace(&mut op.handler, dispatch::follow), transfer);
+        // Entries beyond the last op are left over from before the cache was cleared.
+        self.code.wrapped.resize(index, wrapped);
+        self.code.wrapped.push(wrapped);
+        true
     }
 }
 

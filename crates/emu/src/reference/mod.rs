@@ -142,7 +142,15 @@ impl Cpu {
     }
 
     /// Does what the instruction at the pc says. Only a jump moves the pc.
+    #[inline(always)]
     pub(crate) fn execute(&mut self, instruction: Instruction, length: u64) -> Result<Flow, Trap> {
+        match self.trail {
+            None => self.execute_unfollowed(instruction, length),
+            Some(_) => self.execute_followed(instruction, length),
+        }
+    }
+
+    pub(crate) fn execute_unfollowed(&mut self, instruction: Instruction, length: u64) -> Result<Flow, Trap> {
         let Instruction { rd, rs1, rs2, .. } = instruction;
         let immediate = instruction.immediate();
         let relative = self.pc().wrapping_add(immediate);

@@ -132,6 +132,7 @@ impl Thread {
         }
         let call = self.process.image.interface.tables.iter().copied().flatten().find(|call| call.number == number);
         let is_watched = self.process.system.options.call_tracer.is_some() || tracing::enabled!(tracing::Level::DEBUG);
+        *self.refused_buffer.get_mut() = None;
         let result = if is_watched && (number < FIRST_LIBRARY_CALL || call.is_none()) {
             Box::pin(self.perform_traced(number, call)).await
         } else {
@@ -139,6 +140,9 @@ impl Thread {
         };
         if let Some(refusal) = self.process.system.io.take_refusal() {
             self.process.system.warn(refusal.to_string());
+        }
+        if let (Err(Errno::EFAULT), Some(call)) = (result, call) {
+            Box::pin(self.stop_for_refused_buffer(call.name)).await;
         }
         match result {
             Err(Errno::EINTR) => {

@@ -33,8 +33,12 @@ pub async fn bad_free(thread: &mut Thread, pointer: Capability, error: BadFree) 
 }
 
 fn explain_bad_free(thread: &Thread, pointer: Capability, error: BadFree) -> FaultReport {
+    let tag_loss = thread.process.bug_checks().and_then(|checks| checks.tag_loss(thread, pointer));
+    // Without a note, a heap pointer that has no tag is taken for a revoked one.
+    let error = if tag_loss.is_some() { BadFree::Untagged } else { error };
     let mut report = thread.process.diagnosis().explain_call(thread, Signal::ABRT, Bug::BadFree(error));
     report.capability = Some((CapabilityRegister::General(Reg::A0), pointer));
+    report.tag_loss = tag_loss;
     report.object = thread.process.diagnosis().heap_object(
         &thread.process,
         pointer,
@@ -43,7 +47,7 @@ fn explain_bad_free(thread: &Thread, pointer: Capability, error: BadFree) -> Fau
     report
 }
 
-async fn end_with(thread: &mut Thread, report: FaultReport) {
+pub(crate) async fn end_with(thread: &mut Thread, report: FaultReport) {
     let report = Arc::new(report);
     if is_debugged(thread) {
         halt(thread, report.clone()).await;

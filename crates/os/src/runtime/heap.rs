@@ -8,6 +8,7 @@ use capsweep_mmu::Addr;
 use capsweep_revoke::{Block, SpanKind, is_revocable};
 
 use crate::runtime::process::Process;
+use crate::runtime::seams::BlockSource;
 use crate::runtime::thread::Thread;
 
 /// An allocation gives up after this many epochs whose gains other threads took, or that did not free enough.
@@ -80,7 +81,12 @@ impl Thread {
             hart.mmu_mut().port().flush();
             process.revoker().request(epoch, process.clone());
         }
-        process.diagnosis().allocated(process, hart, allocation.capability);
+        process.diagnosis().allocated(
+            process,
+            hart,
+            allocation.capability,
+            BlockSource::Heap { size: allocation.size },
+        );
         allocation.capability
     }
 

@@ -15,6 +15,11 @@ impl Process {
         self.image.link_map.lock().clone()
     }
 
+    /// The same without waiting, since whoever loads a library holds the lock during shootdowns.
+    pub fn link_map_unless_locked(&self) -> Option<Arc<LinkMap>> {
+        self.image.link_map.try_lock().map(|current| current.clone())
+    }
+
     /// Changes its link map in a way that touches no file or memory.
     pub fn update_link_map<T>(&self, change: impl FnOnce(&mut LinkMap) -> T) -> T {
         change(Arc::make_mut(&mut self.image.link_map.lock()))

@@ -27,7 +27,23 @@ impl Thread {
         let pointer = pointer.get(self);
         let usable = pointer.is_tagged() && !pointer.is_sealed() && pointer.permits(perms);
         let authorised = len == 0 || usable && pointer.covers(pointer.address(), len);
-        if authorised { Ok(Addr(pointer.address())) } else { Err(Errno::EFAULT) }
+        if authorised && (perms.is_empty() || !self.is_barred(pointer.address(), len)) {
+            Ok(Addr(pointer.address()))
+        } else {
+            Err(self.refuse_buffer(pointer, len, perms))
+        }
+    }
+
+    #[inline]
+    fn is_barred(&self, address: u64, len: u64) -> bool {
+        self.hart().shadow().is_some_and(|shadow| shadow.barrier(address, len).is_some())
+    }
+
+    /// Tells the journal of a write. What was noted of the pointers that lay there no longer holds.
+    #[inline]
+    fn note_write(&self, start: Addr, len: u64) {
+        self.process.space().note_written(start, len);
+        self.hart().shadow().inspect(|shadow| shadow.forget_notes(start.0..start.0.saturating_add(len)));
     }
 
     /// Makes one short access as the hart would.
@@ -72,16 +88,20 @@ impl Thread {
     pub fn read_bytes(&mut self, pointer: impl Place, buffer: &mut [u8]) -> Result<(), Errno> {
         let pointer = pointer.get(self);
         let mut pieces = self.check(pointer, buffer.len() as u64, Perms::LOAD)?.pieces(buffer.len());
-        pieces.try_for_each(|(at, part)| self.access(|mmu| mmu.read(at, &mut buffer[part.clone()], pointer)))
+        let read =
+            pieces.try_for_each(|(at, part)| self.access(|mmu| mmu.read(at, &mut buffer[part.clone()], pointer)));
+        read.map_err(|_| self.refuse_buffer(pointer, buffer.len() as u64, Perms::LOAD))
     }
 
     /// Writes `bytes` to the guest, which clears the tags over them.
     pub fn write_bytes(&mut self, pointer: impl Place, bytes: &[u8]) -> Result<(), Errno> {
         let pointer = pointer.get(self);
-        let start = self.check(pointer, bytes.len() as u64, Perms::STORE)?;
-        self.process.space().note_written(start, bytes.len() as u64);
+        let len = bytes.len() as u64;
+        let start = self.check(pointer, len, Perms::STORE)?;
+        self.note_write(start, len);
         let mut pieces = start.pieces(bytes.len());
-        pieces.try_for_each(|(at, part)| self.access(|mmu| mmu.write(at, &bytes[part.clone()], pointer)))
+        let written = pieces.try_for_each(|(at, part)| self.access(|mmu| mmu.write(at, &bytes[part.clone()], pointer)));
+        written.map_err(|_| self.refuse_buffer(pointer, len, Perms::STORE))
     }
 
     pub fn read<T: Layout>(&mut self, from: impl Place) -> Result<T, Errno> {
@@ -135,7 +155,8 @@ impl Thread {
             let at = pointer.offset_by(string.len() as i64);
             // Nothing past the NUL may fault, so stop at each page's end and at the bounds.
             let in_bounds = at.top().saturating_sub(at.address().into()).clamp(1, 256) as u64;
-            let len = in_bounds.min(PAGE_SIZE - at.address() % PAGE_SIZE) as usize;
+            let in_page = in_bounds.min(PAGE_SIZE - at.address() % PAGE_SIZE);
+            let len = (1..=in_page).rfind(|&len| !self.is_barred(at.address(), len)).unwrap_or(1) as usize;
             string.resize(start + len.min(limit - start), 0);
             self.read_bytes(at, &mut string[start..])?;
             if let Some(nul) = string[start..].iter().position(|&byte| byte == 0) {
@@ -156,8 +177,8 @@ impl Thread {
         if !pointer.permits(Perms::LOAD_CAP) {
             return self.access(|mmu| mmu.load_untagged(addr, pointer));
         }
-        let loaded = self.access_capabilities(|mmu| mmu.load_cap::<true>(addr, || pointer)).await?;
-        Ok(loaded.loaded_through(pointer))
+        let loaded = self.access_capabilities(|mmu| mmu.load_cap::<true>(addr, || pointer)).await;
+        Ok(loaded.map_err(|_| self.refuse_buffer(pointer, Capability::BYTES, Perms::LOAD))?.loaded_through(pointer))
     }
 
     /// Stores one of the guest's pointers, with its tag.
@@ -170,8 +191,9 @@ impl Thread {
         perms.set(Perms::STORE_CAP, value.is_tagged());
         perms.set(Perms::STORE_LOCAL, value.is_tagged() && !value.permits(Perms::GLOBAL));
         let addr = self.check(pointer, Capability::BYTES, perms)?;
-        self.process.space().note_written(addr, Capability::BYTES);
-        self.access(|mmu| mmu.store_cap::<true>(addr, value, || pointer))
+        self.note_write(addr, Capability::BYTES);
+        let stored = self.access(|mmu| mmu.store_cap::<true>(addr, value, || pointer));
+        stored.map_err(|_| self.refuse_buffer(pointer, Capability::BYTES, perms))
     }
 }
 

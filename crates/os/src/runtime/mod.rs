@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attachments;
+mod checks;
 mod control;
 mod debugging;
 mod delivery;
@@ -33,6 +34,7 @@ mod watching;
 
 pub use self::arguments::{Argument, Arguments, Place, Pointer, Raw, argument_register};
 pub use self::attachments::{Attachment, ThreadAttachment};
+pub use self::checks::BugChecks;
 pub use self::control::Halt;
 pub use self::delivery::StackState;
 pub use self::dispatch::{Allowance, Call, CallHandler, CallNames, HostCall, Return};
@@ -46,7 +48,7 @@ pub use self::monitor::{Monitor, Violation};
 pub use self::process::{End, Process};
 pub use self::recorder::Recorder;
 pub use self::recording::{HeapSample, Usage};
-pub use self::seams::{Diagnosis, FrameLayout, Interface, Personality, Services, Warden};
+pub use self::seams::{BlockSource, Diagnosis, FrameLayout, Interface, Personality, Services, Warden};
 pub use self::stop::StoppedProcess;
 pub use self::system::{ChildFaultSink, Options, ProcessIds, StartError, System, WarningSink};
 pub use self::thread::Thread;

@@ -8,7 +8,8 @@ use capsweep_link::{LoadError, Program};
 
 use crate::load::{Launch, Loader, Start};
 use crate::pointers::PointerModel;
-use crate::report::{Bug, FaultReport, HeapObject};
+use crate::report::{Bug, FaultReport, HeapObject, MemoryAccess};
+use crate::runtime::checks::BugChecks;
 use crate::runtime::dispatch::Call;
 use crate::runtime::process::Process;
 use crate::runtime::thread::Thread;
@@ -83,11 +84,21 @@ pub struct FrameLayout {
     pub signal_if_unusable: Signal,
 }
 
+/// Who handed a block out, and the size that was asked for.
+#[derive(Clone, Copy)]
+pub enum BlockSource {
+    Heap { size: u64 },
+    Pool { size: u64 },
+}
+
 /// Follows one image's heap, and explains its faults.
 pub trait Diagnosis: Send + Sync {
     fn fork(&self) -> Box<dyn Diagnosis>;
 
-    fn allocated(&self, process: &Process, hart: &Hart, pointer: Capability);
+    /// Its checks, if the machine looks for bugs.
+    fn checks(&self) -> Option<&dyn BugChecks>;
+
+    fn allocated(&self, process: &Process, hart: &Hart, pointer: Capability, source: BlockSource);
 
     fn freed(&self, process: &Process, hart: &Hart, pointer: Capability, epochs_begun: u64);
 
@@ -95,6 +106,9 @@ pub trait Diagnosis: Send + Sync {
 
     /// A report of the call that the thread has just made.
     fn explain_call(&self, thread: &Thread, signal: Signal, bug: Bug) -> FaultReport;
+
+    /// A report of a buffer that the call could not use, if the machine looks for bugs and this is one.
+    fn explain_buffer(&self, thread: &mut Thread, pointer: Capability, access: MemoryAccess) -> Option<FaultReport>;
 
     /// What is remembered of the latest heap object that `pointer` could be to, or of the latest that `was_freed`.
     fn heap_object(&self, process: &Process, pointer: Capability, was_freed: bool) -> Option<HeapObject>;

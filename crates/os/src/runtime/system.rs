@@ -15,7 +15,7 @@ use capsweep_revoke::{Assist, Statistics, Strategy};
 use parking_lot::Mutex;
 
 use crate::queues::Futexes;
-use crate::report::FaultReport;
+use crate::report::{FaultReport, Leak};
 use crate::runtime::control::Control;
 use crate::runtime::dispatch::HostCall;
 use crate::runtime::exec::{ProgramReader, read_static_program};
@@ -97,6 +97,8 @@ pub struct Options {
     pub on_warning: Option<WarningSink>,
     /// Is told of children's faults, which are otherwise warnings.
     pub on_child_fault: Option<ChildFaultSink>,
+    /// What a process that has leaked exits with in the place of 0, if the machine looks for bugs.
+    pub leak_status: Option<u8>,
     /// The numbers of its processes.
     pub ids: ProcessIds,
     /// Makes programs of the files that the guest executes.
@@ -119,6 +121,7 @@ impl Default for Options {
             call_tracer: None,
             on_warning: None,
             on_child_fault: None,
+            leak_status: None,
             ids: ProcessIds::default(),
             read_program: Arc::new(read_static_program),
         }
@@ -179,6 +182,7 @@ pub struct System {
     /// The heaps of those that have gone.
     pub(crate) past_heaps: Mutex<HeapStatistics>,
     pub(crate) recording: Recording,
+    pub(crate) leaks: Mutex<Vec<Leak>>,
     /// The strategy before any use. Each new image gets a copy.
     pub(crate) fresh_strategy: Box<dyn Strategy>,
     pub(crate) next_id: AtomicU32,
@@ -221,6 +225,7 @@ impl System {
             living: Mutex::default(),
             past_heaps: Mutex::default(),
             recording: Recording::default(),
+            leaks: Mutex::default(),
             warnings: Mutex::default(),
         });
         let Options { arguments, environment, monitors, .. } = system.options.clone();

@@ -9,11 +9,13 @@ use capsweep_engine::{Engine, Role};
 use capsweep_io::{Descriptors, Errno, FileSystem};
 use capsweep_mmu::{Event, FaultKind, MemoryFault, Mmu};
 use futures_lite::future;
+use parking_lot::Mutex;
 use tracing::Instrument;
 
 use crate::cpu_time::CpuMeter;
 use crate::pointers::PointerModel;
 use crate::runtime::attachments::{ThreadAttachment, ThreadAttachments};
+use crate::runtime::checks::RefusedBuffer;
 use crate::runtime::control::Halt;
 use crate::runtime::delivery::{deliver, on_trap};
 use crate::runtime::hosts_call::HostsCall;
@@ -40,6 +42,8 @@ pub struct Thread {
     pub(crate) traced_arguments: Option<Vec<String>>,
     /// Present if the thread runs one function for the host.
     pub(crate) call: Option<HostsCall>,
+    /// The last that the current call could not use, if the machine looks for bugs.
+    pub(crate) refused_buffer: Mutex<Option<RefusedBuffer>>,
 }
 
 impl Process {
@@ -69,6 +73,7 @@ impl Thread {
             debugging.breakpoints.iter().for_each(|&address| hart.add_breakpoint(address));
             hart.mmu_mut().set_triggers(debugging.watchpoints.triggers());
         }
+        process.bug_checks().inspect(|checks| checks.equip(process, &mut hart));
         process.threads.fetch_add(1, AcqRel);
         process.system.threads.fetch_add(1, AcqRel);
         process.recorder.hart_changed(id, &hart);
@@ -86,6 +91,7 @@ impl Thread {
             traced_arguments: None,
             held_back: None,
             call: None,
+            refused_buffer: Mutex::default(),
         }
     }
 
@@ -107,6 +113,7 @@ impl Thread {
             traced_arguments: None,
             held_back: None,
             call: None,
+            refused_buffer: Mutex::default(),
         }
     }
 
@@ -183,6 +190,7 @@ impl Thread {
 
     /// Ends this thread when the current system call returns. The last one to go ends the process, with status 0.
     pub fn exit(&mut self) {
+        self.process.bug_checks().inspect(|checks| checks.abandon_frames(self, u64::MAX));
         self.has_exited = true;
     }
 

@@ -130,6 +130,7 @@ impl System {
             living: Mutex::default(),
             past_heaps: Mutex::new(*self.past_heaps.lock()),
             recording: self.recording.twin(),
+            leaks: Mutex::new(self.leaks()),
             warnings: Mutex::new(self.warnings()),
         });
         process
