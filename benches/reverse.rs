@@ -89,7 +89,7 @@ fn main() -> Result<()> {
         Ok(debugged.instructions())
     });
     gdb.ask(&format!("Z0,{:x},4", address("finish")?), "OK")?;
-    let recording = gdb.ask("c", "T05")?;
+    let recording = gdb.ask("vCont;c", "T05")?;
     let first = gdb.ask("bs", "T05")?;
     let second = gdb.ask("bs", "T05")?;
     gdb.ask(&format!("Z0,{:x},4", address("work")?), "OK")?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use capsweep_emu::Registers;
 use capsweep_mmu::AddressSpace;
-use capsweep_os::{Halt, StoppedProcess, WatchCause, WatchHit};
+use capsweep_os::{Halt, StoppedProcess, WatchCause, WatchHit, Watchpoint};
 use capsweep_replay::{Arrival, Cause, History, Hit, Stops};
 use gdbstub::common::{Signal as GdbSignal, Tid};
 use gdbstub::target::ext::base::reverse_exec::{ReplayLogPosition, ReverseCont, ReverseStep};
@@ -116,7 +116,7 @@ impl Session {
     }
 
     /// The log does not say who made a change. The thread that ran last need have had no part in it.
-    fn explain_past_change(&self, watchpoint: capsweep_os::Watchpoint, tid: Tid) -> Report {
+    fn explain_past_change(&self, watchpoint: Watchpoint, tid: Tid) -> Report {
         let (reason, of_tag) =
             self.explain_hit(WatchHit { thread: self.current, watchpoint, cause: WatchCause::Host }, tid);
         let what = if of_tag.is_some() { "the tag" } else { "the memory" };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_emu::{Exit, Hart, Registers, Trap};
+use capsweep_emu::{Exit, Hart, Outcome, Registers, Trap};
 use capsweep_mmu::{Access, AddressSpace, Attempt, FaultKind, Guard, Hooks, MemoryFault, Mmu, Page, Port, Verdict};
 use capsweep_os::{WatchKind, Watchpoint, Watchpoints};
 use parking_lot::Mutex;
@@ -232,7 +232,7 @@ impl Replica {
     }
 
     /// Gives `run` the hart and the position, again after each page fault of the replica's own.
-    fn execute(&mut self, run: impl Fn(&mut Hart, u64) -> capsweep_emu::Outcome) -> Result<Exit, Limit> {
+    fn execute(&mut self, run: impl Fn(&mut Hart, u64) -> Outcome) -> Result<Exit, Limit> {
         loop {
             let outcome = run(&mut self.hart, self.position);
             self.position += outcome.retired;

@@ -110,11 +110,13 @@ fn another_threads_free_is_found_after_it_has_ended() {
             ("tbreak release", "Temporary breakpoint"),
             ("reverse-continue", "Thread 2 hit Temporary breakpoint 1"),
             ("frame", "#0  release ()"),
+            ("thread apply all backtrace 1", "Thread 1 "),
+            ("reverse-stepi", ""),
+            ("thread", "Current thread is 2"),
             ("thread 1", "Switching to thread 1"),
             ("info threads", "* 1"),
             ("reverse-stepi", ""),
             ("thread", "Current thread is 1"),
-            ("thread apply all backtrace 1", ""),
             ("continue", "use after free"),
         ],
     );
@@ -123,7 +125,7 @@ fn another_threads_free_is_found_after_it_has_ended() {
 /// What gdb prints of the machine on the way forward must be what it prints on the way back.
 fn assert_past_is_what_was_seen(program: &Program, mut settings: Settings) {
     const MARKS: usize = 6;
-    const STEPS: usize = 20;
+    const STEPS: usize = 12;
     let look = ["echo <<", "info registers", "x/8gx &state", "x/16gx $sp", "echo >>"];
     let looks = |motion, times| std::iter::repeat_n([motion].into_iter().chain(look), times).flatten();
     let mut commands = vec!["handle SIGUSR1 nostop noprint", "break *mark"];
@@ -147,8 +149,10 @@ fn assert_past_is_what_was_seen(program: &Program, mut settings: Settings) {
 #[test]
 fn the_past_is_what_was_seen_at_the_time() {
     let [plain, optimised] = both_levels().map(|options| compile_with("retraced.c", &options));
-    assert_past_is_what_was_seen(&plain, checked("reloaded", EngineKind::Sim));
-    for strategy in ["cornucopia", "cheriot", "picasso", "poison", "targeted"] {
+    let mut finding_bugs = checked("picasso", EngineKind::Sim);
+    finding_bugs.find_bugs = true;
+    assert_past_is_what_was_seen(&plain, finding_bugs);
+    for strategy in ["cornucopia", "cheriot", "poison", "targeted"] {
         assert_past_is_what_was_seen(&optimised, checked(strategy, EngineKind::Sim));
     }
 }

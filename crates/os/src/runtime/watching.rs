@@ -110,7 +110,11 @@ pub struct Watchpoints(Vec<(Watchpoint, Seen)>);
 impl Watchpoints {
     /// Watchpoints that count changes to `space` from now on.
     pub fn new(watchpoints: &[Watchpoint], space: &AddressSpace) -> Self {
-        let mut all: Vec<_> = watchpoints.iter().map(|&point| (point, point.look(space))).collect();
+        Self::seeing(watchpoints, |point| point.look(space))
+    }
+
+    fn seeing(watchpoints: &[Watchpoint], mut seen_by: impl FnMut(Watchpoint) -> Seen) -> Self {
+        let mut all: Vec<_> = watchpoints.iter().map(|&point| (point, seen_by(point))).collect();
         all.sort_by_key(|(point, _)| point.kind);
         Self(all)
     }
@@ -144,12 +148,11 @@ impl StoppedProcess {
         let process = self.process().clone();
         let mut old =
             process.debugging.lock().as_mut().map(|it| std::mem::take(&mut it.watchpoints)).unwrap_or_default();
-        let mut seen_by = |point: Watchpoint| match old.0.iter().position(|&(kept, _)| kept == point) {
+        let seen_by = |point: Watchpoint| match old.0.iter().position(|&(kept, _)| kept == point) {
             Some(index) => old.0.swap_remove(index).1,
             None => point.look(process.space()),
         };
-        let mut new = Watchpoints(watchpoints.iter().map(|&point| (point, seen_by(point))).collect());
-        new.0.sort_by_key(|(point, _)| point.kind);
+        let new = Watchpoints::seeing(watchpoints, seen_by);
         let guests = self.harts().filter(|&(thread, _)| thread < Thread::FIRST_HELPER);
         guests.for_each(|(_, hart)| hart.mmu_mut().set_triggers(new.triggers()));
         if let Some(debugging) = &mut *process.debugging.lock() {
