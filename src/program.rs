@@ -34,8 +34,13 @@ impl Program {
 
     /// The same, but C is compiled as `settings` need: for their target, and with what `find_bugs` asks of the compiler.
     pub fn open_under(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
-        let mut options = options_for(settings.target.unwrap_or_default());
-        options.helps_find_bugs = settings.find_bugs;
+        Self::open_with(path.as_ref(), &options_under(settings))
+    }
+
+    /// The same, but the variables of C source are described too, for [`Machine::debug`](crate::Machine::debug).
+    pub fn open_to_debug(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
+        let mut options = options_under(settings);
+        options.debug_info = true;
         Self::open_with(path.as_ref(), &options)
     }
 
@@ -147,6 +152,12 @@ impl Program {
 fn options_for(target: Target) -> CompileOptions {
     let mut options = CompileOptions::default();
     options.target = target;
+    options
+}
+
+fn options_under(settings: &Settings) -> CompileOptions {
+    let mut options = options_for(settings.target.unwrap_or_default());
+    options.helps_find_bugs = settings.find_bugs;
     options
 }
 

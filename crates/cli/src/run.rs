@@ -104,7 +104,8 @@ impl Session {
         // Before the compiler takes its time.
         registry.configure(&settings)?;
 
-        let program = Program::open_under(program, &settings)?;
+        let open = if flags.gdb.is_some() { Program::open_to_debug } else { Program::open_under };
+        let program = open(program, &settings)?;
         settings.target = settings.target.or(Some(program.target()));
         let profile = registry.configure(&settings)?.profile();
         program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
