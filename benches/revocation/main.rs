@@ -1,10 +1,11 @@
 //! The allocator, the sweep and the pauses, each against a yardstick from the same run:
 //! `cargo bench --bench revocation [-- malloc sweep pauses scaling start]`.
 
-use std::hint::black_box;
-use std::time::Instant;
+mod sweep;
 
 use capsweep::{Machine, Program};
+
+use self::sweep::{copy_rate, fastest_of_five, seconds, sweep_rate};
 
 const MIB: u64 = 1 << 20;
 
@@ -32,16 +33,6 @@ fn main() {
 
 fn machine(program: &Program, strategy: &str) -> Machine {
     Machine::builder(program).configure(|settings| settings.strategy = Some(strategy.into())).build().unwrap()
-}
-
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let started = Instant::now();
-    black_box(work());
-    started.elapsed().as_secs_f64()
-}
-
-fn fastest_of_five(measure: impl FnMut() -> f64) -> f64 {
-    std::iter::repeat_with(measure).take(5).fold(f64::INFINITY, f64::min)
 }
 
 /// Calls a guest function, and gives the seconds and the instructions that it took.
@@ -72,17 +63,10 @@ fn malloc(program: &Program) {
 }
 
 fn sweep(program: &Program) {
-    const SIZE: u64 = 256 * MIB;
-    let (from, mut to) = (vec![1u8; SIZE as usize], vec![2u8; SIZE as usize]);
-    let copy_rate = SIZE as f64 / fastest_of_five(|| seconds(|| black_box(&mut to).copy_from_slice(&from)));
+    let copy_rate = copy_rate();
     println!("memcpy: {:.1} GB/s", copy_rate / 1e9);
     for (pages, function) in [("full of capabilities", "fill_with_pointers"), ("without tags", "fill_with_data")] {
-        let mut machine = machine(program, "reloaded");
-        call(&mut machine, function, SIZE);
-        if function == "fill_with_pointers" {
-            call(&mut machine, "free_here_and_there", 1000);
-        }
-        let rate = SIZE as f64 / fastest_of_five(|| seconds(|| machine.revoke().unwrap()));
+        let rate = sweep_rate(program, function);
         println!("sweeping pages {pages}: {:.1} GB/s, {:.2} times memcpy", rate / 1e9, rate / copy_rate);
     }
 }

@@ -134,8 +134,17 @@ impl Project {
 
     /// The same, with its [options](Self::options) changed.
     pub fn executable_with(self, options: &CompileOptions) -> Result<Vec<u8>, Error> {
+        self.link(&[self.driver()], options)
+    }
+
+    /// The usual executable, with one more source file.
+    pub fn executable_including(self, source: &Path) -> Result<Vec<u8>, Error> {
+        self.link(&[self.driver(), source.to_owned()], &self.options())
+    }
+
+    fn link(self, drivers: &[PathBuf], options: &CompileOptions) -> Result<Vec<u8>, Error> {
         let compiler = Compiler::new()?;
-        let mut objects = vec![compiler.compile_file(self.driver(), options)?];
+        let mut objects = compiler.compile_files(drivers, options)?;
         objects.extend(self.objects_with(&compiler, options)?);
         Ok(compiler.link(&objects, &LinkOptions::default())?)
     }
@@ -143,6 +152,11 @@ impl Project {
     /// The path of an unpatched build by the host's `cc`. It is not optimised, so that it is quick to make.
     pub fn host_executable(self) -> Result<PathBuf, Error> {
         self.build_with("cc", &["-O0"])
+    }
+
+    /// The same with `-O2`, as a yardstick.
+    pub fn optimised_host_executable(self) -> Result<PathBuf, Error> {
+        self.build_with("cc", &["-O2"])
     }
 
     /// The path of an unpatched static build for RV64 Linux, by `riscv64-linux-gnu-gcc -O2`.
