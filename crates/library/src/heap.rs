@@ -3,19 +3,26 @@
 use capsweep_alloc_shim::{BadFree, PoolError, Request};
 use capsweep_cap::{Capability, Perms};
 use capsweep_emu::isa::Reg;
-use capsweep_host_calls::{FREE, MALLOC};
+use capsweep_host_calls::{CALLOC, FREE, MALLOC, REALLOC};
 use capsweep_io::Errno;
 use capsweep_mmu::{Addr, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE, Port, Routine};
 use capsweep_os::{
     BlockSource, MOST_DRAINS, Place, Pointer, Process, Return, Thread, bad_free, is_null, reload_through_filter,
 };
 
-/// Serves the `ecall` if it is a `malloc` or a `free` that need not wait, and says whether it did.
+/// Serves the `ecall` if it is an allocation or a `free` that need not wait, and says whether it did.
 #[inline]
 pub(crate) fn serve_at_once(thread: &mut Thread) -> bool {
+    let [first, second] = [Reg::A0, Reg::A1].map(|register| thread.hart().int(register));
+    // Under `sim` these two end the thread's turn, as stored schedules expect.
+    let keeps_turn = || thread.engine().is_parallel();
     let result = match thread.hart().int(Reg::T0) {
-        MALLOC if !thread.is_confined() => {
-            thread.try_allocate(Request::new(thread.hart().int(Reg::A0))).ok().flatten().map(Return::Pointer)
+        MALLOC => allocate_at_once(thread, Request::new(first)),
+        CALLOC if keeps_turn() => {
+            first.checked_mul(second).and_then(|size| allocate_at_once(thread, Request::new(size).zeroed()))
+        }
+        REALLOC if keeps_turn() && is_null(thread.hart().reg(Reg::A0)) => {
+            allocate_at_once(thread, Request::new(second))
         }
         FREE if !thread.process().heap().policy().revoke_on_free => {
             thread.try_free(thread.hart().reg(Reg::A0)).ok().map(|()| Return::Int(0))
@@ -23,6 +30,11 @@ pub(crate) fn serve_at_once(thread: &mut Thread) -> bool {
         _ => None,
     };
     result.map(|result| thread.complete(Ok(result))).is_some()
+}
+
+#[inline]
+fn allocate_at_once(thread: &mut Thread, request: Request) -> Option<Return> {
+    if thread.is_confined() { None } else { thread.try_allocate(request).ok().flatten().map(Return::Pointer) }
 }
 
 pub(crate) async fn malloc(thread: &mut Thread, size: u64) -> Result<Return, Errno> {
