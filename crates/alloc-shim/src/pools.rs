@@ -140,6 +140,8 @@ impl Pools {
             return Err(PoolError::NeedsEpoch(next_epoch));
         }
         let hooks = self.hooks(record.is_nested)?;
+        // The allocator's own pointer reaches many blocks, which no longer share one fate.
+        self.revoker.space().end_vouching();
         if self.policy.clear_on_reuse {
             hooks.clear(block, memory)?;
         }

@@ -263,6 +263,7 @@ impl Shim {
         books.statistics.allocated -= block.size;
 
         let outcome = self.revoker.strategy().on_free(block, pointer, memory);
+        memory.withdraw_vouching(block.range());
         let epoch = self.revoker.epoch();
         let disposal = match outcome {
             // A block with pages of its own merges with its neighbours as soon as it is available.

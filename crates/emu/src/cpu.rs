@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format, Perms};
-use capsweep_mmu::{ADDRESS_LIMIT, Mmu};
+use capsweep_mmu::{ADDRESS_LIMIT, Hooks, Mmu};
 
 use crate::Exit;
 use crate::fast::Cache;
@@ -59,8 +59,9 @@ impl Cpu {
     }
 
     pub(crate) fn new(mmu: Mmu, format: Format) -> Self {
+        let awaits_vouching = mmu.vouched_hooks().is_some_and(|hooks| hooks.contains(Hooks::ACCESSES));
         Self {
-            file: File::null(mmu.space().target()),
+            file: File::null(mmu.space().target(), awaits_vouching),
             floats: [0; 32],
             fcsr: 0,
             pcc: Capability::NULL.in_target(mmu.space().target()),

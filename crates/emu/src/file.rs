@@ -1,10 +1,12 @@
 //! The general registers, with their bounds and rights kept decoded.
 
+use std::ops::Range;
+
 use capsweep_cap::{Capability, Perms, REPRESENTABLE_MARGIN};
 
 use crate::isa::{Reg, Target};
 
-/// A place in the register file: a general register, DDC, or the sink.
+/// A place in the register file: a general register, DDC, or one of two that are no registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Slot(pub(crate) u8);
 
@@ -12,6 +14,8 @@ impl Slot {
     pub(crate) const DDC: Self = Self(32);
     /// Where writes to `x0` go, so that no write needs a test.
     pub(crate) const SINK: Self = Self(33);
+    /// The last result of `auipcc` that was decoded, whose bounds the next one probably shares.
+    pub(crate) const FROM_PCC: Self = Self(34);
 
     #[inline(always)]
     pub(crate) const fn destination(register: Reg) -> Self {
@@ -101,11 +105,21 @@ pub(crate) struct File {
     rights: [Rights; SLOTS],
     /// The methods that handlers call take the target as an argument instead, because handlers know it as a constant.
     pub(crate) target: Target,
+    /// Whether a general register must stay undecoded until guards have vouched for it.
+    pub(crate) awaits_vouching: bool,
 }
 
 impl File {
-    pub(crate) fn null(target: Target) -> Self {
-        Self { address: [0; _], metadata: [0; _], base: [0; _], top: [0; _], rights: [Rights(0); _], target }
+    pub(crate) fn null(target: Target, awaits_vouching: bool) -> Self {
+        Self {
+            address: [0; _],
+            metadata: [0; _],
+            base: [0; _],
+            top: [0; _],
+            rights: [Rights(0); _],
+            target,
+            awaits_vouching,
+        }
     }
 
     #[inline(always)]
@@ -159,7 +173,9 @@ impl File {
 
     #[inline(always)]
     pub(crate) fn set(&mut self, slot: Slot, cap: Capability) {
-        if !self.set_if_cheap(slot, cap.in_target(self.target)) {
+        if self.awaits_vouching && slot != Slot::DDC {
+            self.set_undecoded(slot, cap);
+        } else if !self.set_if_cheap(slot, cap.in_target(self.target)) {
             self.decode(slot, self.target);
         }
     }
@@ -174,6 +190,26 @@ impl File {
             None => return false,
         }
         true
+    }
+
+    /// Writes a tagged capability whose bounds are known.
+    #[inline(always)]
+    pub(crate) fn set_decoded(&mut self, slot: Slot, cap: Capability, (base, top): (u64, u64)) {
+        self.set_undecoded(slot, cap);
+        if !cap.is_sealed() {
+            self.set_bounds(slot, cap, base, top);
+        }
+    }
+
+    /// Makes the usable registers that are based in `bases` undecoded, but for DDC.
+    #[inline]
+    pub(crate) fn undecode_within(&mut self, bases: Range<u64>) {
+        let length = bases.end - bases.start;
+        for slot in Reg::all().map(Slot::source).chain([Slot::FROM_PCC]) {
+            if self.base[slot.index()].wrapping_sub(bases.start) <= length && self.rights(slot).is_usable() {
+                self.rights[slot.index()] = Rights(Rights::METADATA | Rights::TAGGED);
+            }
+        }
     }
 
     /// Writes a capability whose bounds may never be wanted. It is not usable until it is decoded.

@@ -28,7 +28,7 @@ pub struct Attempt {
 
 bitflags::bitflags! {
     /// The methods of a [`Guard`] that a hart calls.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Hooks: u8 {
         /// [`Guard::permits`] and [`Guard::has_retired`].
         const ACCESSES = 1;
@@ -74,6 +74,21 @@ pub trait Guard: Send + Sync {
     /// Follows each store of a tagged capability, by a hart, the loader or a debugger. The world cannot stop between a
     /// hart's store and this.
     fn on_store(&self, _stored: Capability, _at: Addr, _memory: &mut Port) {}
+
+    /// Whether it implements [`vouches_for`](Self::vouches_for). If not, it is asked about every access and load.
+    fn can_vouch(&self) -> bool {
+        false
+    }
+
+    /// Whether [`permits`](Self::permits) and [`keeps_tag`](Self::keeps_tag) would say yes, and change nothing, for a
+    /// tagged capability and for all that can be derived from it. That must stay so until the heap block that holds
+    /// its base is freed or an epoch opens, because harts may skip both methods until then.
+    ///
+    /// No is always safe, but makes each use of that capability slow. It is never asked under the cost model, nor once
+    /// the program has used a pool or the shadow bitmap.
+    fn vouches_for(&self, _capability: Capability, _memory: &mut Port) -> bool {
+        false
+    }
 }
 
 /// An address space's guards, sorted by what they watch.
@@ -82,23 +97,32 @@ pub(crate) struct Guards {
     pub checks: Vec<Arc<dyn Guard>>,
     pub filters: Vec<Arc<dyn Guard>>,
     pub barriers: Vec<Arc<dyn Guard>>,
+    /// The checks and the filters together.
+    pub judges: Vec<Arc<dyn Guard>>,
+    pub hooks: Hooks,
     pub discards_stores: bool,
 }
 
 impl Guards {
     pub fn add(&mut self, guard: &Arc<dyn Guard>) {
         self.discards_stores |= guard.discards_stores();
+        self.hooks |= guard.hooks();
         let lists = [
             (Hooks::ACCESSES, &mut self.checks),
             (Hooks::LOADS, &mut self.filters),
             (Hooks::STORES, &mut self.barriers),
+            (Hooks::ACCESSES | Hooks::LOADS, &mut self.judges),
         ];
-        for (_, list) in lists.into_iter().filter(|&(hook, _)| guard.hooks().contains(hook)) {
+        for (_, list) in lists.into_iter().filter(|&(hook, _)| guard.hooks().intersects(hook)) {
             list.push(guard.clone());
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.checks.is_empty() && self.filters.is_empty() && self.barriers.is_empty()
+        self.hooks.is_empty()
+    }
+
+    pub fn can_vouch(&self) -> bool {
+        !self.is_empty() && self.judges.iter().all(|guard| guard.can_vouch())
     }
 }

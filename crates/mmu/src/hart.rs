@@ -3,20 +3,24 @@
 
 mod atomics;
 mod loans;
+mod neighbours;
 mod slow;
 mod triggers;
+mod vouching;
 
 use std::sync::Arc;
 
 use capsweep_cap::Capability;
 
 pub use self::atomics::Reservation;
+pub use self::neighbours::Neighbours;
 pub use self::triggers::Trigger;
 use crate::files::Loan;
 use crate::guard::Guards;
 use crate::ram::{Cell, Ram};
 use crate::shootdown::Mailbox;
 use crate::tlb::{Key, Tlb};
+use crate::vouching::Vouched;
 use crate::{
     Access, Addr, AddressSpace, Attempt, Denial, Event, FaultKind, GRANULE_SIZE, Generation, HartId, MemoryFault, Page,
     PhysAddr, Port, Pte, Verdict, Word,
@@ -41,6 +45,10 @@ pub struct Mmu {
     /// There is a cost model, but this hart does not report its accesses yet.
     is_fast_forwarding: bool,
     guards: Guards,
+    is_vouching: bool,
+    has_stopped_vouching: bool,
+    vouched: Vouched,
+    withdrawals_seen: u64,
     mailbox: Arc<Mailbox>,
     id: HartId,
     reservation: Option<Reservation>,
@@ -63,6 +71,10 @@ impl Mmu {
             id,
             is_watched: port.is_observed() || !guards.is_empty(),
             is_fast_forwarding: !port.is_observed() && space.memory().observer().is_some(),
+            is_vouching: guards.can_vouch() && !port.is_observed() && !space.withdrawals.has_ended(),
+            has_stopped_vouching: false,
+            vouched: Vouched::default(),
+            withdrawals_seen: vouching::OUT_OF_DATE,
             ram,
             space,
             guards,
@@ -86,6 +98,10 @@ impl Mmu {
             id: self.id,
             is_watched: self.is_watched,
             is_fast_forwarding: self.is_fast_forwarding,
+            is_vouching: self.is_vouching,
+            has_stopped_vouching: self.has_stopped_vouching,
+            vouched: Vouched::default(),
+            withdrawals_seen: vouching::OUT_OF_DATE,
             ram,
             guards: space.guards(),
             mailbox: space.open_mailbox(),
@@ -133,7 +149,8 @@ impl Mmu {
         if !observer.is_fast_forwarding() {
             self.is_fast_forwarding = false;
             self.is_watched = true;
-            self.port.observed = true;
+            self.port.start_observing();
+            self.stop_vouching();
         }
     }
 
@@ -166,8 +183,8 @@ impl Mmu {
     /// Changes whenever instructions that were decoded before may be out of date. Read it after entering.
     #[inline]
     pub fn code_version(&self) -> u64 {
-        // Both only grow. Code that was translated for a fast-forward reports nothing.
-        self.space().code_version() + u64::from(self.port.is_observed())
+        // Each only grows. Code that was translated for a fast-forward reports nothing.
+        self.space().code_version() + u64::from(self.port.is_observed()) + u64::from(self.has_stopped_vouching)
     }
 
     /// The hart's load generation.

@@ -30,6 +30,7 @@ mod targets {
 }
 mod tlb;
 mod vector;
+mod vouching;
 mod witness;
 
 mod sync {
@@ -47,7 +48,7 @@ pub use fault::{Access, FaultKind, MapError, MemoryFault};
 pub use files::FileView;
 pub use free::FreeRanges;
 pub use guard::{Attempt, Guard, HartId, Hooks};
-pub use hart::{Mmu, Reservation, Trigger};
+pub use hart::{Mmu, Neighbours, Reservation, Trigger};
 pub use memory::{Claim, FrozenMemory, Memory, PagingCounts, PinnedFrame, TagMask};
 pub use observer::{Event, Lookup, Observer, SweepMode};
 pub use port::Port;

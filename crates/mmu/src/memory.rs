@@ -370,7 +370,16 @@ impl PinnedFrame<'_> {
     /// The granules in `tags` whose contents pass `test`. It takes no lock, so a value that is being stored may be
     /// seen torn: confirm with [`Claim::revoke_if`].
     #[inline]
-    pub fn select(&self, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
+    pub fn select(&self, tags: TagMask, test: impl FnMut(Capability) -> bool) -> TagMask {
+        // The usual target has a loop of its own, in which the layout is a constant.
+        match self.memory.target() {
+            usual if usual == Target::default() => self.select_in(Target::default(), tags, test),
+            other => self.select_in(other, tags, test),
+        }
+    }
+
+    #[inline(always)]
+    fn select_in(&self, target: Target, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
         let (granules, _) = self.memory.ram.words(self.frame).as_chunks::<2>();
         let mut selected = TagMask::default();
         for ((granules, mut bits), selected) in granules.chunks_exact(64).zip(tags.0).zip(&mut selected.0) {
@@ -378,7 +387,7 @@ impl PinnedFrame<'_> {
                 let index = bits.trailing_zeros() as usize % 64;
                 let [address, metadata] = &granules[index];
                 let capability = Capability::from_parts(true, metadata.load(Relaxed), address.load(Relaxed));
-                if test(capability.in_target(self.memory.target())) {
+                if test(capability.in_target(target)) {
                     std::hint::cold_path();
                     *selected |= 1 << index;
                 }

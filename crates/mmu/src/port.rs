@@ -6,12 +6,18 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use crate::ram::Ram;
 use crate::table::ENTRIES;
+use crate::vouching::Withdrawal;
 use crate::{
     Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, Lookup, MemoryFault, Page, PhysAddr, Pte,
     Routine,
 };
 
 const CACHED_TABLES: usize = 64;
+/// Enough for the bitmap of 512 MiB.
+const CACHED_PAGES: usize = 1024;
+/// A port that does no more than sweep a page or two for a load fault would not repay the making of that cache.
+const READS_BEFORE_CACHING: u32 = 1024;
+const NO_PAGE: (Page, u64) = (Page(u64::MAX), 0);
 /// The log goes to the observer when it is this long, so that it stays in the host's cache.
 const LOG_BATCH: usize = 1024;
 
@@ -23,10 +29,15 @@ pub struct Port {
     ram: Ram,
     /// Leaf page tables, which never move, each with its number. One reaches the bitmap of 256 MiB.
     tables: [(u64, Frame); CACHED_TABLES],
-    pub(crate) observed: bool,
+    /// Pages of the revoker's tables, which never move either, each with its physical address less its virtual. There
+    /// are none while there is a cost model, so a hit has nothing to log.
+    pages: Option<Box<[(Page, u64); CACHED_PAGES]>>,
+    uncached_reads: u32,
+    observed: bool,
     is_beside_harts: bool,
     /// Its hart is in a section, which must not wait for a shootdown.
     pub(crate) is_in_section: bool,
+    pub(crate) last_withdrawal: Withdrawal,
     log: Vec<Event>,
 }
 
@@ -40,9 +51,12 @@ impl Port {
             space,
             ram,
             tables: [(u64::MAX, Frame(0)); CACHED_TABLES],
+            pages: None,
+            uncached_reads: 0,
             observed,
             is_beside_harts: false,
             is_in_section: false,
+            last_withdrawal: Withdrawal::default(),
             log: Vec::new(),
         }
     }
@@ -62,6 +76,20 @@ impl Port {
             log: self.log.clone(),
             ..Self::new(space)
         }
+    }
+
+    /// Withdraws what guards have [vouched for](crate::Guard::vouches_for) in a block, once they know that it is freed.
+    #[doc(hidden)]
+    #[inline]
+    pub fn withdraw_vouching(&mut self, block: Range<Addr>) {
+        if let Some(number) = self.space.withdrawals.add() {
+            self.last_withdrawal = Withdrawal { number, block: block.start.0..block.end.0 };
+        }
+    }
+
+    pub(crate) fn start_observing(&mut self) {
+        self.observed = true;
+        self.pages = None;
     }
 
     /// Whether a cost model is listening.
@@ -122,9 +150,38 @@ impl Port {
         Some(table)
     }
 
+    /// Where the aligned word that holds `addr` lies, if its page is cached.
+    #[inline(always)]
+    fn cached_word(&self, addr: Addr) -> Option<PhysAddr> {
+        let (page, displacement) = self.pages.as_ref()?[addr.page().0 as usize % CACHED_PAGES];
+        (page == addr.page()).then(|| PhysAddr(addr.align_down(8).0.wrapping_add(displacement)))
+    }
+
+    #[inline]
+    fn cache_page(&mut self, page: Page, frame: Frame) {
+        if let Some(pages) = &mut self.pages {
+            pages[page.0 as usize % CACHED_PAGES] = (page, frame.at(0).0.wrapping_sub(page.start().0));
+        } else if self.uncached_reads < READS_BEFORE_CACHING {
+            self.uncached_reads += 1;
+        } else {
+            self.pages = vec![NO_PAGE; CACHED_PAGES].try_into().ok();
+        }
+    }
+
     #[inline(always)]
     fn read(&mut self, addr: Addr, event: impl FnOnce(PhysAddr) -> Event) -> u64 {
+        match self.cached_word(addr) {
+            Some(place) => self.ram.cell(place).word().load(Acquire),
+            None => self.read_through_table(addr, event),
+        }
+    }
+
+    #[inline(never)]
+    fn read_through_table(&mut self, addr: Addr, event: impl FnOnce(PhysAddr) -> Event) -> u64 {
         let Some(pte) = self.entry(addr).filter(|pte| !self.ram.is_file(pte.frame())) else { return 0 };
+        if !self.observed && pte.is_metadata() {
+            self.cache_page(addr.page(), pte.frame());
+        }
         let addr = pte.frame().at(addr.align_down(8).0);
         self.log(event(addr));
         self.ram.cell(addr).word().load(Acquire)
@@ -163,6 +220,9 @@ impl Port {
 
     #[inline]
     fn table_word(&mut self, addr: Addr) -> Result<PhysAddr, MemoryFault> {
+        if let Some(place) = self.cached_word(addr) {
+            return Ok(place);
+        }
         let pte = match self.entry(addr) {
             Some(pte) if pte.is_metadata() => Ok(pte),
             Some(_) => Err(FaultKind::Protected),

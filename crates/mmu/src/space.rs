@@ -21,6 +21,7 @@ use crate::guard::Guards;
 use crate::regions::{FileWindow, Regions};
 use crate::shootdown::{Mailbox, Roster};
 use crate::table::PageTable;
+use crate::vouching::Withdrawals;
 use crate::{
     ADDRESS_LIMIT, Addr, Claim, Denial, Event, FileView, Frame, Generation, Guard, HartId, MapError, Mapping, Memory,
     PAGE_SIZE, Page, PageEntry, Protection, Region, Sharing, Witness,
@@ -44,6 +45,7 @@ pub struct AddressSpace {
     roster: Arc<Roster>,
     next_hart: AtomicU64,
     guards: RwLock<Guards>,
+    pub(crate) withdrawals: Withdrawals,
     witnesses: RwLock<Vec<Arc<dyn Witness>>>,
     is_witnessed: AtomicBool,
     notes: Notes,
@@ -64,6 +66,7 @@ impl AddressSpace {
             code_version: 0.into(),
             roster: Arc::default(),
             next_hart: 0.into(),
+            withdrawals: Withdrawals::default(),
             guards: RwLock::default(),
             witnesses: RwLock::default(),
             is_witnessed: false.into(),
@@ -87,6 +90,7 @@ impl AddressSpace {
             code_version: self.code_version().into(),
             roster: Arc::default(),
             next_hart: self.next_hart.load(Relaxed).into(),
+            withdrawals: self.withdrawals.twin(),
             guards: RwLock::default(),
             witnesses: RwLock::default(),
             is_witnessed: false.into(),
@@ -108,7 +112,20 @@ impl AddressSpace {
 
     /// Adds a guard for harts that are made from now on. Guards run in the order in which they were added.
     pub fn add_guard(&self, guard: Arc<dyn Guard>) {
+        if guard.can_vouch() {
+            self.withdrawals.start_counting();
+        }
         self.guards.write().add(&guard);
+    }
+
+    /// Withdraws all that guards have [vouched for](Guard::vouches_for). Each hart knows by its next section.
+    pub fn withdraw_vouching(&self) {
+        self.withdrawals.add();
+    }
+
+    /// The same for good, and for its children too: guards are asked about every access from now on.
+    pub fn end_vouching(&self) {
+        self.withdrawals.end();
     }
 
     pub(crate) fn guards(&self) -> Guards {

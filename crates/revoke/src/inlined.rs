@@ -32,7 +32,11 @@ impl<S: Strategy + Clone> Inlined for S {
     }
 
     fn find_dead(&self, frame: &PinnedFrame<'_>, tags: TagMask, memory: &mut Port) -> TagMask {
-        frame.select(tags, |capability| is_revocable(capability) && self.is_dead(capability, memory))
+        frame.select(
+            tags,
+            #[inline(always)]
+            |capability| is_revocable(capability) && self.is_dead(capability, memory),
+        )
     }
 
     fn find_kept(&self, blocks: &mut dyn Iterator<Item = Block>, memory: &mut Port) -> Vec<Block> {

@@ -346,6 +346,7 @@ impl Revoker {
             Phase::Closed => {
                 pass.prepare(self.strategy.heap());
                 self.step_counter(&mut pass.port);
+                self.space.withdraw_vouching();
                 self.strategy.open(&mut pass).await;
             }
             Phase::Opened => self.strategy.sweep(&mut pass).await,

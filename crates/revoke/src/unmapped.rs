@@ -46,6 +46,10 @@ impl SharedUnmapped {
         self.ranges.read().clone()
     }
 
+    fn condemns(&self, capability: Capability) -> bool {
+        self.has_any.load(Acquire) && self.ranges.read().condemns(capability)
+    }
+
     pub(crate) fn set(&self, ranges: Unmapped) {
         let has_any = !ranges.is_empty();
         *self.ranges.write() = ranges;
@@ -77,7 +81,15 @@ impl Guard for FilterWithUnmapped {
     }
 
     fn keeps_tag(&self, loaded: Capability, memory: &mut Port) -> bool {
-        let is_unmapped = self.unmapped.has_any.load(Acquire) && self.unmapped.ranges.read().condemns(loaded);
-        !is_unmapped && self.filter.keeps_tag(loaded, memory)
+        !self.unmapped.condemns(loaded) && self.filter.keeps_tag(loaded, memory)
+    }
+
+    fn can_vouch(&self) -> bool {
+        self.filter.can_vouch()
+    }
+
+    /// The ranges grow only as an epoch opens.
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        !self.unmapped.condemns(capability) && self.filter.vouches_for(capability, memory)
     }
 }

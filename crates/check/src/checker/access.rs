@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, Attempt, Denial, Guard, Hooks, Port, Witness};
+use capsweep_os::Process;
 use capsweep_revoke::{Disposal, Invariant, layout};
 
 use super::ledger::Source;
@@ -38,6 +39,20 @@ impl Guard for LastGuard {
         }
         true
     }
+
+    fn can_vouch(&self) -> bool {
+        true
+    }
+
+    /// The checks concern freed objects alone. Raising the barrier withdraws what was said without it.
+    fn vouches_for(&self, capability: Capability, _memory: &mut Port) -> bool {
+        if !self.checks_use && self.checker.barrier.load(SeqCst) == 0 {
+            return true;
+        }
+        let reaches_into_heap =
+            capability.base() < layout::HEAP.start.0 && capability.top() > layout::HEAP.start.0.into();
+        !reaches_into_heap && self.checker.freed_object(capability).is_none()
+    }
 }
 
 /// Another thread's `free` may finish between the strategy's check and these. So before they complain, they ask the
@@ -66,6 +81,16 @@ impl Checker {
 }
 
 impl Checker {
+    /// `pointer` has just been freed. Harts under the checker never rely on the answer, so nothing else would show
+    /// that it is wrong.
+    pub(super) fn check_vouching(&self, process: &Process, pointer: Capability) {
+        let Some(guard) = &self.subject().vouching_guard else { return };
+        // The port is never flushed, so the cost model hears nothing of it.
+        if is_usable(pointer) && guard.vouches_for(pointer, &mut Port::new(process.space().clone())) {
+            self.report(Invariant::NoUseAfterFree, format!("the guard vouches for {pointer}, which has been freed"));
+        }
+    }
+
     /// `capability` is in a register, or on its way to one.
     #[inline]
     pub(super) fn check_barrier(&self, capability: Capability, holder: impl Display) {

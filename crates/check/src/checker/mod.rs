@@ -72,6 +72,8 @@ struct Subject {
     has_global_labels: bool,
     /// The strategy's guard, if another thread can act between its check of an access and the checker's.
     racing_guard: Option<Arc<dyn Guard>>,
+    /// The strategy's guard, if it can vouch.
+    vouching_guard: Option<Arc<dyn Guard>>,
 }
 
 #[derive(Clone, Default)]
@@ -261,6 +263,7 @@ impl Monitor for Checker {
             has_labels: profile.needs.contains(&Assist::Labels(profile.format())),
             has_global_labels: profile.format() == Format::Coloured && !profile.needs.contains(&Assist::InlineData),
             racing_guard: process.revoker().strategy().guard().filter(|_| process.revoker().engine().is_parallel()),
+            vouching_guard: process.revoker().strategy().guard().filter(|guard| guard.can_vouch()),
         });
         if self.checks(Invariant::NoUseAfterFree) || self.checks(Invariant::LoadBarrier) {
             process.space().add_guard(access::guard(&self));
@@ -320,7 +323,10 @@ impl Monitor for Checker {
         self.live.remove(key);
     }
 
-    fn freed(&self, _process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
+    fn freed(&self, process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
+        if freed.failure.is_none() {
+            self.check_vouching(process, pointer);
+        }
         let key = self.key_in(Source::Heap, pointer);
         let books = &mut *self.books.lock();
         let death = books.ledger.get_mut(key).and_then(|object| object.death.as_mut());
@@ -345,6 +351,7 @@ impl Monitor for Checker {
         if self.checks(Invariant::LoadBarrier) {
             // From here the guard checks each capability that is loaded. Those that are in registers are checked now.
             self.barrier.store(epoch.0, SeqCst);
+            process.space().withdraw_vouching();
             scan::visit_registers(&mut process.stop().await, |capability, place| self.check_barrier(capability, place));
         }
     }

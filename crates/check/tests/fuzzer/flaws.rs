@@ -38,6 +38,7 @@ pub enum Flaw {
     // Of CHERIoT.
     TrustsTheFilterForRegisters,
     FiltersByAddress,
+    VouchesForFreedBlocks,
     // Of PICASSO and memory versioning.
     ChecksOnly(Access),
     ReclaimsColoursBeforeSweeping,
@@ -247,6 +248,14 @@ impl Guard for BrokenGuard {
             Flaw::FiltersByAddress => !bitmap::is_painted(loaded.address(), memory),
             _ => self.sound.keeps_tag(loaded, memory),
         }
+    }
+
+    fn can_vouch(&self) -> bool {
+        self.flaw == Flaw::VouchesForFreedBlocks
+    }
+
+    fn vouches_for(&self, _capability: Capability, _memory: &mut Port) -> bool {
+        true
     }
 }
 

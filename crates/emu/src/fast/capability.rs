@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use capsweep_cap::Capability;
 
-use super::dispatch::{Ip, Kind, Step};
+use super::dispatch::{Ip, Kind, Step, second_try};
 use super::integer::{Code, Forward, action, first, produce, second};
 use crate::cpu::Cpu;
+use crate::file::Slot;
 use crate::isa::Reg;
 use crate::isa::action::{Action, Derivation};
 use crate::targets::KnownTarget;
@@ -57,14 +58,39 @@ impl<T: KnownTarget, const OP: Code, const F: Forward, const IN_PLACE: bool> Kin
     }
 }
 
-/// `auipcc` with a representable result.
-pub(super) struct FromPcc;
+/// `auipcc` with a representable result. `DECODE` says that its bounds will probably be used, as a `switch` does.
+pub(super) struct FromPcc<const DECODE: bool>;
 
-impl Kind for FromPcc {
+impl<const DECODE: bool> Kind for FromPcc<DECODE> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, _: u64) -> Step {
-        cpu.file
-            .set_undecoded(op.destination(), Capability::from_parts(true, cpu.code.running.metadata, op.constant()));
+        let address = op.constant();
+        let metadata = cpu.code.running.metadata;
+        let last = Slot::FROM_PCC;
+        if !DECODE {
+            cpu.file.set_undecoded(op.destination(), Capability::from_parts(true, metadata, address));
+        } else if cpu.file.rights(last).is_usable()
+            && cpu.file.metadata(last) == metadata
+            && cpu.file.covers(last, address, 0)
+        {
+            // The same metadata means the same bounds at any address within them.
+            cpu.file.set_moved(op.destination(), last, address);
+        } else {
+            return Step::Try(second_try::<FromOtherPcc>);
+        }
+        Step::Next(address)
+    }
+}
+
+/// The second try at `auipcc`, which decodes its result.
+struct FromOtherPcc;
+
+impl Kind for FromOtherPcc {
+    #[inline(always)]
+    fn run(cpu: &mut Cpu, op: Ip, _: u64) -> Step {
+        cpu.file.set_undecoded(Slot::FROM_PCC, Capability::from_parts(true, cpu.code.running.metadata, op.constant()));
+        cpu.admit(Slot::FROM_PCC);
+        cpu.file.set_moved(op.destination(), Slot::FROM_PCC, op.constant());
         Step::Next(op.constant())
     }
 }

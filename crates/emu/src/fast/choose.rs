@@ -1,15 +1,16 @@
 //! What is known about an instruction at translation, and so which kind of op it becomes.
 
 use capsweep_cap::{Capability, Perms};
+use capsweep_mmu::Hooks;
 
 use super::cache::{DdcTrust, Entry, Site};
 use super::capability::FromPcc;
 use super::control::{ADDRESS, Jump, JumpToAddress, JumpToCapability, NOTHING, SENTRY};
 use super::dispatch;
 use super::integer::{Constant, Forward};
-use super::memory::{BOUNDED, Checks, OPEN, SHARED, WATCHED};
+use super::memory::{BOUNDED, Checks, OPEN, SHARED, VOUCHED_SHARED, WATCHED};
 use super::op::Op;
-use super::select::{self, Choice};
+use super::select::{self, Arrival, Choice};
 use super::translate::result_of;
 use crate::cpu::{Cpu, covers_all_memory};
 use crate::file::Slot;
@@ -61,7 +62,11 @@ impl Cpu {
             Action::ComputeImm(Alu::Add) if rs1 == Reg::ZERO => Some(Choice::of::<Constant>()),
             Action::Compute(_) | Action::ComputeImm(_) => select::compute(opcode, forward),
             Action::AddToPc if self.mode() == Mode::Integer => Some(Choice::of::<Constant>()),
-            Action::AddToPc if self.pcc.with_address(site.relative()).is_tagged() => Some(Choice::of::<FromPcc>()),
+            Action::AddToPc if self.pcc.with_address(site.relative()).is_tagged() => {
+                let is_proven = rest.first().is_some_and(|next| self.needs_no_authority(next));
+                let decode = !is_proven && will_use_bounds(site.instruction, rest);
+                Some(if decode { Choice::of::<FromPcc<true>>() } else { Choice::of::<FromPcc<false>>() })
+            }
             Action::Branch(_) if self.pcc.covers(site.relative(), 2) => select::branch(opcode, forward),
             Action::Jump if self.pcc.covers(site.relative(), 2) => self.choose_jump(site, Via::Mode),
             Action::JumpTo(via) => self.choose_jump(site, via),
@@ -73,8 +78,10 @@ impl Cpu {
             Action::Memory(access, via) => {
                 // The forms that name their authority share the handlers of those that follow the mode.
                 let opcode = if via == Via::Mode { opcode } else { Opcode::doing(Action::Memory(access, Via::Mode))? };
-                let decode = access == Access::LoadCap && will_use_bounds(site.instruction, rest);
-                select::transfer::<T>(opcode, forward, self.checks(site, access, via), decode)
+                let checks = self.checks(site, access, via);
+                let arrival =
+                    if access == Access::LoadCap { self.arrival(site, rest, checks) } else { Arrival::default() };
+                select::transfer::<T>(opcode, forward, checks, arrival)
             }
             Action::Float(..) => Rounding::select(modifier, 0).and(select::float(opcode)),
             // The guards have a say in it.
@@ -108,14 +115,39 @@ impl Cpu {
         })
     }
 
+    fn arrival(&self, load: &Site, rest: &[Site], checks: Checks) -> Arrival {
+        let decode = will_use_bounds(load.instruction, rest);
+        if checks == WATCHED {
+            return Arrival { decode: decode && !self.file.awaits_vouching, vouch: false };
+        }
+        Arrival { decode, vouch: self.vouches_on(Hooks::LOADS) || decode && self.file.awaits_vouching }
+    }
+
+    /// Whether guards or the cost model must be told of each such access.
+    fn is_watched(&self, access: Access, via: Via) -> bool {
+        match self.mmu.vouched_hooks() {
+            None => self.mmu.is_watched(),
+            Some(hooks) if access == Access::StoreCap && hooks.contains(Hooks::STORES) => true,
+            // Nobody vouches for DDC.
+            Some(hooks) => hooks.contains(Hooks::ACCESSES) && !self.uses_capability(via),
+        }
+    }
+
+    /// Whether translation has proved all that an authority could say of this load or jump.
+    fn needs_no_authority(&self, site: &Site) -> bool {
+        site.entry == Entry::Dependent && !self.file.awaits_vouching && !self.is_watched(Access::LoadCap, Via::Cap)
+    }
+
     fn checks(&mut self, site: &Site, access: Access, via: Via) -> Checks {
         let may_trust_ddc = !self.uses_capability(via)
             && !matches!(access, Access::LoadCap | Access::StoreCap)
             && self.code.ddc != DdcTrust::Withdrawn;
         let locks = if self.mmu.is_shared() { SHARED } else { 0 };
-        if self.mmu.is_watched() {
+        if self.is_watched(access, via) {
             WATCHED
-        } else if site.entry == Entry::Dependent {
+        } else if self.file.awaits_vouching {
+            if self.mmu.is_shared() { VOUCHED_SHARED } else { BOUNDED }
+        } else if self.needs_no_authority(site) {
             OPEN | locks
         } else if may_trust_ddc && covers_all_memory(self.ddc(), Perms::LOAD | Perms::STORE) {
             self.code.ddc = DdcTrust::ReliedOn;

@@ -11,6 +11,7 @@ use capsweep_cap::Capability;
 
 use super::cache::{Entry, Head, Running};
 use super::op::Op;
+use super::runs::Run;
 use crate::Exit;
 use crate::cpu::Cpu;
 use crate::reference::Flow;
@@ -54,7 +55,13 @@ impl Ip {
 
     #[inline(always)]
     pub(super) fn next(self) -> Self {
-        Self(self.0.wrapping_add(1))
+        self.ahead(1)
+    }
+
+    /// Only within a trace.
+    #[inline(always)]
+    pub(super) fn ahead(self, ops: usize) -> Self {
+        Self(self.0.wrapping_add(ops))
     }
 
     #[inline(always)]
@@ -140,6 +147,14 @@ pub(super) fn pair<A: Kind, B: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarde
     );
 }
 
+/// Runs this op and those of its run, which also keep their own handlers.
+pub(super) fn several<R: Run>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
+    match R::run(cpu, ip) {
+        Some(result) => ip.ahead(R::LENGTH).call(cpu, fuel, result),
+        None => second_try::<R::One>(cpu, ip, fuel, 0),
+    }
+}
+
 /// As [`single`], for a kind that takes nothing forwarded and is kept out of the first try's way.
 #[cold]
 #[inline(never)]
@@ -179,7 +194,7 @@ pub(super) fn decode_result<T: KnownTarget>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, r
 #[cold]
 #[inline(never)]
 fn decline(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
-    if cpu.file.is_undecoded(ip.rs1) && cpu.file.decode(ip.rs1, cpu.target()) {
+    if cpu.file.is_undecoded(ip.rs1) && cpu.admit(ip.rs1) {
         // Keeping the forwarded value would cost every handler a host register.
         let forwarded = cpu.code.sites.get(ip.index(cpu)).map_or(0, |site| cpu.file.int(site.forwarded));
         ip.call(cpu, fuel, forwarded);
@@ -280,6 +295,7 @@ impl Cpu {
             self.start_line(index, self.retired);
         }
         let result = self.execute(instruction, length);
+        self.follow_withdrawals();
         if matches!(result, Ok(Flow::Next)) && !self.code.is_stale() {
             return Some(self.file.int(self.code.sites[index + 1].forwarded));
         }

@@ -24,6 +24,10 @@ pub(super) const BOUNDED: Checks = 1;
 /// The locks of memory that other harts write.
 pub(super) const SHARED: Checks = 2;
 pub(super) const BOUNDED_SHARED: Checks = BOUNDED | SHARED;
+/// Another hart's `free`, which can withdraw what guards have vouched for in the middle of a chain.
+const WITHDRAWALS: Checks = 8;
+pub(super) const VOUCHED: Checks = BOUNDED | WITHDRAWALS;
+pub(super) const VOUCHED_SHARED: Checks = VOUCHED | SHARED;
 /// The authority, and all that the MMU can do: locks, guards and the event log.
 pub(super) const WATCHED: Checks = BOUNDED | 4;
 
@@ -33,7 +37,8 @@ fn authorise<const C: Checks>(cpu: &Cpu, by: Slot, needed: Perms, addr: Addr, si
     let allowed = C & BOUNDED == 0 || cpu.file.rights(by).allows(needed) && cpu.file.covers(by, addr.0, size);
     let mmu_would_trap =
         C == WATCHED && (addr.0.checked_add(size).is_none() || size > 8 && !addr.0.is_multiple_of(size));
-    if allowed && !mmu_would_trap { Ok(()) } else { Err(Step::Decline) }
+    let is_in_doubt = C & WITHDRAWALS != 0 && cpu.mmu.has_withdrawals();
+    if allowed && !mmu_would_trap && !is_in_doubt { Ok(()) } else { Err(Step::Decline) }
 }
 
 #[inline(always)]
@@ -93,10 +98,13 @@ impl<const OP: Code, const F: Forward, const C: Checks> Transfer<OP, F, C> {
     }
 }
 
-/// `clc`. `DECODE` says that the result will probably be used, and not just stored, jumped to or dropped.
-pub(super) struct LoadCap<T, const F: Forward, const C: Checks, const DECODE: bool>(PhantomData<T>);
+/// `clc`. `DECODE` says that the result will probably be used, and not just stored, jumped to or dropped. `VOUCH`
+/// says that guards must have vouched for it.
+pub(super) struct LoadCap<T, const F: Forward, const C: Checks, const DECODE: bool, const VOUCH: bool>(PhantomData<T>);
 
-impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool> Kind for LoadCap<T, F, C, DECODE> {
+impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool, const VOUCH: bool> Kind
+    for LoadCap<T, F, C, DECODE, VOUCH>
+{
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
         let addr = address::<F>(cpu, op, forwarded);
@@ -117,12 +125,42 @@ impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool> Kind
             _ => cpu.mmu.try_load_cap::<true>(addr),
         };
         let Some(loaded) = loaded else { return Step::Decline };
-        if !DECODE {
+        if VOUCH && loaded.is_tagged() {
+            let loaded = loaded.in_target(T::TARGET);
+            let bounds @ (base, _) = loaded.saturated_bounds();
+            if !cpu.mmu.is_vouched(base, loaded.metadata()) || C & SHARED != 0 && cpu.mmu.has_withdrawals() {
+                return Step::Try(second_try::<LoadUnfamiliarCap<T>>);
+            }
+            if DECODE {
+                cpu.file.set_decoded(op.destination(), loaded, bounds);
+            } else {
+                cpu.file.set_undecoded(op.destination(), loaded);
+            }
+        } else if VOUCH || !DECODE {
             cpu.file.set_undecoded(op.destination(), loaded);
         } else if !cpu.file.set_if_cheap(op.destination(), loaded.in_target(T::TARGET)) {
             return Step::Finish(decode_result::<T>, loaded.address());
         }
         Step::Next(loaded.address())
+    }
+}
+
+/// The second try at an authorised `clc`, which asks the guards about what it loads.
+struct LoadUnfamiliarCap<T>(PhantomData<T>);
+
+impl<T: KnownTarget> Kind for LoadUnfamiliarCap<T> {
+    #[inline(always)]
+    fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
+        let addr = address::<NEITHER>(cpu, op, forwarded);
+        let loaded =
+            if cpu.mmu.is_shared() { cpu.mmu.try_load_cap::<true>(addr) } else { cpu.mmu.try_load_cap::<false>(addr) };
+        match loaded.map(|loaded| loaded.in_target(T::TARGET)) {
+            Some(loaded) if loaded.is_tagged() && cpu.vouch(loaded.metadata(), loaded.address()) => {
+                cpu.file.set_decoded(op.destination(), loaded, loaded.saturated_bounds());
+                Step::Next(loaded.address())
+            }
+            _ => Step::Decline,
+        }
     }
 }
 

@@ -19,10 +19,14 @@ mod fuse;
 mod integer;
 mod memory;
 mod op;
+mod runs;
 mod select;
 mod translate;
+mod vouching;
 
 use std::collections::BTreeSet;
+
+use capsweep_mmu::Hooks;
 
 pub(crate) use self::cache::Cache;
 use crate::Exit;
@@ -38,7 +42,10 @@ impl Cpu {
     pub(crate) fn run(&mut self, budget: u64, breakpoints: &BTreeSet<u64>) -> Option<Exit> {
         let end = self.retired.saturating_add(budget);
         self.code.follow(self.mmu.code_version(), self.mmu.is_shared());
+        // Only here, where the translations that relied on it are dropped.
+        self.file.awaits_vouching = self.vouches_on(Hooks::ACCESSES);
         while self.retired < end {
+            self.follow_withdrawals();
             self.code.clear_if_stale();
             let branch = self.code.unlinked.take();
             let found = match self.code.find_recent(self.pcc) {

@@ -7,7 +7,9 @@ use super::control::Branch;
 use super::dispatch::{Handler, Kind, single};
 use super::float::Float;
 use super::integer::{Code, Compute, FIRST, Forward, NEITHER, SECOND};
-use super::memory::{BOUNDED, BOUNDED_SHARED, Checks, LoadCap, OPEN, SHARED, StoreCap, Transfer, WATCHED};
+use super::memory::{
+    BOUNDED, BOUNDED_SHARED, Checks, LoadCap, OPEN, SHARED, StoreCap, Transfer, VOUCHED, VOUCHED_SHARED, WATCHED,
+};
 use crate::isa::{Instruction, Opcode, Operand, csr};
 use crate::targets::KnownTarget;
 
@@ -22,6 +24,13 @@ impl Choice {
     pub(super) fn of<K: Kind>() -> Self {
         Self { handler: single::<K>, kind: TypeId::of::<K>() }
     }
+}
+
+/// What is done with a capability as it is loaded.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Arrival {
+    pub(super) decode: bool,
+    pub(super) vouch: bool,
 }
 
 /// Evaluates `$body` with `$NAME` as a constant equal to `$value`, which should be one of those listed.
@@ -59,21 +68,24 @@ pub(super) fn transfer<T: KnownTarget>(
     opcode: Opcode,
     forward: Forward,
     checks: Checks,
-    decode: bool,
+    Arrival { decode, vouch }: Arrival,
 ) -> Option<Choice> {
     let forward = if forward == SECOND { NEITHER } else { forward };
     // Data loads take no locks, and nothing waits for a store.
     let unlocked = checks & !SHARED;
-    let load = lift!(OP: Code = opcode in [Lb Lh Lw Ld Lbu Lhu Lwu Flw Fld] => lift!(C: Checks = unlocked in [OPEN BOUNDED WATCHED]
+    let load = lift!(OP: Code = opcode in [Lb Lh Lw Ld Lbu Lhu Lwu Flw Fld] => lift!(C: Checks = unlocked in [OPEN BOUNDED VOUCHED WATCHED]
         => lift!(F: Forward = forward in [NEITHER FIRST] => Some(Choice::of::<Transfer<OP, F, C>>()))));
     let store = lift!(OP: Code = opcode in [Sb Sh Sw Sd Fsw Fsd]
-        => lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED WATCHED] => Some(Choice::of::<Transfer<OP, NEITHER, C>>())));
-    load.or(store).or(lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED WATCHED] => match opcode {
-        Opcode::Sc => Some(Choice::of::<StoreCap<T, C>>()),
-        Opcode::Lc => lift!(F: Forward = forward in [NEITHER FIRST]
-            => lift!(D: bool = decode in [false true] => Some(Choice::of::<LoadCap<T, F, C, D>>()))),
-        _ => None,
-    }))
+        => lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED VOUCHED_SHARED WATCHED] => Some(Choice::of::<Transfer<OP, NEITHER, C>>())));
+    load.or(store).or(
+        lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED VOUCHED_SHARED WATCHED] => match opcode {
+            Opcode::Sc => Some(Choice::of::<StoreCap<T, C>>()),
+            Opcode::Lc => lift!(F: Forward = forward in [NEITHER FIRST]
+                => lift!(D: bool = decode in [false true]
+                    => lift!(V: bool = vouch in [false true] => Some(Choice::of::<LoadCap<T, F, C, D, V>>())))),
+            _ => None,
+        }),
+    )
 }
 
 pub(super) fn derive<T: KnownTarget>(opcode: Opcode, forward: Forward, in_place: bool) -> Option<Choice> {

@@ -14,7 +14,7 @@ use crate::cpu::Cpu;
 use crate::file::Slot;
 use crate::follow::Transfer;
 use crate::isa::action::{Access, Action, System};
-use crate::isa::{Instruction, Mode, Opcode, Operand, Reg, by_target};
+use crate::isa::{Instruction, Opcode, Operand, Reg, by_target};
 use crate::targets::KnownTarget;
 
 /// In instructions. A branch's fuel is the difference of two such lengths, and must fit in an `i8`.
@@ -79,10 +79,8 @@ impl Cpu {
     }
 
     fn make_ops<T: KnownTarget>(&mut self, sites: &mut [Site]) -> Vec<Op> {
-        let fuse =
-            if self.mode() == Mode::Capability { fuse::in_capability_mode::<T> } else { fuse::in_integer_mode::<T> };
         let mut ops: Vec<Op> = Vec::with_capacity(sites.len());
-        let mut unpaired = None;
+        let mut kinds = Vec::with_capacity(sites.len());
         for i in 0..sites.len() {
             let site = &sites[i];
             let rest = &sites[i + 1..];
@@ -103,16 +101,10 @@ impl Cpu {
             }
             let is_wrapped = self.wrap_if_followed(&mut op, site, i);
             let kind = plain.map(|choice| choice.kind).filter(|_| !is_wrapped);
-            match unpaired.zip(kind).and_then(|(first, second)| fuse(first, second)) {
-                Some(pair) => {
-                    ops[i - 1].handler = pair;
-                    sites[i].entry = site.entry.max(Entry::Fused);
-                    unpaired = None;
-                }
-                None => unpaired = kind,
-            }
+            kinds.push(kind);
             ops.push(op);
         }
+        fuse::combine::<T>(&mut ops, sites, &kinds, self.mode());
         ops
     }
 

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Instruction, Opcode, Operand, Reg};
 use capsweep_emu::{Exit, Hart, Registers};
-use capsweep_mmu::{Addr, Attempt, Event, Guard, Observer, Port};
+use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Observer, Port};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::random::{self, pick};
 use crate::rig::{self, CODE, DATA, DATA_SIZE, INTERPRETERS, bounded_in};
+use crate::vouching::PageBlocks;
 
 /// The program straddles a page boundary.
 const START: u64 = CODE + 0xe00;
@@ -91,6 +92,37 @@ fn instruction(rng: &mut SmallRng, target: Target) -> Instruction {
     if made.encode(target).is_ok() { made } else { instruction(rng, target) }
 }
 
+/// Instructions that may share a handler only when they come together.
+fn idiom(rng: &mut SmallRng) -> Vec<Instruction> {
+    use Opcode::*;
+    let [base, other] = [(); 2].map(|()| Reg::new(rng.random_range(1..8)));
+    let offset = rng.random_range(0..6) * 16;
+    match rng.random_range(0..6) {
+        0 => vec![Instruction::i(CIncOffsetImm, other, base, offset), Instruction::i(CSetBoundsImm, other, other, 16)],
+        1 => vec![
+            Instruction::i(Slli, other, Reg::ZERO, 2),
+            Instruction::i(Auipc, base, Reg::ZERO, 0),
+            Instruction { rs2: other, ..Instruction::i(CIncOffset, base, base, 0) },
+            Instruction::i(Jalr, Reg::ZERO, base, 12 + offset),
+        ],
+        _ => {
+            let (opcode, step) = (pick(rng, &[Sc, Lc]), pick(rng, &[16, -16]));
+            let mut run = Vec::new();
+            for imm in (0..rng.random_range(2..7)).map(|index| offset + step * index) {
+                let register = Reg::new(rng.random_range(0..8));
+                let (rd, rs2) = if opcode == Lc { (register, Reg::ZERO) } else { (Reg::ZERO, register) };
+                run.push(Instruction { rs2, ..Instruction::i(opcode, rd, base, imm) });
+            }
+            // What is loaded only to be stored is left undecoded, as at a function's end.
+            if opcode == Lc && rng.random() {
+                let saves = run.iter().map(|load| Instruction { opcode: Sc, rd: Reg::ZERO, rs2: load.rd, ..*load });
+                run.extend(saves.map(|save| Instruction { rs1: other, ..save }).collect::<Vec<_>>());
+            }
+            run
+        }
+    }
+}
+
 fn program(rng: &mut SmallRng, target: Target) -> Vec<u8> {
     let mut code = vec![0; (START - CODE) as usize];
     let with_compressed = rng.random();
@@ -104,6 +136,9 @@ fn program(rng: &mut SmallRng, target: Target) -> Vec<u8> {
             let pair =
                 [Instruction::i(Opcode::Auipc, through, Reg::ZERO, 0), Instruction::i(opcode, rd, through, offset)];
             code.extend(pair.into_iter().flat_map(|instruction| instruction.encode(target).unwrap().to_le_bytes()));
+        } else if rng.random_ratio(1, 10) {
+            let idiom = idiom(rng).into_iter().filter_map(|one| one.respelt_for(target).encode(target).ok());
+            code.extend(idiom.flat_map(u32::to_le_bytes));
         } else {
             code.extend(instruction(rng, target).encode(target).unwrap().to_le_bytes());
         }
@@ -203,12 +238,15 @@ fn compare(seed: u64, target: Target) -> u64 {
         [0, 0xf80, 0x2f00].into_iter().flat_map(|at| (0..16).map(move |i| Addr(DATA + at + 16 * i))).collect();
     let contents: Vec<_> = granules.iter().map(|_| value(rng, target, format)).collect();
     let logs = [(); 2].map(|()| Arc::new(Log::default()));
+    let vouched_hooks = rng.random_ratio(1, 3).then(|| Hooks::from_bits_truncate(rng.random_range(1..8)));
+    let mut heaps = Vec::new();
     let mut harts = logs.clone().map(|log| {
         let space = rig::space_for(target, &code, observed.then_some(log));
         granules.iter().zip(&contents).for_each(|(&addr, &cap)| space.write_cap(addr, cap).unwrap());
         if guarded {
             space.add_guard(Arc::new(Picky));
         }
+        heaps.extend(vouched_hooks.map(|hooks| PageBlocks::guard(&space, hooks, true)));
         if shared {
             space.memory().share();
         }
@@ -228,6 +266,17 @@ fn compare(seed: u64, target: Target) -> u64 {
         if rng.random_ratio(1, 200) {
             let address = START + rng.random_range(0..LENGTH / 4) * 4;
             harts.iter_mut().for_each(|hart| hart.add_breakpoint(address));
+        }
+        if rng.random_ratio(1, 6) {
+            let page = Addr(DATA + rng.random_range(0..DATA_SIZE)).page();
+            let is_own = rng.random_ratio(3, 4);
+            for (heap, hart) in heaps.iter().zip(&mut harts) {
+                let mut another_harts = Port::new(hart.mmu().space().clone());
+                heap.toggle(page, if is_own { hart.mmu_mut().port() } else { &mut another_harts });
+            }
+        }
+        if rng.random_ratio(1, 1000) {
+            harts.iter().for_each(|hart| hart.mmu().space().end_vouching());
         }
         let (budget, pc) = (pick(rng, &[1, 2, 3, 7, 30, 200]), harts[0].pc());
         let [expected, actual] = [0, 1].map(|i| rig::run(&mut harts[i], INTERPRETERS[i], budget));

@@ -8,3 +8,4 @@ mod qemu;
 mod random;
 mod rig;
 mod standard;
+mod vouching;

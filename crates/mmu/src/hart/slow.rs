@@ -20,6 +20,7 @@ impl Mmu {
         if self.ram.is_file(pte.frame()) {
             self.borrow(addr, pte.frame(), access)?;
         }
+        self.stop_vouching_if_table(pte);
         if !self.space.note_use(addr.page(), pte) {
             self.tlb.insert(addr.page(), pte);
         }

@@ -140,6 +140,7 @@ impl AddressSpace {
         let child = Self::new(self.memory.clone())?;
         *child.regions.lock() = regions.clone();
         *child.metadata.lock() = self.metadata.lock().clone();
+        child.withdrawals.inherit(&self.withdrawals);
         child.generation.store(self.generation.load(Acquire), Release);
         let copied = self.pages(Self::ALL).try_for_each(|entry| {
             let copy = child.table.create_entry(&child.memory, entry.page())?;

@@ -7,7 +7,8 @@ mod plain;
 mod poisoning;
 mod versions;
 
-use capsweep_mmu::{Attempt, MemoryFault, Port};
+use capsweep_cap::{Capability, Perms};
+use capsweep_mmu::{Addr, Attempt, MemoryFault, Port};
 
 pub use self::colours::Colours;
 pub use self::filtered::FilteredQuarantine;
@@ -24,6 +25,24 @@ const NO_LABEL: u32 = 0;
 #[inline]
 fn meets_paint(attempt: &Attempt, memory: &mut Port) -> bool {
     layout::HEAP.contains(&attempt.addr) && bitmap::is_painted_for_filter(attempt.addr.0, memory)
+}
+
+/// Whether no access through `capability` [meets paint](meets_paint) until its block is freed.
+#[inline]
+fn avoids_paint(capability: Capability, memory: &mut Port) -> bool {
+    is_in_clear_block(capability, |base| !bitmap::is_painted(base.0, memory))
+}
+
+/// Whether `capability` lies outside the heap, or in a block whose state at its base `is_clear`.
+#[inline]
+fn is_in_clear_block(capability: Capability, is_clear: impl FnOnce(Addr) -> bool) -> bool {
+    let base = Addr(capability.base());
+    if layout::HEAP.contains(&base) {
+        // Only an allocator's capability spans several blocks.
+        !capability.permits(Perms::VMEM) && is_clear(base)
+    } else {
+        base >= layout::HEAP.end || capability.top() <= layout::HEAP.start.0.into()
+    }
 }
 
 /// Clears a block that `free` has zeroed already. Only another hart's store, in flight at the time or through a

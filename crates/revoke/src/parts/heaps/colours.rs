@@ -7,7 +7,7 @@ use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Lookup, MemoryFault, Port
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{NO_LABEL, meets_paint};
+use super::{NO_LABEL, avoids_paint, meets_paint};
 use crate::parts::{HeapPolicy, Labels, Part, Quarantine, Terms};
 use crate::{Assist, Block, Disposal, Invariant, SettingError, Shortage, layout};
 
@@ -66,6 +66,17 @@ struct ValidityCheck;
 impl Guard for ValidityCheck {
     fn hooks(&self) -> Hooks {
         Hooks::ACCESSES
+    }
+
+    fn can_vouch(&self) -> bool {
+        true
+    }
+
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        match FORMAT.label(capability) {
+            NO_LABEL => avoids_paint(capability, memory),
+            colour => !is_set(TABLE, colour, |word| memory.peek(word)),
+        }
     }
 
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {

@@ -21,6 +21,14 @@ impl Guard for LoadFilter {
         Hooks::LOADS
     }
 
+    fn can_vouch(&self) -> bool {
+        true
+    }
+
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        self.keeps_tag(capability, memory)
+    }
+
     fn keeps_tag(&self, loaded: Capability, memory: &mut Port) -> bool {
         !(is_revocable(loaded) && bitmap::is_painted_for_filter(loaded.base(), memory))
     }

@@ -6,7 +6,7 @@ use capsweep_cap::{Capability, Format};
 use capsweep_mmu::{Addr, Attempt, Event, GRANULE_SIZE, Guard, Hooks, Lookup, MemoryFault, PAGE_SIZE, Port, Routine};
 use serde::{Deserialize, Serialize};
 
-use super::{NO_LABEL, meets_paint};
+use super::{NO_LABEL, avoids_paint, meets_paint};
 use crate::parts::{HeapPolicy, Part, Quarantine, Terms};
 use crate::{Assist, Block, Disposal, Invariant, Layout, SettingError, Shortage, layout};
 
@@ -80,6 +80,17 @@ struct IdCheck;
 impl Guard for IdCheck {
     fn hooks(&self) -> Hooks {
         Hooks::ACCESSES
+    }
+
+    fn can_vouch(&self) -> bool {
+        true
+    }
+
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        match Expectation::of(capability) {
+            Some(expected) => expected.is_met(|place| memory.peek(place)),
+            None => avoids_paint(capability, memory),
+        }
     }
 
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {

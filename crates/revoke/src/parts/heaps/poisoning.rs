@@ -12,7 +12,7 @@ use capsweep_mmu::{Access, Addr, Attempt, Guard, Hooks, Lookup, MemoryFault, Por
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use super::clear_leftovers;
+use super::{clear_leftovers, is_in_clear_block};
 use crate::parts::{HeapPolicy, Part, Quarantine, Terms};
 use crate::{Assist, Block, Disposal, GranuleTable, Invariant, Shortage, layout};
 
@@ -74,12 +74,22 @@ fn poison(block: Block, state: u64, memory: &mut Port) -> Result<Disposal, Memor
 }
 
 struct PoisonCheck {
+    traps_unwritten: bool,
     nested: NestedPoison,
 }
 
 impl Guard for PoisonCheck {
     fn hooks(&self) -> Hooks {
         Hooks::ACCESSES
+    }
+
+    fn can_vouch(&self) -> bool {
+        !self.traps_unwritten
+    }
+
+    /// Without pools, only whole heap blocks are poisoned.
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        is_in_clear_block(capability, |base| state_at(base, memory) == PLAIN)
     }
 
     #[inline]
@@ -156,7 +166,10 @@ impl HeapPolicy for Poisoning {
     }
 
     fn guard(&self) -> Option<Arc<dyn Guard>> {
-        Some(Arc::new(PoisonCheck { nested: NestedPoison(self.nested.0.clone()) }))
+        Some(Arc::new(PoisonCheck {
+            traps_unwritten: self.trap_unwritten,
+            nested: NestedPoison(self.nested.0.clone()),
+        }))
     }
 
     fn is_prompt(&self) -> bool {

@@ -55,6 +55,16 @@ impl Guard for VersionCheck {
         Hooks::ACCESSES
     }
 
+    fn can_vouch(&self) -> bool {
+        true
+    }
+
+    /// All the granules of a block change their version together.
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        let version = FORMAT.label(capability);
+        version == NO_LABEL || TABLE.get(Addr(capability.base()), |word| memory.peek(word)) == u64::from(version)
+    }
+
     fn permits(&self, attempt: &Attempt, memory: &mut Port) -> bool {
         let version = FORMAT.label(attempt.authority);
         version == NO_LABEL || has_version(attempt.addr, attempt.len, version, memory)
