@@ -1,5 +1,7 @@
 //! CheriBSD's `sysctl`. Every value is read-only.
 
+use std::os::unix::ffi::OsStrExt;
+
 use capsweep_cap::{Capability, ObjectType, Perms};
 use capsweep_io::Errno;
 use capsweep_link::capability;
@@ -10,6 +12,9 @@ use capsweep_posix::identity::HOST_NAME;
 use crate::OS_VERSION;
 
 const NAME_TO_NUMBERS: [u32; 2] = [0, 3];
+/// `kern.proc.pathname`. A process's id follows, or -1 for the caller's.
+const PATH_OF_PROGRAM: [u32; 3] = [1, 14, 12];
+const MOST_NUMBERS: u32 = 24;
 
 const LONGEST_NAME: u64 = 256;
 /// The first number of entries that CheriBSD numbers at boot, and that programs find by name.
@@ -100,17 +105,29 @@ pub(crate) async fn by_numbers(
     new: Pointer,
     new_size: u64,
 ) -> Result<(), Errno> {
-    if count as usize != NAME_TO_NUMBERS.len() {
-        return Err(Errno::ENOENT);
+    if count > MOST_NUMBERS {
+        return Err(Errno::EINVAL);
     }
-    let numbers = [thread.read_u32(name)?, thread.read_u32(name.at(thread, size_of::<u32>()))?];
+    let numbers = (0..count as usize).map(|index| thread.read_u32(name.at(thread, index * size_of::<u32>())));
+    let numbers = numbers.collect::<Result<Vec<_>, _>>()?;
+    if let Some(&[id]) = numbers.strip_prefix(&PATH_OF_PROGRAM) {
+        refuse_change(thread, new)?;
+        return answer(thread, path_of_program(thread.process(), id)?, old, size);
+    }
     if numbers == NAME_TO_NUMBERS {
         let (_, numbers, _) = entry_named(thread, new, new_size)?;
         return answer(thread, Value::Bytes(numbers.map(u32::to_le_bytes).concat()), old, size);
     }
-    let (_, _, value) = ENTRIES.iter().find(|entry| entry.1 == numbers).ok_or(Errno::ENOENT)?;
+    let (_, _, value) = ENTRIES.iter().find(|entry| numbers == entry.1).ok_or(Errno::ENOENT)?;
     refuse_change(thread, new)?;
     answer(thread, value(thread.process()), old, size)
+}
+
+fn path_of_program(caller: &Process, id: u32) -> Result<Value, Errno> {
+    let id = if id as i32 == -1 { caller.id() } else { id };
+    let process = caller.system().process(id).ok_or(Errno::ESRCH)?;
+    let path = process.program().path().ok_or(Errno::ENOENT)?;
+    Ok(Value::Bytes([path.as_os_str().as_bytes(), b"\0"].concat()))
 }
 
 fn refuse_change(thread: &Thread, new: Pointer) -> Result<(), Errno> {

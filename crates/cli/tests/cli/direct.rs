@@ -72,6 +72,21 @@ fn the_other_commands_take_these_files_and_run_keeps_its_sandbox() {
 }
 
 #[test]
+fn a_program_finds_its_own_file() {
+    let project = Project::new(
+        r#"#include <stdio.h>
+        #include <sys/sysctl.h>
+        int main(void) {
+            char path[1024];
+            size_t size = sizeof path;
+            return sysctl((int[]){CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1}, 4, path, &size, NULL, 0) || puts(path) < 0;
+        }"#,
+    );
+    let found = project.shell("capsweep-cc main.c -o real; ln -s real link; ./link").stdout;
+    assert_eq!(project.path("real").canonicalize().unwrap(), std::path::Path::new(found.trim_end()));
+}
+
+#[test]
 fn capsweep_may_lie_in_a_folder_with_any_name() {
     let project = Project::new("#include <stdio.h>\nint main(int count, char **arguments) { puts(arguments[1]); }");
     let folder = project.path("it's a $folder");
