@@ -139,7 +139,7 @@ impl Program {
     }
 
     /// Whether any of its functions tells the host of its stack objects.
-    pub(crate) fn expects_bug_checks(&self) -> bool {
+    pub fn expects_bug_checks(&self) -> bool {
         self.symbol("__capsweep_stack_begin").is_some()
     }
 

@@ -107,6 +107,7 @@ impl Session {
         let open = if flags.gdb.is_some() { Program::open_to_debug } else { Program::open_under };
         let program = open(program, &settings)?;
         settings.target = settings.target.or(Some(program.target()));
+        settings.find_bugs |= program.expects_bug_checks() && settings.strategy.is_none();
         let profile = registry.configure(&settings)?.profile();
         program.warnings().iter().for_each(|warning| say(format_args!("{warning}")));
         let mut files = Files::default();

@@ -43,6 +43,8 @@ fn finding_bugs_in_a_c_file_has_the_compiler_s_help_and_a_strategy_on_every_targ
         assert!(outcome.status == 162 && outcome.stderr.contains("use after return"), "{}", outcome.stderr);
         assert_eq!(project.report()["fault"]["stack_object"]["ended"][0]["function"], "keep");
     }
+    assert!(project.run("run a.out").stderr.contains("use after return"));
+    assert!(project.succeed("run --strategy reloaded a.out").stderr.contains("only --find-bugs makes the checks"));
 }
 
 #[test]
