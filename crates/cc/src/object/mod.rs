@@ -12,7 +12,7 @@ use crate::diagnostic::Loc;
 use crate::syntax::types::MAX_OBJECT_SIZE;
 
 const MAGIC: &[u8] = b"\x7fcapsweep object\n";
-const VERSION: u8 = 4;
+const VERSION: u8 = 2;
 
 /// An index into an object's symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
