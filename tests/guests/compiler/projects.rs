@@ -81,7 +81,7 @@ fn lua_builds_binary_trees_under_the_default_policy() {
 
 #[test]
 fn lua_keeps_every_strategy_s_promises() {
-    let (folder, arguments) = (guest_file("lua"), ["binary-trees.lua", "6"]);
+    let (folder, arguments) = (guest_file("lua"), ["binary-trees.lua", "7"]);
     let expected = on_host(Project::Lua, &folder, &arguments);
     for settings in eager_settings() {
         let machine = run(program(Project::Lua), settings, &folder, &arguments, &[]);
@@ -93,7 +93,7 @@ fn lua_keeps_every_strategy_s_promises() {
 #[test]
 fn lua_runs_on_the_standard_extension_under_every_strategy_that_does() {
     let folder = guest_file("lua");
-    let arguments = ["binary-trees.lua", "6"];
+    let arguments = ["binary-trees.lua", "7"];
     let expected = on_host(Project::Lua, &folder, &arguments);
     for target in STANDARD_TARGETS {
         let lua = Program::from_elf(Project::Lua.executable_for(target).unwrap()).unwrap();
