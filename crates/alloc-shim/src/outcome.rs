@@ -71,6 +71,9 @@ pub enum BadFree {
     /// It is sealed.
     #[error("free of a sealed pointer")]
     Sealed,
+    /// It can neither load nor store. Sweeps pass over such a pointer, so it may be left from an earlier block.
+    #[error("free of a pointer that has no permission to use its block")]
+    Powerless,
     /// It points into a block, or its bounds have been narrowed.
     #[error("free of an interior or narrowed pointer")]
     Interior,

@@ -169,7 +169,9 @@ impl Pools {
         let is_whole = |record: &Record| {
             let is_same =
                 pointer.bounds() == record.pointer.bounds() && format.label(pointer) == format.label(record.pointer);
-            is_same && pointer.is_tagged() && !pointer.is_sealed() && record.state == State::Live
+            // Sweeps pass over a pointer that cannot reach memory, so it may be left from an earlier block.
+            let is_usable = pointer.is_tagged() && !pointer.is_sealed() && pointer.permits_any(Perms::MEMORY);
+            is_same && is_usable && record.state == State::Live
         };
         let record = self.records.read().get(&Addr(pointer.address())).copied();
         let record = record.filter(is_whole).ok_or(PoolError::NotHandedOut)?;

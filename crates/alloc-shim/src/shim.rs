@@ -239,6 +239,7 @@ impl Shim {
             _ if !pointer.is_tagged() => Err(BadFree::Untagged),
             _ if pointer.is_sealed() => Err(BadFree::Sealed),
             _ if !in_heap => Err(BadFree::NotHeap),
+            _ if !pointer.permits_any(Perms::MEMORY) => Err(BadFree::Powerless),
             None | Some(Found { state: State::Free | State::Quarantined, .. }) => Err(BadFree::Double),
             Some(_) if self.revoker.strategy().is_outdated(pointer, memory) => Err(BadFree::Double),
             Some(found) => {

@@ -69,10 +69,11 @@ static void double_free_after_revocation(void) {
 }
 
 static void interior_free(void) { free(make() + 16); }
+static void powerless_free(void) { free(cheri_perms_and(make(), CHERI_PERM_GLOBAL)); }
 static void stack_free(void) { free(&(long){0}); }
 static void untagged_free(void) { free((void *)16); }
 
 CASES(CASE(use_after_free), CASE(unrevoked_use_after_free), CASE(use_after_the_address_is_freed_again),
       CASE(use_after_unmap), CASE(overflow), CASE(null), CASE(forged),
-      CASE(aborted), CASE(stack_overflow), CASE(double_free), CASE(double_free_after_revocation), CASE(interior_free),
+      CASE(aborted), CASE(stack_overflow), CASE(double_free), CASE(double_free_after_revocation), CASE(interior_free), CASE(powerless_free),
       CASE(stack_free), CASE(untagged_free))

@@ -139,6 +139,7 @@ fn each_kind_of_bug_is_told_apart() {
         ("double_free", Bug::BadFree(BadFree::Double), Signal::ABRT),
         ("double_free_after_revocation", Bug::BadFree(BadFree::Revoked), Signal::ABRT),
         ("interior_free", Bug::BadFree(BadFree::Interior), Signal::ABRT),
+        ("powerless_free", Bug::BadFree(BadFree::Powerless), Signal::ABRT),
         ("stack_free", Bug::BadFree(BadFree::NotHeap), Signal::ABRT),
         ("untagged_free", Bug::BadFree(BadFree::Untagged), Signal::ABRT),
     ];
