@@ -16,8 +16,9 @@ pub fn options(options: &CompileOptions) -> CompileOptions {
 pub fn compile(compiler: &Compiler, source: &Source, options: &CompileOptions) -> Result<Object, Error> {
     let text = compiler.preprocess(source, options)?.text;
     let text = String::from_utf8_lossy(&text);
-    let is_inert = |word: &str| word.starts_with('#') || INERT.contains(&word);
-    match text.lines().find(|line| !line.split_whitespace().next().is_none_or(is_inert)) {
+    let mut statements =
+        text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(|line| line.split(';'));
+    match statements.find(|statement| statement.split_whitespace().next().is_some_and(|word| !INERT.contains(&word))) {
         None => compile_preprocessed(&source.name(), b"", options),
         Some(line) => Err(Error::Usage(format!("{}: there is no assembler for `{}`", source.name(), line.trim()))),
     }

@@ -68,6 +68,8 @@ fn assembly_for_other_machines_and_response_files_are_taken() {
     project.succeed("cc @flags x86.S");
     assert_eq!(project.run("run a.out").status, 3);
     assert!(project.run("cc -c -D__x86_64__ x86.S").stderr.contains("there is no assembler for `ret`"));
+    project.write("joined.S", ".data; .long 1\n");
+    assert!(project.run("cc -c joined.S").stderr.contains("there is no assembler for `.long 1`"));
 }
 
 #[test]
