@@ -38,6 +38,7 @@ mod register;
 mod syntax;
 mod template;
 mod unit;
+mod words;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

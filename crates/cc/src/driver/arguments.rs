@@ -9,6 +9,7 @@ use super::linker_flags::{LinkerFlags, Mode};
 use super::{ONLY_C, queries};
 use crate::link::Product;
 use crate::object::Visibility;
+use crate::words::is_among;
 use crate::{CompileOptions, Error, LinkOptions, Target};
 
 /// Flags that ask for a program that this compiler does not make, with or without `=VALUE`. Any other `-f` flag
@@ -37,9 +38,9 @@ const MOST_RESPONSE_BYTES: u64 = 16 << 20;
 const FOR_THE_PREPROCESSOR: &str =
     "-P -dM -trigraphs -ffreestanding -finput-charset -fmacro-prefix-map -ffile-prefix-map";
 
-fn is_among(flags: &str, flag: &str) -> bool {
+fn is_flag_among(flags: &str, flag: &str) -> bool {
     let name = flag.split_once('=').map_or(flag, |(name, _)| name);
-    flags.split(' ').any(|known| known == name)
+    is_among(flags, name)
 }
 
 /// The last stage to run.
@@ -141,7 +142,7 @@ impl Arguments {
                 self.add_file(argument.into())?;
             } else if let Some(name) = text.strip_prefix("--target=") {
                 self.set_target(name)?;
-            } else if IGNORED_WITH_VALUE.split(' ').any(|flag| text == flag) {
+            } else if is_among(IGNORED_WITH_VALUE, &text) {
                 rest.next().ok_or_else(|| Error::Usage(format!("{text} needs a value")))?;
             } else if let Some(flag) = WITH_VALUE.into_iter().find(|flag| text == *flag) {
                 self.set(flag, rest.next().ok_or_else(|| Error::Usage(format!("{flag} needs a value")))?)?;
@@ -154,6 +155,10 @@ impl Arguments {
             }
         }
         Ok(())
+    }
+
+    pub fn has_no_files(&self) -> bool {
+        self.inputs.iter().all(|input| matches!(input, Input::Mode(_)))
     }
 
     /// Prints `text`, and builds nothing.
@@ -232,7 +237,7 @@ impl Arguments {
             "-M" | "-MD" => self.dependencies.scope = Some("-M"),
             "-MM" | "-MMD" => self.dependencies.scope = Some("-MM"),
             "-MP" | "-MG" => self.dependencies.switches.push(flag.into()),
-            _ if is_among(FOR_THE_PREPROCESSOR, flag) => self.compile.preprocessor_args.push(flag.into()),
+            _ if is_flag_among(FOR_THE_PREPROCESSOR, flag) => self.compile.preprocessor_args.push(flag.into()),
             "-frounding-math" | "-ffp-model=strict" | "-ffp-exception-behavior=strict" => {
                 self.compile.accesses_fenv = true
             }
@@ -265,12 +270,12 @@ impl Arguments {
             _ if has_prefix(&["-Wl,"]) => flag[4..].split(',').try_for_each(|word| self.linker_word(word))?,
             _ if has_prefix(&["-Wp,"]) => self.preprocessor_flags(&flag[4..])?,
             _ if has_prefix(&["-W"]) || flag == "-w" => self.compile.warning_flags.push(flag.into()),
-            _ if is_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag) => {
+            _ if is_flag_among(UNSUPPORTED, flag) && !ALREADY_SO.contains(&flag) => {
                 return Err(Error::Usage(format!("{flag} is not supported")));
             }
             _ if has_prefix(&["-m"]) => self.machine_flag(flag)?,
             _ if has_prefix(&["-cheri"]) => self.cheri_flag(flag)?,
-            _ if stage != Stage::Link || is_among(IGNORED, flag) || has_prefix(&["-f", "-g", "-B"]) => {}
+            _ if stage != Stage::Link || is_flag_among(IGNORED, flag) || has_prefix(&["-f", "-g", "-B"]) => {}
             _ => return Err(Error::Usage(format!("unknown option {flag}"))),
         }
         Ok(())

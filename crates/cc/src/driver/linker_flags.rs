@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::arguments::{Arguments, Input};
 use crate::Error;
 use crate::link::{Product, Script, Symbolic};
+use crate::words::is_among;
 
 /// The flags that take a value, after `=` or as the next word. They are named without their dashes.
 const WITH_VALUE: &str = "\
@@ -35,10 +36,6 @@ const REFUSED: [(&str, &str); 7] = [
     ("Map M print-map cref out-implib dependency-file o", "the linker writes no file but the compiler's output"),
     ("dynamic-linker I filter F auxiliary f audit", "capsweep is the only loader"),
 ];
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
 
 /// What applies to the inputs that follow it.
 #[derive(Clone, Copy, Default)]

@@ -71,9 +71,8 @@ pub fn run(arguments: &[OsString]) -> Result<(), Error> {
     if arguments.linker.prints_version {
         print(queries::linker_version().as_bytes())?;
     }
-    let has_no_files = arguments.inputs.iter().all(|input| matches!(input, Input::Mode(_)));
     let wants_version = arguments.is_verbose || arguments.linker.prints_version;
-    if arguments.linker.stops_after_version || (wants_version && has_no_files) {
+    if arguments.linker.stops_after_version || (wants_version && arguments.has_no_files()) {
         return Ok(());
     }
     warn_of_foreign_flags(&arguments)?;
@@ -148,9 +147,7 @@ fn read_sources(arguments: &Arguments) -> Result<Vec<SourceFile>, Error> {
         .iter()
         .filter_map(|input| if let Input::Source(path, language) = input { Some((path, *language)) } else { None });
     let count = paths.clone().count();
-    if arguments.inputs.iter().all(|input| matches!(input, Input::Mode(_)))
-        || (count == 0 && arguments.stage != Stage::Link)
-    {
+    if arguments.has_no_files() || (count == 0 && arguments.stage != Stage::Link) {
         return Err(Error::Usage("no input files".to_owned()));
     }
     if arguments.stage == Stage::Compile && arguments.output.is_some() && count > 1 {

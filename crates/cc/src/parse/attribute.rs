@@ -7,6 +7,7 @@ use crate::syntax::ast::Returns;
 use crate::syntax::lexer::TokenKind;
 use crate::syntax::types::{Marks, Rank};
 use crate::unit::Inlining;
+use crate::words::is_among;
 
 pub const DEFAULT_PRIORITY: u32 = 65_535;
 const MAX_ALIGNMENT: i128 = 1 << 28;
@@ -30,10 +31,6 @@ const HINTS: &str = "\
     optimize optnone preserve_all preserve_most pure retain returns_nonnull sentinel stack_protect target \
     target_clones tls_model unavailable uninitialized unused used warn_if_not_aligned warn_unused \
     warn_unused_result warning zero_call_used_regs";
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
 
 #[derive(Clone, Default)]
 pub struct Attributes {

@@ -9,6 +9,7 @@ use super::{Global, Name, Parser};
 use crate::diagnostic::{Loc, Result, Warning, bail};
 use crate::syntax::ast::{Expr, ExprKind};
 use crate::syntax::types::{Kind, Qualifiers, Signature, Type};
+use crate::words::is_among;
 
 const RETURN_POINTERS: &str = "\
     alloca bsearch calloc fdopen fopen freopen gmtime localtime malloc memchr memcpy memmove memset opendir popen \
@@ -23,7 +24,6 @@ const OF_ONE_REAL: &str = "acos asin atan ceil cos cosh exp fabs floor log log10
 const OF_TWO_REALS: &str = "atan2 fmod hypot pow";
 
 fn library_signature(name: &str) -> Option<Signature> {
-    let is_among = |names: &str| names.split(' ').any(|known| known == name);
     let pointer = || Type::VOID.qualified(Qualifiers::CONSTANT).pointer();
     let returning = |result| Signature { result, parameters: Vec::new(), variadic: false, prototyped: false };
     let reals =
@@ -37,13 +37,13 @@ fn library_signature(name: &str) -> Option<Signature> {
         "open" => variadic(vec![pointer(), Type::INT]),
         "fcntl" => variadic(vec![Type::INT, Type::INT]),
         "ioctl" => variadic(vec![Type::INT, Type::ULONG]),
-        _ if is_among(RETURN_POINTERS) => returning(Type::VOID.pointer()),
-        _ if is_among(RETURN_TEXT) => returning(Type::CHAR.pointer()),
-        _ if is_among(RETURN_LONG) => returning(Type::LONG),
-        _ if is_among(RETURN_SIZES) => returning(Type::ULONG),
-        _ if is_among(RETURN_REALS) => returning(Type::DOUBLE),
-        _ if is_among(OF_ONE_REAL) => reals(1),
-        _ if is_among(OF_TWO_REALS) => reals(2),
+        _ if is_among(RETURN_POINTERS, name) => returning(Type::VOID.pointer()),
+        _ if is_among(RETURN_TEXT, name) => returning(Type::CHAR.pointer()),
+        _ if is_among(RETURN_LONG, name) => returning(Type::LONG),
+        _ if is_among(RETURN_SIZES, name) => returning(Type::ULONG),
+        _ if is_among(RETURN_REALS, name) => returning(Type::DOUBLE),
+        _ if is_among(OF_ONE_REAL, name) => reals(1),
+        _ if is_among(OF_TWO_REALS, name) => reals(2),
         _ => return None,
     })
 }
