@@ -100,7 +100,7 @@ impl Project {
         options.inline = true;
         options.include_dirs.push(self.source_dir());
         if self == Project::Jq {
-            options.include_dirs.extend([guest_file("jq"), generated_folder()]);
+            options.include_dirs.push(generated_folder());
         }
         options.defines.extend(defines.iter().map(|&define| define.to_owned()));
         options
