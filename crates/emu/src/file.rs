@@ -212,6 +212,14 @@ impl File {
         }
     }
 
+    /// Whether the register holds a tagged capability whose base is in `bases`.
+    #[inline(always)]
+    pub(crate) fn is_based_in(&self, slot: Slot, bases: &Range<u64>) -> bool {
+        let rights = self.rights(slot);
+        let base = || if rights.is_usable() { self.base[slot.index()] } else { self.get(slot).base() };
+        rights.is_tagged() && bases.contains(&base())
+    }
+
     /// Writes a capability whose bounds may never be wanted. It is not usable until it is decoded.
     #[inline(always)]
     pub(crate) fn set_undecoded(&mut self, slot: Slot, cap: Capability) {

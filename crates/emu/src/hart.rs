@@ -1,13 +1,14 @@
 //! The hart, as an operating system or a debugger sees it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use capsweep_cap::{Capability, Format};
-use capsweep_mmu::{MemoryFault, Mmu};
+use capsweep_mmu::{MemoryFault, Mmu, Port};
 
 use crate::cpu::Cpu;
-use crate::file::Rights;
+use crate::file::{Rights, Slot};
 use crate::follow::{Note, Trail};
 use crate::isa::action::Action;
 use crate::isa::{Instruction, Reg, Target};
@@ -267,14 +268,14 @@ impl Hart {
     /// Makes every capability act as if it lacked `STORE_LOCAL` outside `window`, or with `None` lifts that.
     ///
     /// No target has this. It lets a compartment be handed memory that holds an ordinary program's pointers.
-    pub fn confine_local_stores(&mut self, window: Option<std::ops::Range<u64>>) {
+    pub fn confine_local_stores(&mut self, window: Option<Range<u64>>) {
         self.cpu.stores_any_capability =
             if window.is_some() { Rights::UNOBTAINABLE } else { Rights::STORE_ANY_CAPABILITY };
         self.cpu.local_stores = window;
     }
 
     /// The window that local stores are [confined](Self::confine_local_stores) to.
-    pub fn local_stores(&self) -> Option<std::ops::Range<u64>> {
+    pub fn local_stores(&self) -> Option<Range<u64>> {
         self.cpu.local_stores.clone()
     }
 
@@ -313,6 +314,22 @@ impl Hart {
         self.set_ddc(registers.ddc);
         self.cpu.floats = registers.f;
         self.set_fcsr(registers.fcsr);
+    }
+
+    /// Clears the tag of each capability in a user-mode register that is based in `bases`, unless `keeps` it.
+    pub fn filter_registers(&mut self, bases: Range<u64>, mut keeps: impl FnMut(Capability, &mut Port) -> bool) {
+        let cpu = &mut *self.cpu;
+        for register in Reg::all() {
+            if cpu.file.is_based_in(Slot::source(register), &bases) && !keeps(cpu.cap(register), cpu.mmu.port()) {
+                cpu.set_cap(register, cpu.cap(register).without_tag());
+            }
+        }
+        if cpu.file.is_based_in(Slot::DDC, &bases) && !keeps(cpu.ddc(), cpu.mmu.port()) {
+            cpu.set_ddc(cpu.ddc().without_tag());
+        }
+        if cpu.pcc.is_tagged() && bases.contains(&cpu.pcc.base()) && !keeps(cpu.pcc, cpu.mmu.port()) {
+            cpu.pcc = cpu.pcc.without_tag();
+        }
     }
 
     /// Shows `visit` every tagged capability that the hart holds, special registers included, and keeps its changes.

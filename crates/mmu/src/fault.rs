@@ -43,6 +43,9 @@ pub enum FaultKind {
     /// [`AddressSpace::admit_tags`](crate::AddressSpace::admit_tags) mends the entry.
     #[error("first capability store to a clean page")]
     FirstCapability,
+    /// Another hart has the page to itself. [`Mmu::take_page`](crate::Mmu::take_page) ends that.
+    #[error("page held by another hart")]
+    Held,
     /// A capability access or an atomic operation was not aligned to its size.
     #[error("misaligned access")]
     Misaligned,

@@ -2,7 +2,7 @@
 //!
 //! A tag byte is 0 when clear, 1 when set, and 2 to 255 when set and claimed by that sweeper.
 //!
-//! - A writer stores the data and then the tag. When there may be several writers, each holds the sequence lock, and
+//! - A writer stores the data and then the tag. On a page that several harts use, each holds the sequence lock, and
 //!   capability loads validate against it. Data loads never look at either.
 //! - A sweeper never locks and never writes data. It claims the tag, judges the capability, and swaps its claim for
 //!   the verdict. A newer store overwrites the claim, so that swap fails and the store stands.
@@ -31,8 +31,12 @@ impl Granule<'_> {
     /// Reads the capability. It may be torn if a writer is at work.
     #[inline(always)]
     pub fn read(self) -> Capability {
-        let tagged = self.tag.load(Acquire) != CLEAR;
-        self.contents(tagged)
+        self.contents(self.is_tagged())
+    }
+
+    #[inline(always)]
+    pub fn is_tagged(self) -> bool {
+        self.tag.load(Acquire) != CLEAR
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ mod atomics;
 mod loans;
 mod neighbours;
 mod slow;
+mod tenure;
 mod triggers;
 mod vouching;
 
@@ -35,7 +36,7 @@ use crate::{
 /// compile away, and `authority`, the capability that the hart checked the access against, is never called.
 pub struct Mmu {
     tlb: Tlb,
-    /// Whether stores must take locks.
+    /// Whether memory was shared when the last section began. The TLB follows the titles only if it was.
     shared: bool,
     /// The memory that the TLB points into. The port has one too, but whoever borrows the port can replace it.
     ram: Ram,
@@ -62,12 +63,12 @@ impl Mmu {
     /// An empty TLB in the current generation of `space`.
     pub fn new(space: Arc<AddressSpace>) -> Self {
         let (id, mailbox) = space.register();
-        let port = Port::new(space.clone());
+        let port = Port::new(space.clone()).of_hart(id, &mailbox);
         let ram = space.memory().ram.clone();
         let guards = space.guards();
         Self {
             tlb: Tlb::new(space.generation(), &ram),
-            shared: space.memory().is_shared(),
+            shared: false,
             id,
             is_watched: port.is_observed() || !guards.is_empty(),
             is_fast_forwarding: !port.is_observed() && space.memory().observer().is_some(),
@@ -92,9 +93,10 @@ impl Mmu {
         let ram = space.memory().ram.clone();
         let mut tlb = self.tlb.twin(&ram);
         self.mailbox.peek().into_iter().for_each(|range| tlb.remove(range));
+        let mailbox = space.open_mailbox(self.id);
         Self {
             tlb,
-            shared: self.shared,
+            shared: false,
             id: self.id,
             is_watched: self.is_watched,
             is_fast_forwarding: self.is_fast_forwarding,
@@ -104,8 +106,8 @@ impl Mmu {
             withdrawals_seen: vouching::OUT_OF_DATE,
             ram,
             guards: space.guards(),
-            mailbox: space.open_mailbox(),
-            port: self.port.twin(space.clone()),
+            port: self.port.twin(space.clone()).of_hart(self.id, &mailbox),
+            mailbox,
             space,
             reservation: self.reservation,
             loans: Vec::new(),
@@ -157,11 +159,13 @@ impl Mmu {
     /// Starts a section, taking delivery of shootdowns.
     #[inline]
     pub fn enter(&mut self) {
-        if self.mailbox.enter() {
+        if self.mailbox.presence.enter() {
             self.apply_shootdowns();
         }
         self.port.is_in_section = true;
-        self.shared = self.space().memory().is_shared();
+        if !self.shared && self.space().memory().is_shared() {
+            self.start_sharing();
+        }
     }
 
     /// Ends a section, and flushes the event log.
@@ -170,7 +174,7 @@ impl Mmu {
         if !self.loans.is_empty() {
             self.return_loans();
         }
-        self.mailbox.leave();
+        self.mailbox.presence.leave();
         self.port.is_in_section = false;
         self.port.flush();
     }
@@ -204,27 +208,42 @@ impl Mmu {
 
     /// What the TLB will hold when the hart next runs.
     pub fn cached_entries(&mut self) -> impl Iterator<Item = (Page, Pte)> {
-        if self.mailbox.has_mail() {
+        if self.mailbox.presence.has_mail() {
             self.apply_shootdowns();
         }
         self.tlb.entries()
     }
 
     #[inline(always)]
-    fn hit(&self, key: Key, addr: Addr, size: u64) -> Option<Cell<'_>> {
+    fn hit<const LOCKS: bool>(&self, key: Key, addr: Addr, size: u64) -> Option<Cell<'_>> {
         // SAFETY: the TLB was made for `self.ram`, and neither is ever replaced. It checks each frame that it takes
         // against that memory's size, and adds its origin. A hit is aligned.
-        self.tlb.hit(key, addr, size).map(|host| unsafe { self.ram.cell_unchecked(host, size) })
+        self.tlb.hit::<LOCKS>(key, addr, size).map(|host| unsafe { self.ram.cell_unchecked(host, size) })
     }
 
     /// Loads data if the access is aligned and hits in the TLB. Only for a hart that is not watched.
     #[inline(always)]
     pub fn try_load<T: Word>(&self, addr: Addr) -> Option<T> {
-        self.hit(Key::Load, addr, T::SIZE).map(Cell::load)
+        self.hit::<false>(Key::Load, addr, T::SIZE).map(Cell::load)
     }
 
-    /// Whether stores take locks during this section. The accessors below take it as `SHARED`, and give up where the
-    /// others would wait for a lock, so that they make no call.
+    /// Whether the granule at `addr` is known to have no tag: its page is in the TLB, and allows loads.
+    #[inline(always)]
+    pub fn is_untagged(&self, addr: Addr) -> bool {
+        let cell = self.hit::<false>(Key::Load, addr.align_down(GRANULE_SIZE), GRANULE_SIZE);
+        cell.is_some_and(|cell| !cell.granule().is_tagged())
+    }
+
+    /// The aligned word at `addr`, if the TLB has it and is up to date. It needs no section, and asks no guard.
+    #[inline]
+    pub fn peek(&self, addr: Addr) -> Option<u64> {
+        self.try_load(addr).filter(|_| !self.mailbox.presence.has_mail())
+    }
+
+    /// Whether other harts may be running during this section.
+    ///
+    /// The accessors below reach a page that those [use too](Self::needs_locks) only with `LOCKS`. They give up where
+    /// the others would wait for a lock, so that they make no call.
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
         self.shared
@@ -232,9 +251,9 @@ impl Mmu {
 
     /// Stores data if the access is aligned and hits in the TLB. Only for a hart that is not watched.
     #[inline(always)]
-    pub fn try_store<T: Word, const SHARED: bool>(&self, addr: Addr, value: T) -> Option<()> {
-        let cell = self.hit(Key::Store, addr, T::SIZE)?;
-        try_exclusively::<SHARED>(cell, || {
+    pub fn try_store<T: Word, const LOCKS: bool>(&self, addr: Addr, value: T) -> Option<()> {
+        let cell = self.hit::<LOCKS>(Key::Store, addr, T::SIZE)?;
+        try_exclusively::<LOCKS>(cell, || {
             cell.store(value);
             cell.granule().clear_tag();
         })
@@ -242,23 +261,23 @@ impl Mmu {
 
     /// Loads a capability if the access hits in the TLB. Only for a hart that is not watched.
     #[inline(always)]
-    pub fn try_load_cap<const SHARED: bool>(&self, addr: Addr) -> Option<Capability> {
-        let granule = self.hit(Key::LoadCapability, addr, GRANULE_SIZE)?.granule();
-        if SHARED { granule.try_read_validated() } else { Some(granule.read()) }
+    pub fn try_load_cap<const LOCKS: bool>(&self, addr: Addr) -> Option<Capability> {
+        let granule = self.hit::<LOCKS>(Key::LoadCapability, addr, GRANULE_SIZE)?.granule();
+        if LOCKS { granule.try_read_validated() } else { Some(granule.read()) }
     }
 
     /// Stores a capability if the access hits in the TLB. Only for a hart that is not watched.
     #[inline(always)]
-    pub fn try_store_cap<const SHARED: bool>(&self, addr: Addr, value: Capability) -> Option<()> {
-        let cell = self.hit(store_key(value), addr, GRANULE_SIZE)?;
-        try_exclusively::<SHARED>(cell, || cell.granule().write(value))
+    pub fn try_store_cap<const LOCKS: bool>(&self, addr: Addr, value: Capability) -> Option<()> {
+        let cell = self.hit::<LOCKS>(store_key(value), addr, GRANULE_SIZE)?;
+        try_exclusively::<LOCKS>(cell, || cell.granule().write(value))
     }
 
     /// The same, but only on a page that is capability-dirty, as most are, where the tag does not matter.
     #[inline(always)]
-    pub fn try_store_cap_if_dirty<const SHARED: bool>(&self, addr: Addr, value: Capability) -> Option<()> {
-        let cell = self.hit(Key::StoreCapability, addr, GRANULE_SIZE)?;
-        try_exclusively::<SHARED>(cell, || cell.granule().write(value))
+    pub fn try_store_cap_if_dirty<const LOCKS: bool>(&self, addr: Addr, value: Capability) -> Option<()> {
+        let cell = self.hit::<LOCKS>(Key::StoreCapability, addr, GRANULE_SIZE)?;
+        try_exclusively::<LOCKS>(cell, || cell.granule().write(value))
     }
 
     /// Loads data, at any alignment.
@@ -268,7 +287,7 @@ impl Mmu {
         addr: Addr,
         authority: impl FnOnce() -> Capability,
     ) -> Result<T, MemoryFault> {
-        match self.hit(Key::Load, addr, T::SIZE) {
+        match self.hit::<false>(Key::Load, addr, T::SIZE) {
             Some(cell) if !WATCHED => Ok(cell.load()),
             Some(cell) => {
                 let place = cell.addr();
@@ -287,7 +306,7 @@ impl Mmu {
         value: T,
         authority: impl FnOnce() -> Capability,
     ) -> Result<(), MemoryFault> {
-        match self.hit(Key::Store, addr, T::SIZE) {
+        match self.hit::<true>(Key::Store, addr, T::SIZE) {
             Some(cell) if !WATCHED => self.put(cell, value),
             Some(cell) => {
                 let place = cell.addr();
@@ -312,7 +331,7 @@ impl Mmu {
         addr: Addr,
         authority: impl FnOnce() -> Capability,
     ) -> Result<Capability, MemoryFault> {
-        match self.hit(Key::LoadCapability, addr, GRANULE_SIZE) {
+        match self.hit::<true>(Key::LoadCapability, addr, GRANULE_SIZE) {
             Some(cell) if !WATCHED => Ok(self.get_cap(cell)),
             Some(cell) => {
                 let place = cell.addr();
@@ -331,7 +350,7 @@ impl Mmu {
         value: Capability,
         authority: impl FnOnce() -> Capability,
     ) -> Result<(), MemoryFault> {
-        match self.hit(store_key(value), addr, GRANULE_SIZE) {
+        match self.hit::<true>(store_key(value), addr, GRANULE_SIZE) {
             Some(cell) if !WATCHED => self.put_cap(cell, value),
             Some(cell) => {
                 let place = cell.addr();
@@ -439,13 +458,14 @@ impl Mmu {
 impl Drop for Mmu {
     fn drop(&mut self) {
         // A hart that unwinds inside a section must not leave shootdowns waiting.
-        self.mailbox.leave();
+        self.mailbox.presence.leave();
+        self.space.titles.remove_hart(self.id);
     }
 }
 
 #[inline(always)]
-fn try_exclusively<const SHARED: bool>(cell: Cell<'_>, write: impl FnOnce()) -> Option<()> {
-    if SHARED {
+fn try_exclusively<const LOCKS: bool>(cell: Cell<'_>, write: impl FnOnce()) -> Option<()> {
+    if LOCKS {
         return cell.granule().try_locked(write);
     }
     write();

@@ -16,6 +16,7 @@ mod hart;
 mod memory;
 mod observer;
 mod port;
+mod presence;
 mod pte;
 mod ram;
 mod regions;
@@ -28,13 +29,15 @@ mod targets {
     pub(crate) mod rvy;
     pub(crate) mod zcheri;
 }
+mod title;
+mod titles;
 mod tlb;
 mod vector;
 mod vouching;
 mod witness;
 
 mod sync {
-    pub use std::sync::atomic::{AtomicU8, AtomicU64, fence};
+    pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, fence};
 
     /// Waits politely for another thread, which the host may have preempted.
     pub fn back_off(attempts: &mut u32) {

@@ -16,7 +16,9 @@ use crate::files::{FileArea, FileView};
 use crate::ram::{LOCK_SPAN, Ram};
 use crate::sync::back_off;
 use crate::vector::nonzero_bytes;
-use crate::{AddressSpace, Denial, FaultKind, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr};
+use crate::{
+    Addr, AddressSpace, Denial, FaultKind, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr,
+};
 
 /// A frame's state word counts mappings in its low half and pins in its high half. It is free when both are zero.
 const MAPPED: u64 = 1;
@@ -101,8 +103,8 @@ impl Memory {
         self.observer.as_ref()
     }
 
-    /// Makes stores take locks from now on. The only writer so far calls this, between two sections of its [`Mmu`],
-    /// before it starts a second one on another host thread.
+    /// From now on a hart does without locks only on the pages that it has to itself. The only writer so far calls this,
+    /// between two sections of its [`Mmu`], before it starts a second one on another host thread.
     ///
     /// [`Mmu`]: crate::Mmu
     pub fn share(&self) {
@@ -207,7 +209,22 @@ impl Memory {
         mask
     }
 
-    /// Reads a capability whole, provided that any hart that is storing to it takes locks.
+    /// The first granule of `frame` from `start` on that is tagged, or the number of its granules.
+    #[inline]
+    pub(crate) fn next_tag(&self, frame: Frame, start: usize) -> usize {
+        const GROUP: usize = u64::BITS as usize;
+        let (groups, _) = self.ram.tags(frame).as_chunks::<GROUP>();
+        let mut wanted = u64::MAX << (start % GROUP);
+        for (number, group) in groups.iter().enumerate().skip(start / GROUP) {
+            if let bits @ 1.. = nonzero_bytes(group) & wanted {
+                return number * GROUP + bits.trailing_zeros() as usize;
+            }
+            wanted = u64::MAX;
+        }
+        GRANULES_PER_PAGE
+    }
+
+    /// Reads a capability. It may be torn if a hart that has the page to itself is storing to it.
     pub fn read_cap(&self, addr: PhysAddr) -> Capability {
         self.ram.cell(addr).granule().read_validated()
     }
@@ -248,9 +265,12 @@ impl Memory {
 
     /// Fills bytes that lie in one frame with a repeating word, and clears the tags over them.
     pub(crate) fn fill(&self, addr: PhysAddr, len: usize, word: u64) {
-        let pattern = [word.to_le_bytes(); LOCK_SPAN as usize / 8];
+        if let Some(bytes) = word.to_le_bytes().get(..len) {
+            return self.write(addr, bytes);
+        }
         let end = addr.0 + len as u64;
         if !(addr.0 | end).is_multiple_of(GRANULE_SIZE) {
+            let pattern = [word.to_le_bytes(); LOCK_SPAN as usize / 8];
             for start in (addr.0..end).step_by(LOCK_SPAN as usize) {
                 self.write(PhysAddr(start), &pattern.as_flattened()[..LOCK_SPAN.min(end - start) as usize]);
             }
@@ -370,7 +390,18 @@ impl PinnedFrame<'_> {
     /// The granules in `tags` whose contents pass `test`. It takes no lock, so a value that is being stored may be
     /// seen torn: confirm with [`Claim::revoke_if`].
     #[inline]
-    pub fn select(&self, tags: TagMask, test: impl FnMut(Capability) -> bool) -> TagMask {
+    pub fn select(&self, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
+        self.select_with_foresight(
+            tags,
+            #[inline(always)]
+            |capability, _| test(capability),
+        )
+    }
+
+    /// The same, but `test` also gets the address that lies some granules further on, whether or not that has a tag.
+    #[doc(hidden)]
+    #[inline]
+    pub fn select_with_foresight(&self, tags: TagMask, test: impl FnMut(Capability, Addr) -> bool) -> TagMask {
         // The usual target has a loop of its own, in which the layout is a constant.
         match self.memory.target() {
             usual if usual == Target::default() => self.select_in(Target::default(), tags, test),
@@ -379,17 +410,21 @@ impl PinnedFrame<'_> {
     }
 
     #[inline(always)]
-    fn select_in(&self, target: Target, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
+    fn select_in(&self, target: Target, tags: TagMask, mut test: impl FnMut(Capability, Addr) -> bool) -> TagMask {
+        /// Testing this many capabilities takes about as long as a miss in the host's cache.
+        const FORESIGHT: usize = 12;
         let (granules, _) = self.memory.ram.words(self.frame).as_chunks::<2>();
         let mut selected = TagMask::default();
-        for ((granules, mut bits), selected) in granules.chunks_exact(64).zip(tags.0).zip(&mut selected.0) {
+        for (group, (mut bits, selected)) in tags.0.into_iter().zip(&mut selected.0).enumerate() {
             while bits != 0 {
-                let index = bits.trailing_zeros() as usize % 64;
+                let bit = bits.trailing_zeros() as usize;
+                let index = (group * u64::BITS as usize + bit) % GRANULES_PER_PAGE;
                 let [address, metadata] = &granules[index];
                 let capability = Capability::from_parts(true, metadata.load(Relaxed), address.load(Relaxed));
-                if test(capability.in_target(target)) {
+                let [ahead, _] = &granules[(index + FORESIGHT) % GRANULES_PER_PAGE];
+                if test(capability.in_target(target), Addr(ahead.load(Relaxed))) {
                     std::hint::cold_path();
-                    *selected |= 1 << index;
+                    *selected |= 1 << bit;
                 }
                 bits &= bits - 1;
             }

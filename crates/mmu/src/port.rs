@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use crate::ram::Ram;
+use crate::shootdown::Mailbox;
 use crate::table::ENTRIES;
+use crate::title::Tenure;
+use crate::vector::prefetch;
 use crate::vouching::Withdrawal;
 use crate::{
-    Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, Lookup, MemoryFault, Page, PhysAddr, Pte,
-    Routine,
+    Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, HartId, Lookup, MemoryFault, Page, PhysAddr,
+    Pte, Routine,
 };
 
 const CACHED_TABLES: usize = 64;
@@ -35,6 +38,8 @@ pub struct Port {
     uncached_reads: u32,
     observed: bool,
     is_beside_harts: bool,
+    /// The hart that it belongs to, whose pages it writes without taking them away.
+    hart: Option<(HartId, Arc<Mailbox>)>,
     /// Its hart is in a section, which must not wait for a shootdown.
     pub(crate) is_in_section: bool,
     pub(crate) last_withdrawal: Withdrawal,
@@ -55,6 +60,7 @@ impl Port {
             uncached_reads: 0,
             observed,
             is_beside_harts: false,
+            hart: None,
             is_in_section: false,
             last_withdrawal: Withdrawal::default(),
             log: Vec::new(),
@@ -65,6 +71,10 @@ impl Port {
     #[doc(hidden)]
     pub fn beside_harts(space: Arc<AddressSpace>) -> Self {
         Self { is_beside_harts: true, ..Self::new(space) }
+    }
+
+    pub(crate) fn of_hart(self, id: HartId, mailbox: &Arc<Mailbox>) -> Self {
+        Self { hart: Some((id, mailbox.clone())), ..self }
     }
 
     /// The same port, into the [twin](AddressSpace::twin) of its address space.
@@ -194,7 +204,16 @@ impl Port {
         self.read(addr, |addr| Event::Load { addr, len: 8 })
     }
 
-    /// The same, as a hardware assist would look it up.
+    /// Tells the host that the word at `addr` in the revoker's tables will soon be read. It changes no result, and
+    /// costs no modelled time.
+    #[inline(always)]
+    pub fn prefetch(&self, addr: Addr) {
+        if let Some(place) = self.cached_word(addr) {
+            prefetch(self.ram.origin().wrapping_add(place.0));
+        }
+    }
+
+    /// The same as [`peek`](Self::peek), as a hardware assist would look it up.
     #[inline(always)]
     pub fn look_up(&mut self, addr: Addr, by: Lookup) -> u64 {
         self.read(addr, |addr| Event::Lookup { addr, by })
@@ -252,26 +271,54 @@ impl Port {
         if self.is_in_section {
             return Err(FaultKind::Protected.at(addr, Access::Write));
         }
-        if self.is_beside_harts && !self.space.memory().is_shared() {
-            // A lone hart takes no locks, so it could load a capability that is half overwritten and still tagged.
-            self.space.memory().share();
-            self.space.shoot_down(AddressSpace::ALL);
+        if self.is_beside_harts {
+            self.space.share_with_running_hart();
         }
         self.space.note_written(addr, len);
         for (at, part) in addr.pieces(len as usize) {
             if word == 0 && self.entry(at).is_none() {
                 continue;
             }
-            let (_, pinned) = self.space.writable(at)?;
-            let start = pinned.frame().at(at.0);
-            let memory = self.space.memory();
-            let filled = memory.access(pinned.frame(), || memory.fill(start, part.len(), word));
-            filled.map_err(|kind| kind.at(at, Access::Write))?;
-            drop(pinned);
+            let start = match self.try_fill_as_hart(at, part.len(), word) {
+                Some(start) => start,
+                None => self.fill_in_page(at, part.len(), word)?,
+            };
             self.log(Event::Store { addr: start, len: part.len() as u16 });
             self.log_routine(routine, part.len().div_ceil(GRANULE_SIZE as usize) as u32);
         }
         Ok(())
+    }
+
+    /// The usual case, as in `malloc`. It takes a section, in which the page keeps its frame without a pin.
+    #[inline]
+    fn try_fill_as_hart(&self, addr: Addr, len: usize, word: u64) -> Option<PhysAddr> {
+        let (id, mailbox) = self.hart.as_ref()?;
+        let memory = self.space.memory();
+        let fill = || {
+            let pte = self.space.entry(addr.page())?.get();
+            let is_plain = pte.is_present() && !pte.is_copy_on_write() && !self.ram.is_file(pte.frame());
+            let may_write = !memory.is_shared() || self.space.titles.of(addr.page()).claim(*id) != Tenure::None;
+            (is_plain && may_write).then(|| pte.frame().at(addr.0)).inspect(|&start| memory.fill(start, len, word))
+        };
+        // A hart with mail may be off the roster, and then no shootdown waits for it.
+        let has_mail = mailbox.presence.enter();
+        let start = if has_mail { None } else { fill() };
+        mailbox.presence.leave();
+        start
+    }
+
+    /// Gives the place that it has filled.
+    fn fill_in_page(&self, addr: Addr, len: usize, word: u64) -> Result<PhysAddr, MemoryFault> {
+        let space = &self.space;
+        let (_, pinned) = space.writable(addr)?;
+        let fill = |place| space.memory().fill(place, len, word);
+        match &self.hart {
+            Some((id, mailbox)) if space.memory().is_shared() => {
+                space.titles.write_as(*id, mailbox, addr.page(), || space.reach(&pinned, addr, Access::Write, fill))?
+            }
+            _ => space.reach_to_write(&pinned, addr, fill)?,
+        }
+        Ok(pinned.frame().at(addr.0))
     }
 
     /// The first granule in `range` that has a tag or a byte that is not zero. Looking costs no modelled time.

@@ -7,13 +7,11 @@
 //! keeps the cost of a shootdown apart from the number of threads that sleep.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::sync::back_off;
+use crate::presence::Presence;
 use crate::{ADDRESS_LIMIT, Addr};
 
 /// A hart that sleeps through more shootdowns than this empties its TLB instead.
@@ -43,7 +41,7 @@ impl Roster {
         mailboxes.retain(|mailbox| mailbox.post(range.clone()));
         listed.extend(mailboxes.iter().map(Arc::downgrade));
         drop(listed);
-        mailboxes.iter().for_each(|mailbox| mailbox.await_delivery());
+        mailboxes.iter().for_each(|mailbox| mailbox.presence.await_leaving());
     }
 
     fn list(&self, mailbox: &Arc<Mailbox>) {
@@ -61,9 +59,7 @@ impl Roster {
 #[derive(Default)]
 #[repr(align(64))]
 pub(crate) struct Mailbox {
-    /// Odd inside a section.
-    sections: AtomicU64,
-    has_mail: AtomicBool,
+    pub presence: Presence,
     mail: Mutex<Mail>,
     roster: Arc<Roster>,
 }
@@ -74,24 +70,20 @@ struct Mail {
     is_unlisted: bool,
 }
 
+impl Mail {
+    /// Says whether the hart will now empty its TLB.
+    fn add(&mut self, range: Range<Addr>) -> bool {
+        let is_full = self.ranges.len() == MOST_RANGES;
+        if is_full {
+            self.ranges[0] = Addr(0)..ADDRESS_LIMIT;
+        } else {
+            self.ranges.push(range);
+        }
+        is_full
+    }
+}
+
 impl Mailbox {
-    /// Starts a section, and says whether there is mail.
-    #[inline]
-    pub fn enter(&self) -> bool {
-        self.sections.store(self.sections.load(Relaxed) | 1, SeqCst);
-        self.has_mail.load(SeqCst)
-    }
-
-    #[inline]
-    pub fn leave(&self) {
-        self.sections.store((self.sections.load(Relaxed) | 1) + 1, Release);
-    }
-
-    #[inline]
-    pub fn has_mail(&self) -> bool {
-        self.has_mail.load(Acquire)
-    }
-
     /// The ranges that [`collect`](Self::collect) would take.
     pub fn peek(&self) -> Vec<Range<Addr>> {
         self.mail.lock().ranges.clone()
@@ -100,7 +92,7 @@ impl Mailbox {
     /// Takes the ranges that the hart must remove before it next uses its TLB.
     pub fn collect(self: &Arc<Self>) -> Vec<Range<Addr>> {
         let mut mail = self.mail.lock();
-        self.has_mail.store(false, SeqCst);
+        self.presence.set_has_mail(false);
         let Mail { ranges, is_unlisted } = std::mem::take(&mut *mail);
         drop(mail);
         // Whatever shootdown misses the hart until now has changed the page table already, and the TLB is to be emptied.
@@ -113,21 +105,19 @@ impl Mailbox {
     /// Says whether the mailbox stays on the roster.
     fn post(&self, range: Range<Addr>) -> bool {
         let mut mail = self.mail.lock();
-        self.has_mail.store(true, SeqCst);
-        if mail.ranges.len() < MOST_RANGES {
-            mail.ranges.push(range);
-        } else {
-            mail.ranges[0] = Addr(0)..ADDRESS_LIMIT;
-            mail.is_unlisted = self.sections.load(SeqCst) & 1 == 0;
+        self.presence.set_has_mail(true);
+        if mail.add(range) {
+            mail.is_unlisted = !self.presence.is_in_section();
         }
         !mail.is_unlisted
     }
 
-    /// Waits until the hart can no longer use what was posted.
-    fn await_delivery(&self) {
-        let (section, mut attempts) = (self.sections.load(SeqCst), 0);
-        while section & 1 == 1 && self.sections.load(Acquire) == section {
-            back_off(&mut attempts);
-        }
+    /// Posts `range` to this hart alone, listed or not, and waits until it cannot use it.
+    pub fn withdraw(&self, range: Range<Addr>) {
+        let mut mail = self.mail.lock();
+        self.presence.set_has_mail(true);
+        mail.add(range);
+        drop(mail);
+        self.presence.await_leaving();
     }
 }

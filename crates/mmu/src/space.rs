@@ -7,9 +7,9 @@ mod paging;
 mod privileged;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Once};
 
 use capsweep_cap::Capability;
 use capsweep_isa::Target;
@@ -21,6 +21,7 @@ use crate::guard::Guards;
 use crate::regions::{FileWindow, Regions};
 use crate::shootdown::{Mailbox, Roster};
 use crate::table::PageTable;
+use crate::titles::Titles;
 use crate::vouching::Withdrawals;
 use crate::{
     ADDRESS_LIMIT, Addr, Claim, Denial, Event, FileView, Frame, Generation, Guard, HartId, MapError, Mapping, Memory,
@@ -43,6 +44,9 @@ pub struct AddressSpace {
     generation: AtomicBool,
     code_version: AtomicU64,
     roster: Arc<Roster>,
+    pub(crate) titles: Titles,
+    /// Done when a task that is no hart first writes beside them.
+    company: Once,
     next_hart: AtomicU64,
     guards: RwLock<Guards>,
     pub(crate) withdrawals: Withdrawals,
@@ -65,6 +69,8 @@ impl AddressSpace {
             generation: false.into(),
             code_version: 0.into(),
             roster: Arc::default(),
+            titles: Titles::default(),
+            company: Once::new(),
             next_hart: 0.into(),
             withdrawals: Withdrawals::default(),
             guards: RwLock::default(),
@@ -89,6 +95,8 @@ impl AddressSpace {
             generation: self.generation.load(Acquire).into(),
             code_version: self.code_version().into(),
             roster: Arc::default(),
+            titles: Titles::default(),
+            company: Once::new(),
             next_hart: self.next_hart.load(Relaxed).into(),
             withdrawals: self.withdrawals.twin(),
             guards: RwLock::default(),
@@ -349,11 +357,25 @@ impl AddressSpace {
     }
 
     pub(crate) fn register(&self) -> (HartId, Arc<Mailbox>) {
-        (HartId(self.next_hart.fetch_add(1, Relaxed)), self.open_mailbox())
+        let id = HartId(self.next_hart.fetch_add(1, Relaxed));
+        (id, self.open_mailbox(id))
     }
 
-    pub(crate) fn open_mailbox(&self) -> Arc<Mailbox> {
-        self.roster.open_mailbox()
+    pub(crate) fn open_mailbox(&self, hart: HartId) -> Arc<Mailbox> {
+        let mailbox = self.roster.open_mailbox();
+        self.titles.add_hart(hart, &mailbox);
+        mailbox
+    }
+
+    /// Shares the memory while a lone hart may be running. That follows no titles, so it could otherwise load a
+    /// capability that is half overwritten and still tagged.
+    pub(crate) fn share_with_running_hart(&self) {
+        self.company.call_once(|| {
+            if !self.memory.is_shared() {
+                self.memory.share();
+                self.shoot_down(Self::ALL);
+            }
+        });
     }
 
     fn observe(&self, events: &[Event]) {

@@ -1,14 +1,16 @@
 //! The three levels of an Sv39 page table, kept in physical memory and walked without locks.
 //!
-//! Table frames stay until the address space ends, so a walk never meets a recycled one.
+//! Table frames stay until the address space ends, so a walk never meets a recycled one. They hold no capabilities, so
+//! their tags are free to say which entries have ever been used. Most tables are nearly empty, and a walk skips the rest.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use crate::{ADDRESS_LIMIT, Addr, Frame, Memory, PAGE_SIZE, Page, PhysAddr, PinnedFrame, Pte};
+use crate::{ADDRESS_LIMIT, Addr, Frame, GRANULES_PER_PAGE, Memory, PAGE_SIZE, Page, PhysAddr, PinnedFrame, Pte};
 
 pub(crate) const ENTRIES: u64 = 512;
+const ENTRIES_PER_GRANULE: u64 = ENTRIES / GRANULES_PER_PAGE as u64;
 const PAGES: u64 = ADDRESS_LIMIT.0 / PAGE_SIZE;
 
 /// A place in a page table, which can be read and changed while harts run.
@@ -67,6 +69,7 @@ impl<'a> PageEntry<'a> {
     }
 
     pub(crate) fn replace(self, pte: Pte) -> Pte {
+        mark_used(self.memory, self.slot);
         self.pte(self.word().swap(pte.bits, AcqRel))
     }
 
@@ -84,6 +87,11 @@ impl<'a> PageEntry<'a> {
     }
 }
 
+/// Comes before the entry is written, so that a walk which starts afterwards finds it.
+fn mark_used(memory: &Memory, slot: PhysAddr) {
+    memory.ram.cell(slot).granule().tag.store(1, Release);
+}
+
 /// One table on the way to a page.
 #[derive(Clone, Copy)]
 struct Level {
@@ -93,16 +101,12 @@ struct Level {
 }
 
 impl Level {
-    /// The first page behind the next entry that is in use after `page`'s, or the first page past the table.
+    /// The first page behind the next entry that may be in use after `page`'s, or the first page past the table.
     fn next_used(self, memory: &Memory, page: u64) -> u64 {
-        /// Most tables are nearly empty, so entries are tested a cache line at a time.
-        const GROUP: usize = 8;
-        let following = page / self.span + 1;
-        let rest = &memory.ram.words(self.table)[(page / self.span % ENTRIES) as usize + 1..];
-        let is_empty = |group: &&[AtomicU64; GROUP]| group.iter().fold(0, |any, word| any | word.load(Relaxed)) == 0;
-        let in_groups = rest.as_chunks().0.iter().take_while(is_empty).count() * GROUP;
-        let singly = rest[in_groups..].iter().take_while(|word| word.load(Relaxed) == 0).count();
-        (following + (in_groups + singly) as u64) * self.span
+        let index = page / self.span % ENTRIES;
+        let granule = (index + 1) / ENTRIES_PER_GRANULE;
+        let next = memory.next_tag(self.table, granule as usize) as u64 * ENTRIES_PER_GRANULE;
+        (page / self.span - index + next.max(index + 1)) * self.span
     }
 }
 
@@ -147,7 +151,9 @@ impl PageTable {
         for index in [page.0 / (ENTRIES * ENTRIES), page.0 / ENTRIES] {
             table = Self::child(memory, table, index).or_else(|| {
                 let child = memory.allocate()?;
-                let word = memory.ram.cell(table.at(index % ENTRIES * 8)).word();
+                let slot = table.at(index % ENTRIES * 8);
+                mark_used(memory, slot);
+                let word = memory.ram.cell(slot).word();
                 if word.compare_exchange(0, Pte::table(child, memory.target()).bits, AcqRel, Acquire).is_err() {
                     memory.release(child);
                 }

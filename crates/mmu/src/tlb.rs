@@ -6,11 +6,14 @@ use capsweep_isa::Target;
 
 use crate::ram::Ram;
 use crate::space::MOST_SINGLE_PAGES;
+use crate::title::Tenure;
 use crate::{Access, Addr, Generation, LoadGate, PAGE_SIZE, Page, Pte, Trigger};
 
 const ENTRIES: usize = 2048;
 /// No address, masked for a comparison, has the bits between the alignment and the page set.
 const NO_MATCH: u64 = u64::MAX;
+/// One of those bits, which a key has if its access must take or check a lock.
+const NEEDS_LOCK: u64 = PAGE_SIZE / 2;
 
 /// The kinds of access that hit with one comparison each.
 #[derive(Clone, Copy)]
@@ -33,26 +36,33 @@ struct Entry {
     page: Page,
     /// Without its target, so that an entry fills one cache line.
     pte: u64,
+    tenure: Tenure,
     /// Whether the entry's index is in [`Tlb::used`].
     listed: bool,
 }
 
 impl Entry {
-    const EMPTY: Self = Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: 0, listed: false };
+    const EMPTY: Self =
+        Self { keys: [NO_MATCH; 4], addend: 0, page: Page(u64::MAX), pte: 0, tenure: Tenure::None, listed: false };
 
-    fn new(page: Page, pte: Pte, generation: Generation, origin: u64, triggers: &[Trigger]) -> Self {
+    fn new(page: Page, pte: Pte, tenure: Tenure, generation: Generation, origin: u64, triggers: &[Trigger]) -> Self {
         let is_open = |access| pte.allows(access) && !triggers.iter().any(|trigger| trigger.is_on(page, access));
         let read = is_open(Access::Read);
         let write = is_open(Access::Write);
-        let allowed = [
-            read,
-            write,
-            read && pte.load_gate() == LoadGate::Generation(generation),
-            write && pte.permits_tags() && pte.is_capability_dirty(),
+        let by_tenure = match tenure {
+            Tenure::None => NO_MATCH,
+            Tenure::Sole => page.start().0,
+            Tenure::Common => page.start().0 | NEEDS_LOCK,
+        };
+        let keys = [
+            (read, page.start().0),
+            (write, by_tenure),
+            (read && pte.load_gate() == LoadGate::Generation(generation), by_tenure),
+            (write && pte.permits_tags() && pte.is_capability_dirty(), by_tenure),
         ];
-        let keys = allowed.map(|allowed| if allowed { page.start().0 } else { NO_MATCH });
+        let keys = keys.map(|(is_allowed, key)| if is_allowed { key } else { NO_MATCH });
         let addend = (origin + pte.frame().at(0).0).wrapping_sub(page.start().0);
-        Self { keys, addend, page, pte: pte.bits, listed: true }
+        Self { keys, addend, page, pte: pte.bits, tenure, listed: true }
     }
 }
 
@@ -87,7 +97,7 @@ impl Tlb {
     /// The same entries, for another memory.
     pub fn twin(&self, ram: &Ram) -> Self {
         let mut twin = Self::new(self.generation, ram);
-        self.entries().for_each(|(page, pte)| twin.insert(page, pte));
+        self.entries().for_each(|(page, pte)| twin.insert(page, pte, self.tenure(page)));
         twin
     }
 
@@ -96,12 +106,20 @@ impl Tlb {
         page.0 as usize % ENTRIES
     }
 
-    /// Translates an access of `size` bytes to a host address, if it is aligned and needs no further look.
+    /// Translates an access of `size` bytes to a host address, if it is aligned and needs no further look. Pages that
+    /// other harts use too are only for a caller that `LOCKS`.
     #[inline(always)]
-    pub fn hit(&self, key: Key, addr: Addr, size: u64) -> Option<u64> {
+    pub fn hit<const LOCKS: bool>(&self, key: Key, addr: Addr, size: u64) -> Option<u64> {
         let entry = &self.entries[Self::index(addr.page())];
         let masked = addr.0 & (!(PAGE_SIZE - 1) | (size - 1));
-        (entry.keys[key as usize] == masked).then(|| addr.0.wrapping_add(entry.addend))
+        let key = entry.keys[key as usize] & if LOCKS { !NEEDS_LOCK } else { u64::MAX };
+        (key == masked).then(|| addr.0.wrapping_add(entry.addend))
+    }
+
+    #[inline]
+    pub fn tenure(&self, page: Page) -> Tenure {
+        let entry = &self.entries[Self::index(page)];
+        if entry.page == page { entry.tenure } else { Tenure::None }
     }
 
     #[inline]
@@ -110,14 +128,14 @@ impl Tlb {
         (entry.page == page).then_some(Pte::new(entry.pte, self.target))
     }
 
-    pub fn insert(&mut self, page: Page, pte: Pte) {
+    pub fn insert(&mut self, page: Page, pte: Pte, tenure: Tenure) {
         // Hits go unchecked, so the host's safety rests on this test and not on the state of the page tables.
         assert!(pte.frame().0 < self.frames, "a page-table entry names a frame that does not exist");
         let index = Self::index(page);
         if !self.entries[index].listed {
             self.used.push(index as u16);
         }
-        self.entries[index] = Entry::new(page, pte, self.generation, self.origin, &self.triggers);
+        self.entries[index] = Entry::new(page, pte, tenure, self.generation, self.origin, &self.triggers);
     }
 
     pub fn remove(&mut self, range: Range<Addr>) {
@@ -143,7 +161,8 @@ impl Tlb {
         self.generation = generation;
         for &index in &self.used {
             let entry = &mut self.entries[usize::from(index)];
-            *entry = Entry::new(entry.page, Pte::new(entry.pte, self.target), generation, self.origin, &self.triggers);
+            let pte = Pte::new(entry.pte, self.target);
+            *entry = Entry::new(entry.page, pte, entry.tenure, generation, self.origin, &self.triggers);
         }
     }
 

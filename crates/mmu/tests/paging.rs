@@ -30,6 +30,7 @@ fn access<T>(mmu: &mut Mmu, mut access: impl FnMut(&mut Mmu) -> Result<T, Memory
                 mmu.space().resolve(fault.addr, fault.access).map_err(|fault| fault.kind)?;
             }
             Err(fault) if fault.kind == FaultKind::FirstCapability => mmu.space().admit_tags(fault.addr.page()),
+            Err(fault) if fault.kind == FaultKind::Held => mmu.take_page(fault.addr.page()),
             other => return other.map_err(|fault| fault.kind),
         }
     }
@@ -167,6 +168,74 @@ fn host_threads_that_race_on_a_granule_forge_nothing() {
                 for turn in 0..200_000 {
                     racer(&mut mmu, turn);
                     genuine(load(&mut mmu, AT).unwrap());
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_page_needs_locks_only_once_harts_keep_taking_it_from_each_other() {
+    let space = space_with(Sharing::Private);
+    let mut harts = [(); 2].map(|()| Mmu::new(space.clone()));
+    store(&mut harts[0], AT, POINTER).unwrap();
+    space.memory().share();
+    let stores_freely =
+        |mmu: &mut Mmu, addr| access(mmu, |mmu| Ok(mmu.try_store::<u8, false>(addr, 0))).unwrap().is_some();
+    assert!(!stores_freely(&mut harts[0], AT), "what it had before is not its own yet");
+    let mut turns = (0..100).map(|turn| {
+        store(&mut harts[turn % 2], AT, POINTER).unwrap();
+        [turn % 2, 1 - turn % 2].map(|hart| stores_freely(&mut harts[hart], AT))
+    });
+    assert_eq!(turns.by_ref().take(3).collect::<Vec<_>>(), [[true, false]; 3]);
+    assert_eq!(turns.last(), Some([false, false]));
+
+    store(&mut harts[0], AT + PAGE_SIZE, POINTER).unwrap();
+    harts[0].port().fill(AT + PAGE_SIZE, 16, 0).unwrap();
+    assert!(stores_freely(&mut harts[0], AT + PAGE_SIZE), "its own port takes nothing from it");
+    harts[1].port().fill(AT + PAGE_SIZE, 16, 0).unwrap();
+    assert!(!stores_freely(&mut harts[0], AT + PAGE_SIZE));
+}
+
+#[test]
+fn a_shared_mapping_always_needs_locks() {
+    let space = space_with(Sharing::Shared);
+    space.memory().share();
+    let mut mmu = Mmu::new(space);
+    store(&mut mmu, AT, Capability::NULL).unwrap();
+    assert!(mmu.needs_locks(AT));
+}
+
+/// Each page changes hands under the racers, who use the accessors that fast handlers do. Later pages are in an estate
+/// that has been opened to everybody.
+#[test]
+fn host_threads_that_take_pages_from_each_other_forge_nothing() {
+    const OTHER: Capability = Capability::ROOT.with_address(0x9000).with_bounds(16);
+    const TURNS: u64 = 300;
+    let pages = (0..40).flat_map(|estate| (0..20).map(move |page| Addr((estate * 512 + page + 256) * PAGE_SIZE)));
+    let space = AddressSpace::new(Memory::new(Target::IsaV9, 1 << 30, None).unwrap()).unwrap();
+    space.map(AT..Addr(1 << 28), Mapping::private(Protection::READ_WRITE)).unwrap();
+    space.memory().share();
+    let genuine = |loaded: Capability| assert!(!loaded.is_tagged() || [POINTER, OTHER].contains(&loaded), "{loaded}");
+    let race = |mmu: &mut Mmu, at: Addr, value: Capability| {
+        for _ in 0..TURNS {
+            mmu.try_store_cap::<false>(at, value).map_or_else(|| mmu.store_cap::<false>(at, value, root), Ok)?;
+            genuine(mmu.try_load_cap::<false>(at).map_or_else(|| mmu.load_cap::<false>(at, root), Ok)?);
+        }
+        Ok(())
+    };
+    let at_the_same_page = std::sync::Barrier::new(2);
+    std::thread::scope(|scope| {
+        for value in [POINTER, OTHER] {
+            let mut mmu = Mmu::new(space.clone());
+            let (pages, at_the_same_page, space) = (pages.clone(), &at_the_same_page, &space);
+            scope.spawn(move || {
+                for at in pages {
+                    at_the_same_page.wait();
+                    for _ in 0..3 {
+                        access(&mut mmu, |mmu| race(mmu, at, value)).unwrap();
+                        if value == POINTER { mmu.port().fill(at, 8, 7) } else { space.write(at + 8, &[7]) }.unwrap();
+                    }
                 }
             });
         }

@@ -1,12 +1,67 @@
-//! Model-checks the tag protocol, by compiling its source against loom's atomics.
+//! Model-checks the tag protocol and the titles to pages, by compiling their source against loom's atomics.
 
 #[path = "../src/granule.rs"]
 mod granule;
+#[path = "../src/presence.rs"]
+#[allow(dead_code)]
+mod presence;
+#[path = "../src/title.rs"]
+mod title;
 
 mod sync {
     use std::sync::atomic::Ordering;
 
-    pub use loom::sync::atomic::{AtomicU64, fence};
+    pub use loom::sync::atomic::fence;
+
+    /// loom takes `SeqCst` accesses for `AcqRel` ones, and orders only fences totally. So they get fences here.
+    fn ordered<T>(ordering: Ordering, access: impl FnOnce() -> T) -> T {
+        let fence_if_total = || (ordering == Ordering::SeqCst).then(|| fence(ordering));
+        fence_if_total();
+        let result = access();
+        fence_if_total();
+        result
+    }
+
+    macro_rules! with_total_order {
+        ($name:ident, $value:ty) => {
+            #[derive(Default)]
+            pub struct $name(pub loom::sync::atomic::$name);
+
+            #[allow(dead_code)]
+            impl $name {
+                pub fn new(value: $value) -> Self {
+                    Self(value.into())
+                }
+
+                pub fn load(&self, ordering: Ordering) -> $value {
+                    ordered(ordering, || self.0.load(ordering))
+                }
+
+                pub fn store(&self, value: $value, ordering: Ordering) {
+                    match ordering {
+                        Ordering::SeqCst => _ = self.swap(value, ordering),
+                        _ => self.0.store(value, ordering),
+                    }
+                }
+
+                pub fn swap(&self, value: $value, ordering: Ordering) -> $value {
+                    ordered(ordering, || self.0.swap(value, ordering))
+                }
+
+                pub fn compare_exchange(
+                    &self,
+                    old: $value,
+                    new: $value,
+                    success: Ordering,
+                    failure: Ordering,
+                ) -> Result<$value, $value> {
+                    ordered(success, || self.0.compare_exchange(old, new, success, failure))
+                }
+            }
+        };
+    }
+    with_total_order!(AtomicU64, u64);
+    with_total_order!(AtomicBool, bool);
 
     /// loom 0.7 reports false failures when a plain store races a compare-and-swap, so stores are modelled as swaps.
     pub struct AtomicU8(pub loom::sync::atomic::AtomicU8);
@@ -34,9 +89,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_cap::Capability;
+use capsweep_mmu::HartId;
 use granule::Granule;
 use loom::thread::JoinHandle;
+use presence::Presence;
 use sync::{AtomicU8, AtomicU64};
+use title::{Holder, Tenure, Title};
 
 // Their halves all differ, so a torn value is neither.
 const DEAD: Capability = Capability::ROOT.with_address(0x1000).with_bounds(16);
@@ -164,4 +222,66 @@ fn without_the_lock_the_model_finds_a_forgery() {
         writer.join().unwrap();
         assert!(!loaded.is_tagged() || loaded == DEAD, "forged {loaded}");
     });
+}
+
+const FIRST: HartId = HartId(0);
+const SECOND: HartId = HartId(1);
+
+/// A page of one granule, and the hart that used it first.
+struct Page {
+    cell: Arc<Cell>,
+    title: Title,
+    first: Presence,
+}
+
+/// The first hart stores in two sections, without locks while it believes that the page is its own. Meanwhile the second
+/// takes the page for `next`, and loads.
+fn hand_over(next: Holder, waits: bool) {
+    check(move || {
+        let page = Arc::new(Page { cell: Cell::holding(DEAD), title: Title::default(), first: Presence::default() });
+        let shared = page.clone();
+        let first = loom::thread::spawn(move || {
+            let granule = shared.cell.granule();
+            let mut in_tlb = Tenure::None;
+            for store in [|granule: Granule<'_>| granule.write(LIVE), store_data] {
+                if shared.first.enter() || in_tlb == Tenure::None {
+                    in_tlb = shared.title.claim(FIRST);
+                }
+                match in_tlb {
+                    Tenure::Sole => store(granule),
+                    Tenure::Common => granule.locked(|| store(granule)),
+                    Tenure::None => {}
+                }
+                shared.first.leave();
+            }
+        });
+
+        if page.title.suspend() == Holder::Hart(FIRST) {
+            page.first.set_has_mail(true);
+            if waits {
+                page.first.await_leaving();
+            }
+        }
+        page.title.settle(next);
+        let granule = page.cell.granule();
+        let loaded = if page.title.tenure(SECOND) == Tenure::Sole { granule.read() } else { granule.read_validated() };
+        first.join().unwrap();
+        assert!(!loaded.is_tagged() || [DEAD, LIVE].contains(&loaded), "forged {loaded}");
+    });
+}
+
+#[test]
+fn a_hart_that_takes_a_page_never_meets_the_last_holders_stores() {
+    hand_over(Holder::Hart(SECOND), true);
+}
+
+#[test]
+fn once_a_page_is_everybodys_the_last_holder_locks() {
+    hand_over(Holder::Everybody, true);
+}
+
+#[test]
+#[should_panic(expected = "forged")]
+fn without_the_wait_for_the_last_holder_the_model_finds_a_forgery() {
+    hand_over(Holder::Hart(SECOND), false);
 }

@@ -3,10 +3,10 @@
 use capsweep_cap::Capability;
 use rustc_hash::FxHashMap;
 
-use super::dispatch::{self, Handler};
+use super::contention::Contention;
+use super::dispatch;
 use super::op::Op;
 use crate::file::Slot;
-use crate::follow::Transfer;
 use crate::isa::{Instruction, Opcode};
 
 /// When the cache has this many ops (64 MiB of them, with their sites) it starts again.
@@ -128,8 +128,7 @@ pub(crate) struct Cache {
     pub(super) ddc: DdcTrust,
     version: (u64, bool),
     is_stale: bool,
-    /// On a hart that follows pointers, each load's or store's own handler, by the index of its op.
-    pub(super) wrapped: Vec<(Handler, Transfer)>,
+    pub(super) contention: Contention,
 }
 
 impl Cache {
@@ -147,7 +146,7 @@ impl Cache {
             unlinked: None,
             running: Running::under(Capability::NULL),
             is_stale: false,
-            wrapped: Vec::new(),
+            contention: Contention::default(),
         }
     }
 

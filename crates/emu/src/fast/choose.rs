@@ -81,7 +81,9 @@ impl Cpu {
                 let checks = self.checks(site, access, via);
                 let arrival =
                     if access == Access::LoadCap { self.arrival(site, rest, checks) } else { Arrival::default() };
-                select::transfer::<T>(opcode, forward, checks, arrival)
+                // The tables that code reads through PCC have no notes.
+                let is_followed = self.trail.is_some() && site.entry != Entry::Dependent;
+                select::transfer::<T>(opcode, forward, checks, arrival, is_followed)
             }
             Action::Float(..) => Rounding::select(modifier, 0).and(select::float(opcode)),
             // The guards have a say in it.
@@ -142,7 +144,9 @@ impl Cpu {
         let may_trust_ddc = !self.uses_capability(via)
             && !matches!(access, Access::LoadCap | Access::StoreCap)
             && self.code.ddc != DdcTrust::Withdrawn;
-        let locks = if self.mmu.is_shared() { SHARED } else { 0 };
+        // Only the handlers that lock look out for another hart's withdrawals.
+        let meets_others = self.vouches_on(Hooks::LOADS) || self.code.contention.is_at(site.pc);
+        let locks = if self.mmu.is_shared() && meets_others { SHARED } else { 0 };
         if self.is_watched(access, via) {
             WATCHED
         } else if self.file.awaits_vouching {

@@ -128,6 +128,11 @@ pub(super) fn single<K: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64)
 
 /// Runs this op and the next, which keeps a handler of its own for when it must run alone.
 pub(super) fn pair<A: Kind, B: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64) {
+    run_pair::<A, B>(cpu, ip, fuel, forwarded);
+}
+
+#[inline(always)]
+fn run_pair<A: Kind, B: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64) {
     run::<A>(
         cpu,
         ip,
@@ -144,6 +149,18 @@ pub(super) fn pair<A: Kind, B: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarde
                 |cpu, next, result| next.call(cpu, fuel, result),
             );
         },
+    );
+}
+
+/// The same for three.
+pub(super) fn triple<A: Kind, B: Kind, C: Kind>(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64) {
+    run::<A>(
+        cpu,
+        ip,
+        fuel,
+        forwarded,
+        #[inline(always)]
+        |cpu, ip, forwarded| run_pair::<B, C>(cpu, ip, fuel, forwarded),
     );
 }
 
@@ -212,11 +229,6 @@ pub(super) fn interpret(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
     }
 }
 
-/// A following hart's load or store. The reference interpreter runs those that concern a note.
-pub(super) fn follow(cpu: &mut Cpu, ip: Ip, fuel: Fuel, forwarded: u64) {
-    cpu.handler_when_following(ip)(cpu, ip, fuel, forwarded)
-}
-
 /// `ecall` from a guest that has no trap handler. The heap is behind it, so it skips the reference interpreter.
 pub(super) fn ecall(cpu: &mut Cpu, ip: Ip, fuel: Fuel, _: u64) {
     const ECALL_LENGTH: u64 = 4;
@@ -264,12 +276,6 @@ impl Cpu {
         index.map(|index| (index, std::mem::replace(&mut self.code.ops[index].handler, pause)))
     }
 
-    #[inline(never)]
-    fn handler_when_following(&self, ip: Ip) -> Handler {
-        let (handler, transfer) = &self.code.wrapped[ip.index(self)];
-        if self.leaves_no_trace(transfer) { *handler } else { interpret }
-    }
-
     #[inline(always)]
     fn retired_before(&self, ip: Ip, fuel: Fuel) -> u64 {
         self.horizon.wrapping_add_signed(-fuel - Fuel::from(ip.remaining))
@@ -293,6 +299,9 @@ impl Cpu {
         let length = self.code.sites[index].length.into();
         if self.mmu.port().is_observed() && super::select::reads_counters(instruction) {
             self.start_line(index, self.retired);
+        }
+        if self.mmu.is_shared() {
+            self.note_if_contended(instruction);
         }
         let result = self.execute(instruction, length);
         self.follow_withdrawals();

@@ -6,6 +6,7 @@ use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, MemoryFault, Word};
 
 use super::dispatch::{Ip, Kind, Step, decode_result, second_try};
+use super::followed::Followable;
 use super::integer::{Code, Forward, NEITHER, action, first, produce};
 use crate::cpu::Cpu;
 use crate::file::Slot;
@@ -21,7 +22,7 @@ pub(super) type Checks = u8;
 pub(super) const OPEN: Checks = 0;
 /// The authority.
 pub(super) const BOUNDED: Checks = 1;
-/// The locks of memory that other harts write.
+/// The locks of a page that other harts use too.
 pub(super) const SHARED: Checks = 2;
 pub(super) const BOUNDED_SHARED: Checks = BOUNDED | SHARED;
 /// Another hart's `free`, which can withdraw what guards have vouched for in the middle of a chain.
@@ -92,9 +93,25 @@ impl<const OP: Code, const F: Forward, const C: Checks> Transfer<OP, F, C> {
             _ if addr.0 == cpu.tohost => Err(Step::Decline),
             WATCHED => cpu.store_watched(op.store_authority(), addr, T::truncate(value)).ok_or(Step::Fault),
             OPEN | BOUNDED => cpu.mmu.try_store::<T, false>(addr, T::truncate(value)).ok_or(Self::MISS),
-            _ => cpu.mmu.try_store::<T, true>(addr, T::truncate(value)).ok_or(Step::Decline),
+            _ => cpu.mmu.try_store::<T, true>(addr, T::truncate(value)).ok_or(Self::MISS),
         })?;
         Ok(value)
+    }
+}
+
+impl<const OP: Code, const F: Forward, const C: Checks> Followable for Transfer<OP, F, C> {
+    #[inline(always)]
+    fn leaves_no_trace(cpu: &Cpu, op: Ip) -> bool {
+        let Action::Memory(access, _) = (const { action(OP) }) else { return false };
+        let addr = address::<NEITHER>(cpu, op, 0);
+        match access {
+            Access::Load(width) | Access::LoadUnsigned(width) | Access::LoadFloat(width) => {
+                cpu.is_plain_load(addr, width.bytes())
+            }
+            Access::Store(width) => cpu.file.note(op.rs2) == 0 && cpu.is_plain_store(addr, width.bytes()),
+            Access::StoreFloat(width) => cpu.is_plain_store(addr, width.bytes()),
+            _ => false,
+        }
     }
 }
 
@@ -145,6 +162,15 @@ impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool, cons
     }
 }
 
+impl<T: KnownTarget, const F: Forward, const C: Checks, const DECODE: bool, const VOUCH: bool> Followable
+    for LoadCap<T, F, C, DECODE, VOUCH>
+{
+    #[inline(always)]
+    fn leaves_no_trace(cpu: &Cpu, op: Ip) -> bool {
+        cpu.is_unmarked(address::<NEITHER>(cpu, op, 0))
+    }
+}
+
 /// The second try at an authorised `clc`, which asks the guards about what it loads.
 struct LoadUnfamiliarCap<T>(PhantomData<T>);
 
@@ -152,8 +178,7 @@ impl<T: KnownTarget> Kind for LoadUnfamiliarCap<T> {
     #[inline(always)]
     fn run(cpu: &mut Cpu, op: Ip, forwarded: u64) -> Step {
         let addr = address::<NEITHER>(cpu, op, forwarded);
-        let loaded =
-            if cpu.mmu.is_shared() { cpu.mmu.try_load_cap::<true>(addr) } else { cpu.mmu.try_load_cap::<false>(addr) };
+        let loaded = cpu.mmu.try_load_cap::<false>(addr).or_else(|| cpu.mmu.try_load_cap::<true>(addr));
         match loaded.map(|loaded| loaded.in_target(T::TARGET)) {
             Some(loaded) if loaded.is_tagged() && cpu.vouch(loaded.metadata(), loaded.address()) => {
                 cpu.file.set_decoded(op.destination(), loaded, loaded.saturated_bounds());
@@ -185,6 +210,14 @@ impl<T: KnownTarget, const C: Checks> Kind for StoreCap<T, C> {
             _ => cpu.mmu.try_store_cap_if_dirty::<true>(addr, value).ok_or(general),
         };
         stored.err().unwrap_or(Step::Next(value.address()))
+    }
+}
+
+impl<T: KnownTarget, const C: Checks> Followable for StoreCap<T, C> {
+    #[inline(always)]
+    fn leaves_no_trace(cpu: &Cpu, op: Ip) -> bool {
+        let brings_no_note = cpu.file.note(op.rs2) == 0 && !cpu.stores_integer(op.rs1, op.rs2);
+        brings_no_note && cpu.is_unmarked(address::<NEITHER>(cpu, op, 0))
     }
 }
 
@@ -237,8 +270,8 @@ impl<const OP: Code> Misaligned<OP> {
             let raw = (words >> shift) as u64 & mask;
             return Some(produce(cpu, op, if access == Access::Load(width) { width.sign_extend(raw) } else { raw }));
         }
-        // Writing back the neighbouring bytes is safe only for the sole writer, and must not fail half-way.
-        if cpu.mmu.is_shared() || low.page() != high.page() {
+        // Writing back the neighbouring bytes takes a page that no other hart writes, and must not fail half-way.
+        if low.page() != high.page() {
             return None;
         }
         let value = cpu.file.int(op.rs2);

@@ -12,10 +12,13 @@
 mod cache;
 mod capability;
 mod choose;
+mod contention;
 mod control;
 mod dispatch;
 mod float;
+mod followed;
 mod fuse;
+mod indexing;
 mod integer;
 mod memory;
 mod op;

@@ -6,6 +6,7 @@ use super::capability::{Derive, Inspect};
 use super::control::Branch;
 use super::dispatch::{Handler, Kind, single};
 use super::float::Float;
+use super::followed::{Followable, Followed};
 use super::integer::{Code, Compute, FIRST, Forward, NEITHER, SECOND};
 use super::memory::{
     BOUNDED, BOUNDED_SHARED, Checks, LoadCap, OPEN, SHARED, StoreCap, Transfer, VOUCHED, VOUCHED_SHARED, WATCHED,
@@ -23,6 +24,10 @@ pub(super) struct Choice {
 impl Choice {
     pub(super) fn of<K: Kind>() -> Self {
         Self { handler: single::<K>, kind: TypeId::of::<K>() }
+    }
+
+    fn of_transfer<K: Followable>(is_followed: bool) -> Option<Self> {
+        Some(if is_followed { Self::of::<Followed<K>>() } else { Self::of::<K>() })
     }
 }
 
@@ -69,20 +74,21 @@ pub(super) fn transfer<T: KnownTarget>(
     forward: Forward,
     checks: Checks,
     Arrival { decode, vouch }: Arrival,
+    is_followed: bool,
 ) -> Option<Choice> {
     let forward = if forward == SECOND { NEITHER } else { forward };
     // Data loads take no locks, and nothing waits for a store.
     let unlocked = checks & !SHARED;
     let load = lift!(OP: Code = opcode in [Lb Lh Lw Ld Lbu Lhu Lwu Flw Fld] => lift!(C: Checks = unlocked in [OPEN BOUNDED VOUCHED WATCHED]
-        => lift!(F: Forward = forward in [NEITHER FIRST] => Some(Choice::of::<Transfer<OP, F, C>>()))));
+        => lift!(F: Forward = forward in [NEITHER FIRST] => Choice::of_transfer::<Transfer<OP, F, C>>(is_followed))));
     let store = lift!(OP: Code = opcode in [Sb Sh Sw Sd Fsw Fsd]
-        => lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED VOUCHED_SHARED WATCHED] => Some(Choice::of::<Transfer<OP, NEITHER, C>>())));
+        => lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED VOUCHED_SHARED WATCHED] => Choice::of_transfer::<Transfer<OP, NEITHER, C>>(is_followed)));
     load.or(store).or(
         lift!(C: Checks = checks in [OPEN BOUNDED SHARED BOUNDED_SHARED VOUCHED_SHARED WATCHED] => match opcode {
-            Opcode::Sc => Some(Choice::of::<StoreCap<T, C>>()),
+            Opcode::Sc => Choice::of_transfer::<StoreCap<T, C>>(is_followed),
             Opcode::Lc => lift!(F: Forward = forward in [NEITHER FIRST]
                 => lift!(D: bool = decode in [false true]
-                    => lift!(V: bool = vouch in [false true] => Some(Choice::of::<LoadCap<T, F, C, D, V>>())))),
+                    => lift!(V: bool = vouch in [false true] => Choice::of_transfer::<LoadCap<T, F, C, D, V>>(is_followed)))),
             _ => None,
         }),
     )

@@ -12,7 +12,6 @@ use super::integer::{FIRST, NEITHER, SECOND};
 use super::op::Op;
 use crate::cpu::Cpu;
 use crate::file::Slot;
-use crate::follow::Transfer;
 use crate::isa::action::{Access, Action, System};
 use crate::isa::{Instruction, Opcode, Operand, Reg, by_target};
 use crate::targets::KnownTarget;
@@ -32,7 +31,7 @@ impl Cpu {
     fn fetch_trace<T: KnownTarget>(&mut self, breakpoints: &BTreeSet<u64>) -> (Vec<Site>, u64) {
         let start = self.pc();
         let observed = self.mmu.port().is_observed();
-        let mut sites = Vec::new();
+        let mut sites = Vec::with_capacity(LONGEST_TRACE / 4);
         let mut pc = start;
         let mut forwarded = Slot::SINK;
         while let Ok((instruction, length)) = self.fetch(pc) {
@@ -99,26 +98,11 @@ impl Cpu {
                 }
                 None => {}
             }
-            let is_wrapped = self.wrap_if_followed(&mut op, site, i);
-            let kind = plain.map(|choice| choice.kind).filter(|_| !is_wrapped);
-            kinds.push(kind);
+            kinds.push(plain.map(|choice| choice.kind));
             ops.push(op);
         }
         fuse::combine::<T>(&mut ops, sites, &kinds, self.mode());
         ops
-    }
-
-    /// Puts a following hart's test before a load or a store, which is to be at `position` in the next trace.
-    fn wrap_if_followed(&mut self, op: &mut Op, site: &Site, position: usize) -> bool {
-        // The tables that code reads through PCC have no notes.
-        let is_followed = self.trail.is_some() && site.entry != Entry::Dependent;
-        let Some(transfer) = is_followed.then(|| Transfer::of(site.instruction)).flatten() else { return false };
-        let index = self.code.ops.len() + usize::from(self.mmu.port().is_observed()) + position;
-        let wrapped = (std::mem::replace(&mut op.handler, dispatch::follow), transfer);
-        // Entries beyond the last op are left over from before the cache was cleared.
-        self.code.wrapped.resize(index, wrapped);
-        self.code.wrapped.push(wrapped);
-        true
     }
 }
 

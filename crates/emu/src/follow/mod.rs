@@ -4,10 +4,11 @@
 //! the one that arrives at a fault is that pointer's own. A [`Shadow`] keeps those of memory, with the bytes that a
 //! capability covers and its object does not.
 //!
-//! Other harts never come here. This one wraps the fast handler of each load and store in a test, and leaves to the
+//! Other harts never come here. This one has a test in the handler of each load and store, and leaves to the
 //! reference interpreter those that have anything to do with a note.
 
 mod note;
+mod plain;
 mod rules;
 mod shadow;
 
@@ -17,7 +18,6 @@ use rustc_hash::FxHashMap;
 
 pub use self::note::HowLost;
 pub(crate) use self::note::Note;
-pub(crate) use self::rules::Transfer;
 pub use self::shadow::{Barrier, Shadow};
 
 /// Where a hart is, with the registers from which its callers can be found.

@@ -23,20 +23,30 @@ pub enum HowLost {
 }
 
 impl HowLost {
+    /// The plain kinds come first.
     const ALL: [Self; 8] = [
-        Self::Strayed,
-        Self::Cleared,
         Self::PartlyOverwritten,
         Self::Overwritten,
-        Self::CopiedAsBytes,
-        Self::CopiedToMisalignedPlace,
         Self::MadeFromInteger,
         Self::StoredAsInteger,
+        Self::Strayed,
+        Self::Cleared,
+        Self::CopiedAsBytes,
+        Self::CopiedToMisalignedPlace,
     ];
+    /// How many of those leave plain data behind.
+    pub(super) const PLAIN_KINDS: u8 = 4;
+
+    /// Its number in a packed note.
+    #[inline]
+    fn code(self) -> u8 {
+        Self::ALL.iter().take_while(|&&other| other != self).count() as u8 + 1
+    }
 
     /// Whether the bytes are still a pointer's, so that a copy of them inherits the note. The others are plain data.
+    #[inline]
     pub(super) fn stays_with_bytes(self) -> bool {
-        matches!(self, Self::Strayed | Self::Cleared | Self::CopiedAsBytes | Self::CopiedToMisalignedPlace)
+        self.code() > Self::PLAIN_KINDS
     }
 }
 
@@ -61,7 +71,7 @@ impl Note {
         let (kind, bytes, number) = match note {
             None => return 0,
             Some(Self::Piece { offset }) => (Self::PIECE, 0, offset.into()),
-            Some(Self::Lost { how, site, bytes }) => (how as u8 + 1, bytes, site),
+            Some(Self::Lost { how, site, bytes }) => (how.code(), bytes, site),
         };
         u64::from(kind) | u64::from(bytes) << u16::BITS | u64::from(number) << u32::BITS
     }

@@ -3,7 +3,6 @@
 use capsweep_cap::Capability;
 use capsweep_mmu::{Access as Direction, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PAGE_SIZE};
 
-use super::shadow::Mark;
 use super::{Barrier, HowLost, Note, Position, Shadow};
 use crate::cpu::Cpu;
 use crate::file::Slot;
@@ -14,9 +13,8 @@ use crate::{CapabilityFault, Cause, Purpose, Trap};
 
 /// A load, a store or an atomic operation, as far as notes go.
 #[derive(Clone, Copy)]
-pub(crate) struct Transfer {
+struct Transfer {
     base: Reg,
-    offset: u64,
     size: u64,
     /// The general register that it loads into.
     destination: Option<Reg>,
@@ -25,7 +23,7 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
-    pub(crate) fn of(instruction: Instruction) -> Option<Self> {
+    fn of(instruction: Instruction) -> Option<Self> {
         let Instruction { rd, rs1, rs2, .. } = instruction;
         let Action::Memory(access, _) = instruction.opcode.action() else { return None };
         let (size, destination, source) = match access {
@@ -40,7 +38,7 @@ impl Transfer {
             Access::SwapCap => (Capability::BYTES, Some(rd), Some(rs2)),
             Access::LoadTags => return None,
         };
-        Some(Self { base: rs1, offset: instruction.immediate(), size, destination, source })
+        Some(Self { base: rs1, size, destination, source })
     }
 
     #[inline]
@@ -60,8 +58,8 @@ struct Part {
 }
 
 /// The bytes that an access touches in its first granule, and above them those in the next.
-#[inline]
-fn byte_mask(address: u64, size: u64) -> u32 {
+#[inline(always)]
+pub(super) fn byte_mask(address: u64, size: u64) -> u32 {
     ((1 << size) - 1) << (address % GRANULE_SIZE)
 }
 
@@ -105,39 +103,9 @@ impl Cpu {
     }
 
     /// Whether a store of a capability stores what an integer instruction made, other than to save a register.
-    #[inline]
-    fn stores_integer(&self, transfer: &Transfer, source: Reg) -> bool {
-        self.file.is_integer(Slot::source(source)) && self.int(source) >= PAGE_SIZE && transfer.base != Reg::SP
-    }
-
-    /// Whether a fast handler may carry `transfer` out, because it surely meets no barrier and changes no note.
-    #[inline]
-    pub(crate) fn leaves_no_trace(&self, transfer: &Transfer) -> bool {
-        let Some(shadow) = self.shadow() else { return true };
-        let address = self.int(transfer.base).wrapping_add(transfer.offset);
-        let granule = Addr(address).align_down(GRANULE_SIZE).0;
-        let bytes = byte_mask(address, transfer.size);
-        if transfer.source.is_some_and(|source| self.note(source).is_some()) {
-            return false;
-        }
-        if transfer.moves_capability() {
-            let stores_integer = transfer.source.is_some_and(|source| self.stores_integer(transfer, source));
-            return !stores_integer && shadow.get(address) == Mark::NONE;
-        }
-        let is_plain = |granule: u64, bytes: u16| {
-            let mark = shadow.get(granule);
-            let keeps_mark = mark == Mark::NONE || {
-                let part = Part { granule, bytes, was_tagged: false, note: mark.note() };
-                let keeps_note = match transfer.source {
-                    Some(_) => part.overwritten() == part.note,
-                    None => part.loaded(address).is_none(),
-                };
-                keeps_note && mark.barrier(granule + u64::from(bytes.ilog2())).is_none()
-            };
-            keeps_mark && self.mmu.try_load_cap::<false>(Addr(granule)).is_some_and(|held| !held.is_tagged())
-        };
-        let spill = (bytes >> u16::BITS) as u16;
-        is_plain(granule, bytes as u16) && (spill == 0 || is_plain(granule.wrapping_add(GRANULE_SIZE), spill))
+    #[inline(always)]
+    pub(crate) fn stores_integer(&self, base: Slot, source: Slot) -> bool {
+        self.file.is_integer(source) && self.file.int(source) >= PAGE_SIZE && base != Slot::source(Reg::SP)
     }
 
     /// Runs an instruction on the reference interpreter, and follows what it does.
@@ -165,9 +133,15 @@ impl Cpu {
     fn follow_derivation(&mut self, instruction: Instruction, length: u64, what: Derivation) -> Result<Flow, Trap> {
         let source = self.cap(instruction.rs1);
         let inherited = self.note(instruction.rs1);
+        let was_integer = self.file.is_integer(Slot::source(instruction.rs1));
         let flow = self.execute_unfollowed(instruction, length)?;
-        if self.cap(instruction.rd).is_tagged() {
+        let result = self.cap(instruction.rd);
+        if result.is_tagged() {
             return Ok(flow);
+        }
+        // An integer that is only moved stays one, as it does in the fast handlers.
+        if was_integer && result.metadata() == 0 {
+            self.set_int(instruction.rd, result.address());
         }
         let moves = matches!(what, Derivation::Offset | Derivation::SetAddress | Derivation::SetOffset);
         let how = match source.is_tagged() {
@@ -205,7 +179,8 @@ impl Cpu {
         let bytes = byte_mask(address, transfer.size);
         let parts = [(first, bytes as u16), (first.wrapping_add(GRANULE_SIZE), (bytes >> u16::BITS) as u16)]
             .map(|(granule, bytes)| (bytes != 0).then(|| self.part(granule, bytes)));
-        let stored = transfer.source.map(|source| (self.note(source), self.stores_integer(transfer, source)));
+        let stores_integer = |source| self.stores_integer(Slot::source(transfer.base), Slot::source(source));
+        let stored = transfer.source.map(|source| (self.note(source), stores_integer(source)));
         let flow = self.execute_unfollowed(instruction, length)?;
         for part in parts.into_iter().flatten() {
             if let Some((note, is_integer)) = stored {

@@ -7,14 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use capsweep_mmu::{ADDRESS_LIMIT, GRANULE_SIZE, PAGE_SIZE};
 
-use super::Note;
+use super::{HowLost, Note};
 
 const GRANULES_PER_PAGE: usize = (PAGE_SIZE / GRANULE_SIZE) as usize;
 const PAGES_PER_DIRECTORY: usize = 1 << 13;
 const DIRECTORY_SPAN: u64 = PAGES_PER_DIRECTORY as u64 * PAGE_SIZE;
+const DIRECTORIES: usize = ADDRESS_LIMIT.0.div_ceil(DIRECTORY_SPAN) as usize;
 
 type Page = [AtomicU64; GRANULES_PER_PAGE];
-type Directory = Box<[OnceLock<Box<Page>>]>;
+type Directory = Box<[OnceLock<Box<Page>>; PAGES_PER_DIRECTORY]>;
 
 /// Why bytes that a capability covers may not be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,19 @@ impl Mark {
         Note::unpack(self.0)
     }
 
+    /// Whether it has no barrier, and no note that loaded data would inherit.
+    #[inline(always)]
+    pub(super) fn is_hidden_from_loads(self) -> bool {
+        self.0 as u16 <= HowLost::PLAIN_KINDS.into()
+    }
+
+    /// Whether it has no barrier, and stays as it is when plain data is stored over `bytes`.
+    #[inline(always)]
+    pub(super) fn outlasts_store(self, bytes: u16) -> bool {
+        let pointers_bytes = (self.0 >> u16::BITS) as u16;
+        self == Self::NONE || self.0 & Self::BARRIER_BITS == 0 && pointers_bytes != 0 && pointers_bytes & bytes == 0
+    }
+
     fn with_note(self, note: Option<Note>) -> Self {
         Self(self.0 & Self::BARRIER_BITS | Note::pack(note))
     }
@@ -58,14 +72,15 @@ impl Mark {
 }
 
 /// The notes and barriers of one process, which all its harts share. Only pages that have had any take memory.
-pub struct Shadow(Box<[OnceLock<Directory>]>);
+pub struct Shadow(Box<[OnceLock<Directory>; DIRECTORIES]>);
 
-fn empty<T>(count: usize) -> Box<[OnceLock<T>]> {
-    std::iter::repeat_with(OnceLock::new).take(count).collect()
+fn empty<T, const N: usize>() -> Box<[OnceLock<T>; N]> {
+    let entries: Box<[_]> = std::iter::repeat_with(OnceLock::new).take(N).collect();
+    entries.try_into().unwrap_or_else(|_| unreachable!("the length is right"))
 }
 
 /// The indices of an address's directory, page and granule.
-#[inline]
+#[inline(always)]
 fn indices(address: u64) -> [usize; 3] {
     [address / DIRECTORY_SPAN, address % DIRECTORY_SPAN / PAGE_SIZE, address % PAGE_SIZE / GRANULE_SIZE]
         .map(|index| index as usize)
@@ -78,14 +93,14 @@ fn granules(range: Range<u64>) -> impl Iterator<Item = u64> {
 
 impl Default for Shadow {
     fn default() -> Self {
-        Self(empty(ADDRESS_LIMIT.0.div_ceil(DIRECTORY_SPAN) as usize))
+        Self(empty())
     }
 }
 
 impl Clone for Shadow {
     fn clone(&self) -> Self {
         let copy = Self::default();
-        let directories = (0..).step_by(DIRECTORY_SPAN as usize).zip(&self.0);
+        let directories = (0..).step_by(DIRECTORY_SPAN as usize).zip(self.0.iter());
         for (start, _) in directories.filter(|(_, directory)| directory.get().is_some()) {
             self.visit(start..start + DIRECTORY_SPAN, |address, mark| copy.set(address, mark));
         }
@@ -94,13 +109,13 @@ impl Clone for Shadow {
 }
 
 impl Shadow {
-    #[inline]
+    #[inline(always)]
     fn page(&self, address: u64) -> Option<&Page> {
         let [directory, page, _] = indices(address);
         self.0.get(directory)?.get()?.get(page)?.get().map(|page| &**page)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, address: u64) -> Mark {
         let [.., granule] = indices(address);
         self.page(address).map_or(Mark::NONE, |page| Mark(page[granule].load(Relaxed)))
@@ -109,7 +124,7 @@ impl Shadow {
     fn set(&self, address: u64, mark: Mark) {
         let [directory, page, granule] = indices(address);
         let Some(directory) = self.0.get(directory) else { return };
-        let page = &directory.get_or_init(|| empty(PAGES_PER_DIRECTORY))[page];
+        let page = &directory.get_or_init(empty)[page];
         page.get_or_init(|| Box::new([const { AtomicU64::new(0) }; _]))[granule].store(mark.0, Relaxed);
     }
 

@@ -22,16 +22,18 @@ impl Cpu {
         Ok(Flow::Jumped)
     }
 
-    /// The return address of the instruction at the pc: a sentry, or an integer.
-    fn link(&self, length: u64, mode: Mode) -> Capability {
-        let next = self.pc().wrapping_add(length);
-        if mode == Mode::Capability { self.pcc_at(next).into_sentry() } else { Capability::from_int(next) }
+    /// The return address of the instruction at the pc, in capability mode.
+    fn link(&self, length: u64) -> Capability {
+        self.pcc_at(self.pc().wrapping_add(length)).into_sentry()
     }
 
     pub(super) fn jump_within_pcc(&mut self, target: u64, rd: Reg, length: u64, mode: Mode) -> Result<Flow, Trap> {
-        let link = self.link(length, mode);
+        let link = self.link(length);
         let flow = self.branch(target)?;
-        self.set_cap(rd, link);
+        match mode {
+            Mode::Capability => self.set_cap(rd, link),
+            Mode::Integer => self.set_int(rd, link.address()),
+        }
         Ok(flow)
     }
 
@@ -43,7 +45,7 @@ impl Cpu {
         let code = target.capability;
         if !by_target!(self.target(), CHECKS_JUMPS) {
             let is_at_entry = instruction.imm == 0 && code.address() == target.address;
-            self.set_cap(instruction.rd, self.link(length, Mode::Capability));
+            self.set_cap(instruction.rd, self.link(length));
             self.pcc = if is_at_entry { code.unsealed() } else { code.with_address(target.address) };
             return Ok(Flow::Jumped);
         }
@@ -51,7 +53,7 @@ impl Cpu {
         target.require(!code.is_sealed() || code.is_sentry() && instruction.imm == 0, Cause::Seal)?;
         target.require(code.permits(Perms::EXECUTE), Cause::Execute)?;
         target.require(code.covers(target.address, SHORTEST), Cause::Length)?;
-        self.set_cap(instruction.rd, self.link(length, Mode::Capability));
+        self.set_cap(instruction.rd, self.link(length));
         Ok(self.enter(target))
     }
 

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use capsweep_cap::{Capability, Format, Perms, Target};
 use capsweep_emu::isa::{Instruction, Opcode, Operand, Reg};
-use capsweep_emu::{Exit, Hart, Registers};
-use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Observer, Port};
+use capsweep_emu::{Exit, Hart, Position, Registers, Shadow, Sites};
+use capsweep_mmu::{Addr, Attempt, Event, Guard, Hooks, Mmu, Observer, Port};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -97,7 +97,7 @@ fn idiom(rng: &mut SmallRng) -> Vec<Instruction> {
     use Opcode::*;
     let [base, other] = [(); 2].map(|()| Reg::new(rng.random_range(1..8)));
     let offset = rng.random_range(0..6) * 16;
-    match rng.random_range(0..6) {
+    match rng.random_range(0..10) {
         0 => vec![Instruction::i(CIncOffsetImm, other, base, offset), Instruction::i(CSetBoundsImm, other, other, 16)],
         1 => vec![
             Instruction::i(Slli, other, Reg::ZERO, 2),
@@ -105,6 +105,32 @@ fn idiom(rng: &mut SmallRng) -> Vec<Instruction> {
             Instruction { rs2: other, ..Instruction::i(CIncOffset, base, base, 0) },
             Instruction::i(Jalr, Reg::ZERO, base, 12 + offset),
         ],
+        2..5 => {
+            // A load from an array, now and then with an operand that spoils the pattern.
+            let mut register = |usual| if rng.random_ratio(1, 8) { Reg::new(rng.random_range(0..8)) } else { usual };
+            let [scaled, shifted, index, through, loaded] = [other; 5].map(&mut register);
+            let left = rng.random_range(0..4);
+            let shifts = [Instruction::i(Slli, scaled, other, left), Instruction::i(Srli, other, shifted, left / 2)];
+            let mut indexing = vec![Instruction::i(Addi, other, Reg::ZERO, rng.random_range(-1..12) * 4)];
+            indexing.extend(&shifts[..rng.random_range(0..3)]);
+            indexing.push(Instruction { rs2: index, ..Instruction::i(CIncOffset, other, base, 0) });
+            let destination = pick(rng, &[loaded, base, Reg::T0]);
+            indexing.push(Instruction::i(
+                pick(rng, &[Lbu, Lhu, Lw, Ld]),
+                destination,
+                through,
+                pick(rng, &[0, 0, 0, 8]),
+            ));
+            indexing
+        }
+        5 => {
+            let (load, change) = pick(rng, &[(Lbu, Andi), (Lhu, Andi), (Lw, Addiw)]);
+            let last = match change {
+                Andi => Instruction::i(pick(rng, &[Beq, Bne]), Reg::ZERO, other, 8),
+                _ => Instruction { rs2: other, ..Instruction::i(Sw, Reg::ZERO, base, offset) },
+            };
+            vec![Instruction::i(load, other, base, offset), Instruction::i(change, other, other, 5), last]
+        }
         _ => {
             let (opcode, step) = (pick(rng, &[Sc, Lc]), pick(rng, &[16, -16]));
             let mut run = Vec::new();
@@ -227,12 +253,22 @@ impl Guard for Picky {
     }
 }
 
+struct ByAddress;
+
+impl Sites for ByAddress {
+    fn number(&self, position: Position, _: &mut dyn FnMut(u64) -> Option<u64>) -> u32 {
+        position.pc as u32
+    }
+}
+
 /// Returns how many instructions ran.
 fn compare(seed: u64, target: Target) -> u64 {
     let rng = &mut SmallRng::seed_from_u64(seed);
     let format = pick(rng, &[Format::IsaV9, Format::IsaV9, Format::Coloured, Format::Versioned]);
     let format = if format.fits(target) { format } else { Format::default() };
-    let [observed, guarded, shared, bare_metal, confined] = [(); 5].map(|()| rng.random_ratio(1, 4));
+    let [observed, guarded, shared, bare_metal, confined, follows] = [(); 6].map(|()| rng.random_ratio(1, 4));
+    let shadow = Shadow::default();
+    shadow.begin(DATA + 0x40..DATA + 0x80, 0x35);
     let code = program(rng, target);
     let granules: Vec<_> =
         [0, 0xf80, 0x2f00].into_iter().flat_map(|at| (0..16).map(move |i| Addr(DATA + at + 16 * i))).collect();
@@ -251,6 +287,9 @@ fn compare(seed: u64, target: Target) -> u64 {
             space.memory().share();
         }
         let mut hart = rig::hart_in(&space, format);
+        if follows {
+            hart.follow_pointers(shadow.clone().into(), Arc::new(ByAddress));
+        }
         hart.confine_local_stores(confined.then_some(DATA..DATA + 0x60));
         if bare_metal {
             hart.enter_machine_mode(DATA + 0x50);
@@ -275,6 +314,10 @@ fn compare(seed: u64, target: Target) -> u64 {
                 heap.toggle(page, if is_own { hart.mmu_mut().port() } else { &mut another_harts });
             }
         }
+        if shared && rng.random_ratio(1, 20) {
+            let page = Addr(DATA + rng.random_range(0..DATA_SIZE)).page();
+            harts.iter().for_each(|hart| Mmu::new(hart.mmu().space().clone()).take_page(page));
+        }
         if rng.random_ratio(1, 1000) {
             harts.iter().for_each(|hart| hart.mmu().space().end_vouching());
         }
@@ -282,6 +325,8 @@ fn compare(seed: u64, target: Target) -> u64 {
         let [expected, actual] = [0, 1].map(|i| rig::run(&mut harts[i], INTERPRETERS[i], budget));
         assert_eq!(actual, expected, "{target}, seed {seed}, from {pc:#x}");
         assert_eq!(harts[1].registers(), harts[0].registers(), "{target}, seed {seed}, from {pc:#x}");
+        let losses = |hart: &Hart| Reg::all().map(|register| hart.tag_loss(register)).collect::<Vec<_>>();
+        assert_eq!(losses(&harts[1]), losses(&harts[0]), "{target}, seed {seed}, from {pc:#x}");
         if matches!(actual.exit, Exit::Trap(_) | Exit::Breakpoint) {
             harts.iter_mut().for_each(|hart| hart.set_pc(hart.pc().wrapping_add(4)));
         }

@@ -60,6 +60,9 @@ pub fn run(hart: &mut Hart, interpreter: Interpreter, budget: u64) -> Outcome {
             Exit::Trap(Trap::Memory(fault)) if fault.kind == FaultKind::FirstCapability => {
                 hart.mmu().space().admit_tags(fault.addr.page());
             }
+            Exit::Trap(Trap::Memory(fault)) if fault.kind == FaultKind::Held => {
+                hart.mmu_mut().take_page(fault.addr.page());
+            }
             exit => return Outcome { retired, exit },
         }
     }

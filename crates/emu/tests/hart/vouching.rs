@@ -67,14 +67,15 @@ impl Guard for PageBlocks {
 }
 
 const OBJECT: Addr = Addr(DATA + PAGE_SIZE);
-const FLAG: Addr = Addr(DATA + 16);
+/// The reader only loads data from this page, so writing to it need not wait for its section to end.
+const FLAG: Addr = Addr(DATA + 2 * PAGE_SIZE);
 
 /// A hart that reads the flag and then the object, until the flag is set. A filter sees the object's pointer only as
 /// it is loaded, so `reloads` has each round do that.
 fn reader(hooks: Hooks, can_vouch: bool, reloads: bool) -> (Hart, Arc<PageBlocks>) {
     let fetch = if reloads { Instruction::i(Opcode::Lc, Reg::A1, Reg::A0, 0) } else { Instruction::new(Opcode::Addi) };
     let code = [
-        Instruction::i(Opcode::Lw, Reg::T0, Reg::A0, 16),
+        Instruction::i(Opcode::Lw, Reg::T0, Reg::A2, 0),
         fetch,
         Instruction::i(Opcode::Lw, Reg::T1, Reg::A1, 0),
         Instruction { rs1: Reg::T0, imm: -12, ..Instruction::new(Opcode::Beq) },
@@ -84,10 +85,12 @@ fn reader(hooks: Hooks, can_vouch: bool, reloads: bool) -> (Hart, Arc<PageBlocks
     let object = bounded(OBJECT.0, 64, Perms::USER);
     space.write_cap(Addr(DATA), object).unwrap();
     space.write(OBJECT, &[1]).unwrap();
+    space.write(FLAG, &[0]).unwrap();
     let guard = PageBlocks::guard(&space, hooks, can_vouch);
     let mut hart = rig::hart_in(&space, Format::IsaV9);
     hart.set_reg(Reg::A0, bounded(DATA, 64, Perms::USER));
     hart.set_reg(Reg::A1, object);
+    hart.set_reg(Reg::A2, bounded(FLAG.0, 4, Perms::USER));
     (hart, guard)
 }
 

@@ -1,6 +1,6 @@
 //! Atomic memory operations, and load-reserved with store-conditional.
 //!
-//! Every store holds its granule's lock once there are several harts, so a read and a write under that lock are
+//! Every store holds its granule's lock on a page that several harts use, so a read and a write under that lock are
 //! atomic. A store-conditional succeeds if memory still holds what was loaded, tag included. A file's bytes can be
 //! reached through other frames and by other programs, so there the host's own atomic operations are used.
 

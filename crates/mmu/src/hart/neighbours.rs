@@ -1,4 +1,4 @@
-//! Several granules for one look at the TLB. Only for a hart that is not watched, in memory that is not shared.
+//! Several granules for one look at the TLB. Only for a hart that is not watched, on a page that it has to itself.
 #![allow(unsafe_code)]
 
 use capsweep_cap::Capability;
@@ -31,7 +31,7 @@ impl Mmu {
 
     #[inline(always)]
     fn neighbours<const N: usize, const S: bool>(&self, key: Key, start: Addr) -> Option<Neighbours<'_, N, S>> {
-        let host = self.tlb.hit(key, start, GRANULE_SIZE)?;
+        let host = self.tlb.hit::<false>(key, start, GRANULE_SIZE)?;
         (start.0 % PAGE_SIZE / GRANULE_SIZE + N as u64 <= PAGE_SIZE / GRANULE_SIZE)
             .then_some(Neighbours { ram: &self.ram, host })
     }

@@ -9,9 +9,19 @@ use crate::fault::check_alignment;
 use crate::{Access, Addr, Event, FaultKind, GRANULE_SIZE, LoadGate, MemoryFault, PhysAddr, Pte, Routine};
 
 impl Mmu {
-    /// The entry that allows `access`. The table is walked only if the TLB has none that does.
+    /// The entry that allows `access`.
     #[inline]
     pub(super) fn entry_for(&mut self, addr: Addr, access: Access) -> Result<Pte, MemoryFault> {
+        let pte = self.look_up(addr, access)?;
+        if access == Access::Write {
+            self.secure(addr, pte, access)?;
+        }
+        Ok(pte)
+    }
+
+    /// The table is walked only if the TLB has no entry that allows `access`.
+    #[inline]
+    fn look_up(&mut self, addr: Addr, access: Access) -> Result<Pte, MemoryFault> {
         if let Some(pte) = self.tlb.get(addr.page()).filter(|pte| pte.allows(access)) {
             return Ok(pte);
         }
@@ -22,7 +32,7 @@ impl Mmu {
         }
         self.stop_vouching_if_table(pte);
         if !self.space.note_use(addr.page(), pte) {
-            self.tlb.insert(addr.page(), pte);
+            self.tlb.insert(addr.page(), pte, self.tenure(addr.page(), pte));
         }
         Ok(pte)
     }
@@ -46,7 +56,7 @@ impl Mmu {
             return Err(FaultKind::Page.at(addr, Access::Write));
         };
         self.space().memory().counts.entry_updates.fetch_add(1, Relaxed);
-        self.tlb.insert(addr.page(), old.dirtied());
+        self.tlb.insert(addr.page(), old.dirtied(), self.tenure(addr.page(), old));
         Ok(old.dirtied())
     }
 
@@ -130,6 +140,7 @@ impl Mmu {
     pub(super) fn read_granule(&mut self, addr: Addr, authority: Capability) -> Result<(Pte, Capability), MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Read)?;
         let pte = self.entry_for(addr, Access::Read)?;
+        self.secure(addr, pte, Access::Read)?;
         let place = pte.frame().at(addr.0);
         self.check_triggers(addr, GRANULE_SIZE, &[Access::Read])?;
         self.watch(addr, place, GRANULE_SIZE, Access::Read, || authority)?;

@@ -7,8 +7,9 @@ use capsweep_cap::Capability;
 
 use super::AddressSpace;
 use crate::fault::check_alignment;
+use crate::title::Holder;
 use crate::{
-    Access, Addr, FaultKind, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame, Port, has_dirty_bit,
+    Access, Addr, FaultKind, Frame, GRANULE_SIZE, MemoryFault, PageEntry, PhysAddr, PinnedFrame, Port, has_dirty_bit,
 };
 
 impl AddressSpace {
@@ -27,7 +28,7 @@ impl AddressSpace {
     }
 
     /// Runs `operation` on the place of `addr` in a frame.
-    fn reach<T>(
+    pub(crate) fn reach<T>(
         &self,
         pinned: &PinnedFrame<'_>,
         addr: Addr,
@@ -36,6 +37,17 @@ impl AddressSpace {
     ) -> Result<T, MemoryFault> {
         let frame = pinned.frame();
         self.memory.access(frame, || operation(frame.at(addr.0))).map_err(|kind| kind.at(addr, access))
+    }
+
+    /// The same for a write, which no hart may meet without the locks.
+    pub(crate) fn reach_to_write(
+        &self,
+        pinned: &PinnedFrame<'_>,
+        addr: Addr,
+        write: impl FnOnce(PhysAddr),
+    ) -> Result<(), MemoryFault> {
+        let write = || self.reach(pinned, addr, Access::Write, write);
+        if self.memory.is_shared() { self.titles.transfer(addr.page(), Holder::Nobody, write) } else { write() }
     }
 
     pub(crate) fn writable(&self, addr: Addr) -> Result<(PageEntry<'_>, PinnedFrame<'_>), MemoryFault> {
@@ -65,7 +77,7 @@ impl AddressSpace {
         self.note_written(addr, bytes.len() as u64);
         for (at, part) in addr.pieces(bytes.len()) {
             let (entry, pinned) = self.writable(at)?;
-            self.reach(&pinned, at, Access::Write, |place| self.memory.write(place, &bytes[part]))?;
+            self.reach_to_write(&pinned, at, |place| self.memory.write(place, &bytes[part]))?;
             if entry.get().allows(Access::Execute) {
                 self.invalidate_code();
             }
@@ -73,7 +85,8 @@ impl AddressSpace {
         Ok(())
     }
 
-    /// Reads a capability as it lies in memory. During an epoch it may be one that no hart could load.
+    /// Reads a capability as it lies in memory. During an epoch it may be one that no hart could load. It may be torn if
+    /// a hart is storing to it.
     pub fn read_cap(&self, addr: Addr) -> Result<Capability, MemoryFault> {
         check_alignment(addr, GRANULE_SIZE, Access::Read)?;
         let Some(pinned) = self.readable(addr)? else { return Ok(Capability::NULL) };
@@ -82,22 +95,36 @@ impl AddressSpace {
 
     /// The first granule in `range` that has a tag or a byte that is not zero. Pages without a frame are skipped.
     pub fn first_used(&self, range: Range<Addr>) -> Option<Addr> {
+        // A small block is looked at in every `malloc` of some strategies, so it is spared the walk and the pin.
+        if range.end <= range.start.page().range().end {
+            let entry = self.entry(range.start.page())?;
+            let before = entry.get();
+            if before.is_present() && !self.memory.ram.is_file(before.frame()) {
+                let used = self.first_used_in(before.frame(), range.clone());
+                if entry.get() == before {
+                    return used;
+                }
+            }
+        }
         self.pages(range.clone()).find_map(|entry| {
             let pinned = entry.pin()?;
             let page = entry.page().range();
-            let start = range.start.max(page.start).align_down(GRANULE_SIZE);
-            let end = range.end.min(page.end);
-            let is_used = |at: &Addr| {
-                let granule = self.memory.ram.cell(pinned.frame().at(at.0)).granule();
-                let capability = granule.read();
-                let bytes = u128::from(capability.metadata()) << u64::BITS | u128::from(capability.address());
-                // The range may end inside the granule.
-                let outside = 8 * GRANULE_SIZE.saturating_sub(end - *at);
-                capability.is_tagged() || bytes << outside != 0
-            };
-            let search = || (start.0..end.0).step_by(GRANULE_SIZE as usize).map(Addr).find(is_used);
+            let search = || self.first_used_in(pinned.frame(), range.start.max(page.start)..range.end.min(page.end));
             self.memory.access(pinned.frame(), search).ok()?
         })
+    }
+
+    /// `range` lies in the page that has `frame`.
+    #[inline]
+    fn first_used_in(&self, frame: Frame, range: Range<Addr>) -> Option<Addr> {
+        let is_used = |at: &Addr| {
+            let capability = self.memory.ram.cell(frame.at(at.0)).granule().read();
+            let bytes = u128::from(capability.metadata()) << u64::BITS | u128::from(capability.address());
+            // The range may end inside the granule.
+            let outside = 8 * GRANULE_SIZE.saturating_sub(range.end - *at);
+            capability.is_tagged() || bytes << outside != 0
+        };
+        (range.start.align_down(GRANULE_SIZE).0..range.end.0).step_by(GRANULE_SIZE as usize).map(Addr).find(is_used)
     }
 
     /// Writes a capability.
@@ -113,7 +140,7 @@ impl AddressSpace {
         if capability.is_tagged() && dirty().is_none() {
             return Err(FaultKind::CapabilityStore.at(addr, Access::Write));
         }
-        self.reach(&pinned, addr, Access::Write, |place| self.memory.write_cap(place, capability))?;
+        self.reach_to_write(&pinned, addr, |place| self.memory.write_cap(place, capability))?;
         self.note_written(addr, GRANULE_SIZE);
         if capability.is_tagged() {
             // No shootdown waits for this writer, so a revoker may have cleared the bit in between.

@@ -4,7 +4,6 @@ use capsweep_alloc_shim::{Allocation, BadFree, Refusal, Request};
 use capsweep_cap::Capability;
 use capsweep_emu::Hart;
 use capsweep_io::Errno;
-use capsweep_mmu::Addr;
 use capsweep_revoke::{Block, SpanKind, is_revocable};
 
 use crate::runtime::process::Process;
@@ -133,12 +132,6 @@ impl Thread {
 #[inline]
 pub fn reload_through_filter(process: &Process, hart: &mut Hart, freed: Block) {
     let Some(filter) = process.revoker().load_filter() else { return };
-    let mut into_block = Vec::new();
-    hart.visit_capabilities(|held| {
-        if is_revocable(*held) && freed.range().contains(&Addr(held.base())) {
-            into_block.push(*held);
-        }
-    });
-    into_block.retain(|&held| !filter.keeps_tag(held, hart.mmu_mut().port()));
-    hart.visit_capabilities(|held| *held = held.tagged_if(!into_block.contains(held)));
+    let bases = freed.start.0..freed.end().0;
+    hart.filter_registers(bases, |held, memory| !is_revocable(held) || filter.keeps_tag(held, memory));
 }

@@ -117,7 +117,7 @@ impl Thread {
         }
     }
 
-    /// Makes stores lock if another task is about to write guest memory in parallel with this one.
+    /// Shares the memory, if another task is about to write to it in parallel with this one.
     pub fn share_memory(&self) {
         if self.engine().is_parallel() {
             self.process.space().memory().share();
@@ -376,6 +376,10 @@ impl Thread {
     }
 
     pub(crate) fn mend_page(&mut self, fault: MemoryFault) -> Result<(), MemoryFault> {
+        if fault.kind == FaultKind::Held {
+            self.hart_mut().mmu_mut().take_page(fault.addr.page());
+            return Ok(());
+        }
         if !matches!(fault.kind, FaultKind::Page | FaultKind::FirstCapability) {
             return Err(fault);
         }
