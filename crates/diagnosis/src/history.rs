@@ -21,6 +21,8 @@ pub(crate) struct History {
     full: VecDeque<Arc<[Event]>>,
     filling: Vec<Event>,
     sites: FxHashMap<Arc<[u64]>, u32>,
+    /// The numbers of the sites of one address again, which is all that an ordinary run records.
+    shallow_sites: FxHashMap<u64, u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +87,8 @@ impl History {
 
     #[inline]
     fn record(&mut self, object: Object, site: &[u64], epochs: u32) {
-        let site = self.sites.get(site).copied().unwrap_or_else(|| self.add_site(site));
+        let known = if let [address] = site { self.shallow_sites.get(address) } else { self.sites.get(site) };
+        let site = known.copied().unwrap_or_else(|| self.add_site(site));
         self.filling.push(Event { object, site, epochs });
         if self.filling.len() == CHUNK_EVENTS {
             if self.full.len() == MOST_CHUNKS {
@@ -103,6 +106,9 @@ impl History {
             return NO_SITE;
         }
         self.sites.insert(site.into(), number as u32);
+        if let &[address] = site {
+            self.shallow_sites.insert(address, number as u32);
+        }
         number as u32
     }
 

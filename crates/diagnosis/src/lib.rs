@@ -42,8 +42,9 @@ impl Detective {
             1 => record(&[hart.int(Reg::RA).wrapping_sub(1)]),
             depth => {
                 let images = process.link_map();
-                let frames = walk(&images, hart, hart.pc().wrapping_sub(1));
-                record(&frames.skip(1).take(depth).collect::<Vec<_>>());
+                let mut frames = Vec::with_capacity(depth);
+                frames.extend(walk(&images, hart, hart.pc().wrapping_sub(1)).skip(1).take(depth));
+                record(&frames);
             }
         }
     }

@@ -2,6 +2,9 @@
 //!
 //! The tables are flattened once, because a backtrace may be taken at every allocation.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use gimli::{BaseAddresses, CfaRule, CieOrFde, EndianSlice, LittleEndian, RegisterRule, RiscV, UnwindSection};
 
 use crate::Image;
@@ -19,7 +22,13 @@ pub struct FrameState {
     pub link: Option<u64>,
 }
 
-pub(crate) struct UnwindTable(Vec<Row>);
+const HINTS: usize = 1024;
+
+pub(crate) struct UnwindTable {
+    rows: Vec<Row>,
+    /// For some bits of an address, how many rows started at or before the last such address that was looked up.
+    hints: Box<[AtomicUsize]>,
+}
 
 struct Row {
     start: u64,
@@ -54,7 +63,20 @@ impl UnwindTable {
             add_rows(&mut rows, &section, &BaseAddresses::default());
         }
         rows.sort_by_key(|row| row.start);
-        Self(rows)
+        Self { rows, hints: std::iter::repeat_with(AtomicUsize::default).take(HINTS).collect() }
+    }
+
+    fn row_at(&self, pc: u64) -> Option<&Row> {
+        const INSTRUCTION_BYTES: usize = 4;
+        let has_started = |row: &Row| row.start <= pc;
+        let hint = &self.hints[pc as usize / INSTRUCTION_BYTES % HINTS];
+        let mut count = hint.load(Relaxed);
+        let (before, after) = self.rows.split_at(count);
+        if !before.last().is_none_or(has_started) || after.first().is_some_and(has_started) {
+            count = self.rows.partition_point(has_started);
+            hint.store(count, Relaxed);
+        }
+        self.rows[..count].last().filter(|row| pc < row.end)
     }
 
     pub(crate) fn caller(
@@ -63,10 +85,8 @@ impl UnwindTable {
         bias: u64,
         mut read: impl FnMut(u64) -> Option<u64>,
     ) -> Option<FrameState> {
-        let pc = callee.pc.wrapping_sub(bias);
-        let row = self.0[..self.0.partition_point(|row| row.start <= pc)].last().filter(|row| pc < row.end);
         // Code without a table is taken for a leaf, as stubs are.
-        let Some(row) = row else {
+        let Some(row) = self.row_at(callee.pc.wrapping_sub(bias)) else {
             return Some(FrameState { pc: callee.link?.checked_sub(1)?, link: None, ..*callee });
         };
 

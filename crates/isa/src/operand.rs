@@ -193,17 +193,17 @@ impl Operand {
 
     pub(crate) fn decode(self, word: u32, into: &mut Instruction) {
         for &field in self.fields() {
-            let value = gather(word, field.pieces());
-            let register = Reg::new(value.cast_unsigned());
+            // Each arm names its field, so that a register's bits are known at compile time.
+            let register = |field: Field| Reg::new(gather(word, field.pieces()).cast_unsigned());
             match field {
-                Field::Rd => into.rd = register,
-                Field::Rs1 => into.rs1 = register,
-                Field::Rs2 => into.rs2 = register,
-                Field::Rs3 => into.rs3 = register,
-                Field::Modifier(_) => into.modifier = value as u8,
+                Field::Rd => into.rd = register(Field::Rd),
+                Field::Rs1 => into.rs1 = register(Field::Rs1),
+                Field::Rs2 => into.rs2 = register(Field::Rs2),
+                Field::Rs3 => into.rs3 = register(Field::Rs3),
+                Field::Modifier(pieces) => into.modifier = gather(word, pieces) as u8,
                 Field::Signed(pieces) => into.imm = gather_signed(word, pieces),
-                Field::Unsigned(_) => into.imm = value,
-                Field::Coded(_, meaning) => into.imm = meaning(value),
+                Field::Unsigned(pieces) => into.imm = gather(word, pieces),
+                Field::Coded(pieces, meaning) => into.imm = meaning(gather(word, pieces)),
             }
         }
     }
