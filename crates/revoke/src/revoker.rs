@@ -350,7 +350,13 @@ impl Revoker {
                 self.strategy.open(&mut pass).await;
             }
             Phase::Opened => self.strategy.sweep(&mut pass).await,
-            Phase::Swept => self.strategy.close(&mut pass).await,
+            Phase::Swept => {
+                self.strategy.close(&mut pass).await;
+                // A load that read its tag before the sweep must reach the filter before its block is released.
+                if self.load_filter.is_some() {
+                    pass.shoot_down().await;
+                }
+            }
         }
         pass.report();
         self.current.lock().record.concurrent += self.engine.now().saturating_sub(start);

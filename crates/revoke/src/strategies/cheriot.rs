@@ -85,9 +85,4 @@ impl Collector for Cheriot {
         }
         pass.sweep(plan).await;
     }
-
-    async fn close(&self, pass: &mut Pass) {
-        // A load that read its tag before the sweep must reach the filter before the bitmap is cleared.
-        pass.shoot_down().await;
-    }
 }
