@@ -4,10 +4,12 @@
 
 #define CAP sizeof(void *)
 #define WORD sizeof(long)
+#define HALF sizeof(int)
 #define ADDRESS(pointer) __builtin_cheri_address_get(pointer)
 
 /* The hardware performs misaligned integer accesses. */
 typedef long word;
+typedef int half;
 typedef void *capability;
 
 void *memcpy(void *destination, const void *source, size_t size) {
@@ -30,6 +32,7 @@ void *memcpy(void *destination, const void *source, size_t size) {
         ((word *)to)[3] = ((const word *)from)[3];
     }
     for (; size >= WORD; size -= WORD, to += WORD, from += WORD) *(word *)to = *(const word *)from;
+    if (size >= HALF) *(half *)to = *(const half *)from, size -= HALF, to += HALF, from += HALF;
     for (; size; size--) *to++ = *from++;
     return destination;
 }
@@ -42,6 +45,12 @@ void *memmove(void *destination, const void *source, size_t size) {
     if (size >= CAP && (ADDRESS(to) ^ ADDRESS(from)) % CAP == 0) {
         for (; ADDRESS(to) % CAP; size--) *--to = *--from;
         for (; size >= CAP; size -= CAP) *(capability *)(to -= CAP) = *(const capability *)(from -= CAP);
+    }
+    for (; size >= 4 * WORD; size -= 4 * WORD, to -= 4 * WORD, from -= 4 * WORD) {
+        ((word *)to)[-1] = ((const word *)from)[-1];
+        ((word *)to)[-2] = ((const word *)from)[-2];
+        ((word *)to)[-3] = ((const word *)from)[-3];
+        ((word *)to)[-4] = ((const word *)from)[-4];
     }
     for (; size >= WORD; size -= WORD) *(word *)(to -= WORD) = *(const word *)(from -= WORD);
     for (; size; size--) *--to = *--from;
