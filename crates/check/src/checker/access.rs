@@ -141,8 +141,7 @@ impl Witness for Checker {
             Denial::Scanned => "is revoked in a register or hoard",
             _ => "is revoked in memory",
         };
-        let pooled = self.pool_object(&self.books.lock().ledger, capability).copied();
-        let victim = if let Some(object) = pooled {
+        let victim = if let Some(object) = self.look_up_pooled(capability) {
             object.death.is_none().then(|| object.to_string())
         } else if let Some(key) = self.key(capability) {
             self.books.lock().ledger.find(key).filter(|object| object.death.is_none()).map(ToString::to_string)

@@ -6,6 +6,8 @@ use std::fmt;
 use capsweep_mmu::{Addr, HartId};
 use capsweep_revoke::{Block, Disposal, Epoch};
 
+use super::small::SmallObjects;
+
 /// Who hands out an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Source {
@@ -24,6 +26,10 @@ pub(super) struct Key {
 impl Key {
     fn is_like(self, other: Self) -> bool {
         self.source == other.source && self.label == other.label
+    }
+
+    fn is_plain(self) -> bool {
+        self.source == Source::Heap && self.label == 0
     }
 }
 
@@ -91,50 +97,67 @@ impl fmt::Display for When {
 /// The live objects, and the freed ones that a capability may still point to.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ledger {
-    objects: BTreeMap<Key, Object>,
+    small: SmallObjects,
+    /// Those that are large, have a label, or come from a pool.
+    others: BTreeMap<Key, Object>,
     allocations: u64,
 }
 
 impl Ledger {
     pub(super) fn len(&self) -> usize {
-        self.objects.len()
+        self.small.len() + self.others.len()
     }
 
     /// The object that holds `key`'s address under its label.
     pub(super) fn find(&self, key: Key) -> Option<&Object> {
-        let (_, object) = self.objects.range(..=key).next_back()?;
-        (object.key.is_like(key) && key.address < object.end()).then_some(object)
+        let small = key.is_plain().then(|| self.small.find(key.address)).flatten();
+        small.or_else(|| {
+            let (_, object) = self.others.range(..=key).next_back()?;
+            (object.key.is_like(key) && key.address < object.end()).then_some(object)
+        })
     }
 
     pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut Object> {
-        self.objects.get_mut(&key)
+        let small = key.is_plain().then(|| self.small.get_mut(key.address)).flatten();
+        small.or_else(|| self.others.get_mut(&key))
     }
 
     /// The objects from `source` with `label` that overlap `block`.
     pub(super) fn overlapping(&self, source: Source, label: u32, block: Block) -> impl Iterator<Item = &Object> {
+        let start = block.start.0;
         let end = Key { source, label, address: block.end().0 };
-        let below = self.objects.range(..end).rev().map(|(_, object)| object);
-        below.take_while(move |object| object.key.is_like(end) && object.end() > block.start.0)
+        let last_small = end.is_plain().then(|| self.small.last_in(start..end.address)).flatten();
+        let before = move |later: &&Object| self.small.last_in(start..later.key.address);
+        let below = self.others.range(..end).rev().map(|(_, object)| object);
+        let others = below.take_while(move |object| object.key.is_like(end) && object.end() > start);
+        std::iter::successors(last_small, before).chain(others)
     }
 
     /// The object must not overlap another with its source and label.
     pub(super) fn insert(&mut self, key: Key, size: u64) -> Object {
         self.allocations += 1;
         let object = Object { key, size, number: self.allocations, death: None };
-        self.objects.insert(key, object);
+        if key.is_plain() && SmallObjects::suits(key.address, size) {
+            self.small.insert(object);
+        } else {
+            self.others.insert(key, object);
+        }
         object
     }
 
     pub(super) fn remove(&mut self, key: Key) -> Option<Object> {
-        self.objects.remove(&key)
+        let small = key.is_plain().then(|| self.small.remove(key.address)).flatten();
+        small.or_else(|| self.others.remove(&key))
     }
 
     /// A child process numbers its harts afresh.
     pub(super) fn forget_harts(&mut self) {
-        self.objects.values_mut().filter_map(|object| object.death.as_mut()).for_each(|death| death.by = None);
+        let objects = self.small.iter_mut().chain(self.others.values_mut());
+        objects.filter_map(|object| object.death.as_mut()).for_each(|death| death.by = None);
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&Object) -> bool) {
-        self.objects.retain(|_, object| keep(object));
+        self.small.retain(&mut keep);
+        self.others.retain(|_, object| keep(object));
     }
 }

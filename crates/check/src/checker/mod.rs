@@ -10,11 +10,12 @@ mod live;
 mod painted;
 mod pools;
 mod scan;
+mod small;
 mod tables;
 mod whole;
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -161,9 +162,7 @@ impl Checker {
     /// The object that `capability` points to, if it has been freed.
     #[inline]
     fn freed_object(&self, capability: Capability) -> Option<(Object, Death)> {
-        if self.has_pools.load(Relaxed)
-            && let Some(&object) = self.pool_object(&self.books.lock().ledger, capability)
-        {
+        if let Some(object) = self.look_up_pooled(capability) {
             return Some((object, object.death?));
         }
         let key = self.key(capability)?;
@@ -191,10 +190,8 @@ impl Checker {
 
     /// Records a new object in the place of its predecessors. Its last `trailer` bytes are the heap policy's.
     fn admit(&self, process: &Process, ledger: &mut Ledger, key: Key, block: Block, trailer: u64) {
-        loop {
-            let Some(old) = self.predecessors(ledger, key, block).next().map(|object| object.key) else { break };
-            ledger.remove(old);
-        }
+        let replaced: Vec<_> = self.predecessors(ledger, key, block).map(|object| object.key).collect();
+        replaced.into_iter().for_each(|old| _ = ledger.remove(old));
         let object = ledger.insert(key, block.size);
         if key.source == Source::Heap {
             self.live.insert(key);

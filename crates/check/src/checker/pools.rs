@@ -19,6 +19,12 @@ impl Checker {
         ledger.find(self.key_in(Source::Pool, capability)).filter(|object| capability.top() <= object.end().into())
     }
 
+    /// The same, for a caller that does not hold the ledger's lock. It is taken only if there are pools.
+    #[inline]
+    pub(super) fn look_up_pooled(&self, capability: Capability) -> Option<Object> {
+        self.has_pools.load(Relaxed).then(|| self.pool_object(&self.books.lock().ledger, capability).copied())?
+    }
+
     /// A heap block is being freed. From now on the pointers into any pool inside it count as pointers to the block.
     pub(super) fn forget_pools_within(&self, ledger: &mut Ledger, arena: Block) {
         if self.has_pools.load(Relaxed) {

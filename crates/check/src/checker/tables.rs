@@ -3,10 +3,10 @@
 use capsweep_mmu::{AddressSpace, Generation, LoadGate, Pte};
 use capsweep_os::StoppedProcess;
 
-/// Describes a page that sweeps would skip although it holds a tag.
+/// Describes a page that sweeps would skip although it holds a tag. No hart or sweeper may be at work.
 pub(super) fn find_tagged_clean_page(space: &AddressSpace) -> Option<String> {
     space.pages(AddressSpace::ALL).filter(|entry| !entry.get().may_hold_tags()).find_map(|entry| {
-        let granule = entry.pin()?.tags().next()?;
+        let granule = space.memory().tags(entry.get().frame()).next()?;
         Some(format!("the page at {} counts as clean, but its granule {granule} is tagged", entry.page().start()))
     })
 }

@@ -5,6 +5,7 @@ pub(crate) mod directed;
 mod reach;
 mod replay;
 mod shrink;
+mod spares;
 mod survey;
 mod timeline;
 mod trial;
@@ -24,6 +25,7 @@ use rayon::prelude::*;
 use self::corpus::Corpus;
 pub use self::reach::Reach;
 pub use self::replay::Replay;
+use self::spares::Spares;
 use self::survey::Survey;
 use self::timeline::Timeline;
 use self::trial::Outcome;
@@ -42,6 +44,7 @@ pub struct Fuzzer {
     cases: u64,
     seed: u64,
     shrinks: bool,
+    spares: Spares,
 }
 
 /// What a run of the fuzzer found. It does not depend on the number of host threads.
@@ -149,6 +152,7 @@ impl Fuzzer {
             cases: DEFAULT_CASES,
             seed: 0,
             shrinks: true,
+            spares: Spares::default(),
         }
     }
 

@@ -47,7 +47,8 @@ impl Fuzzer {
         rig: Option<Rig>,
         watcher: impl FnOnce(Marks) -> Option<Arc<dyn Monitor>>,
     ) -> Result<Outcome, FuzzError> {
-        let Machine(system) = &self.boot(scenario, rig, watcher)?;
+        let machine = self.boot(scenario, rig, watcher)?;
+        let system = &machine.0;
         system.resume(limit(scenario), None);
         let violation = match system.engine().block_on(system.halted()) {
             Ok(Halt::Violated(violation)) => Some(violation),
@@ -63,6 +64,10 @@ impl Fuzzer {
             capabilities_revoked: statistics.tally.capabilities_revoked,
             load_faults: statistics.tally.load_faults,
         };
+        drop(statistics);
+        let memory = system.memory().clone();
+        drop(machine);
+        self.spares.offer(memory);
         Ok(Outcome { violation, activity })
     }
 
@@ -95,7 +100,11 @@ impl Fuzzer {
         let strategy = miniature.unwrap_or_else(|| self.strategy.replicate());
         let engine = match rig {
             Some(rig) => rig.install(config, &mut options),
-            None => Engine::sim(config),
+            None => {
+                // Only an observer could tell which frames a scenario gets.
+                options.empty_memory = self.spares.take(self.target, options.memory_limit);
+                Engine::sim(config)
+            }
         };
         Ok(Machine(System::new(program, engine, strategy, options, capsweep_kernel::Kernel::default())?))
     }

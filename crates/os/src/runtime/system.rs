@@ -81,6 +81,9 @@ pub struct Options {
     pub policy: Policy,
     /// How much memory a process may map.
     pub memory_limit: u64,
+    /// A memory that another machine has finished with, to use in the place of a new one. Its target, limit and observer
+    /// must be this machine's.
+    pub empty_memory: Option<Arc<Memory>>,
     /// Whether the statistics keep spans, for a timeline.
     pub records_spans: bool,
     /// The cost model.
@@ -113,6 +116,7 @@ impl Default for Options {
             io: IoConfig::default(),
             policy: Policy::default(),
             memory_limit: 8 << 30,
+            empty_memory: None,
             records_spans: false,
             observer: None,
             monitors: Vec::new(),
@@ -195,15 +199,15 @@ impl System {
         program: Program,
         engine: Engine,
         strategy: Box<dyn Strategy>,
-        options: Options,
+        mut options: Options,
         services: impl Services + 'static,
     ) -> Result<Arc<Self>, StartError> {
         let profile = strategy.profile();
         if let Some(missing) = profile.lacks_on(program.target()) {
             return Err(StartError::Unsupported { strategy: profile.name, missing, target: program.target() });
         }
-        let memory = Memory::new(program.target(), options.memory_limit, options.observer.clone())
-            .map_err(StartError::HostMemory)?;
+        let new_memory = || Memory::new(program.target(), options.memory_limit, options.observer.clone());
+        let memory = options.empty_memory.take().map_or_else(new_memory, Ok).map_err(StartError::HostMemory)?;
         let mut statistics = Statistics::default();
         statistics.spans = options.records_spans.then(Vec::new);
         let system = Arc::new(Self {

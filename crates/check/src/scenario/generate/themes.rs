@@ -4,15 +4,16 @@ use capsweep_mmu::PAGE_SIZE;
 
 use super::story::{Hideout, Victim};
 use super::{GRANULES_IN_PAGE, Generator};
-use crate::scenario::{Arena, Map, Owner, Pass, Place, Plot, Pointer, Step};
+use crate::scenario::{Arena, Hoard, Map, Owner, Pass, Place, Plot, Pointer, Step};
 
 type Theme = fn(&mut Generator) -> Vec<Step>;
 
 /// With how many scenarios in a hundred have each.
-const THEMES: [(u64, Theme); 16] = [
+const THEMES: [(u64, Theme); 17] = [
     (10, |g| g.script(40)),
-    (14, Generator::races),
-    (10, Generator::stores_during_sweeps),
+    (10, Generator::races),
+    (4, Generator::stores_during_sweeps),
+    (10, Generator::steps_at_once),
     (8, Generator::stories),
     (11, Generator::arenas),
     (9, Generator::large_blocks),
@@ -31,6 +32,8 @@ const THEMES: [(u64, Theme); 16] = [
 /// Each is just beyond a round number: the largest size class, sixteen bits, a page of the bitmap, a page table.
 const LARGE_SIZES: [u32; 10] =
     [16_400, 40_000, 66_000, 140_000, 270_000, 540_000, 1_100_000, 2_200_000, 4_300_000, 17_000_000];
+/// Long enough for a small scenario's sweep to end.
+const SWEEP_NANOSECONDS: u16 = 20_000;
 const HUGE_SIZE: u32 = 68_000_000;
 /// Pages of the far mapping, on both sides of the ends of page tables.
 const FAR_PAGES: [u32; 8] = [0, 511, 512, 4097, 65_537, (1 << 18) - 1, (1 << 18) + 1, Place::FAR_PAGES - 1];
@@ -73,6 +76,30 @@ impl Generator {
         let allocate = Step::Allocate(pointer, owner, self.size());
         let round = vec![allocate, stores.clone(), Step::Free(owner), Step::Spawn(vec![Step::Flush]), stores];
         vec![Step::Repeat(self.random.pick(&[3, 6]), round)]
+    }
+
+    /// A thread takes the next step of an epoch while another task is just ready to act on a dead pointer. A narrow
+    /// window in that step then needs no luck to be reached in time.
+    fn steps_at_once(&mut self) -> Vec<Step> {
+        const ROUNDS: u16 = 6;
+        let pointer = self.pointer();
+        let owner = self.owner();
+        let (place, pages) = self.random.pick(&[(Place::Global(0, 0), Place::GLOBAL_PAGES), (Place::Far(0, 0), 4)]);
+        let stores = Step::Spread(place, pointer, pages.into(), GRANULES_IN_PAGE);
+        let mut round = vec![Step::Allocate(pointer, owner, self.size()), stores.clone(), Step::Free(owner)];
+        let storer = Step::Spawn(vec![stores]);
+        let loader = Step::Spawn(vec![Step::Load(pointer, place), Step::Use(pointer)]);
+        // The OS reads on a task of its own.
+        let reader = Step::Keep(Hoard::Aio, pointer);
+        round.extend(match self.random.below(8) {
+            0 => vec![loader, Step::Revoke(Pass::Open)],
+            1 | 2 => vec![reader, Step::Revoke(Pass::Open)],
+            3 => vec![Step::Revoke(Pass::Open), loader],
+            4 | 5 => vec![Step::Revoke(Pass::Open), storer],
+            _ => vec![Step::Revoke(Pass::Async), Step::Sleep(SWEEP_NANOSECONDS), storer],
+        });
+        round.push(Step::Revoke(Pass::Last));
+        vec![Step::Repeat(ROUNDS, round)]
     }
 
     /// `free` is given a pointer that is changed or stale, whose memory may have a new owner.
