@@ -16,9 +16,7 @@ use crate::files::{FileArea, FileView};
 use crate::ram::{LOCK_SPAN, Ram};
 use crate::sync::back_off;
 use crate::vector::nonzero_bytes;
-use crate::{
-    Addr, AddressSpace, Denial, FaultKind, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr,
-};
+use crate::{AddressSpace, Denial, FaultKind, Frame, GRANULE_SIZE, GRANULES_PER_PAGE, Observer, PAGE_SIZE, PhysAddr};
 
 /// A frame's state word counts mappings in its low half and pins in its high half. It is free when both are zero.
 const MAPPED: u64 = 1;
@@ -390,18 +388,7 @@ impl PinnedFrame<'_> {
     /// The granules in `tags` whose contents pass `test`. It takes no lock, so a value that is being stored may be
     /// seen torn: confirm with [`Claim::revoke_if`].
     #[inline]
-    pub fn select(&self, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
-        self.select_with_foresight(
-            tags,
-            #[inline(always)]
-            |capability, _| test(capability),
-        )
-    }
-
-    /// The same, but `test` also gets the address that lies some granules further on, whether or not that has a tag.
-    #[doc(hidden)]
-    #[inline]
-    pub fn select_with_foresight(&self, tags: TagMask, test: impl FnMut(Capability, Addr) -> bool) -> TagMask {
+    pub fn select(&self, tags: TagMask, test: impl FnMut(Capability) -> bool) -> TagMask {
         // The usual target has a loop of its own, in which the layout is a constant.
         match self.memory.target() {
             usual if usual == Target::default() => self.select_in(Target::default(), tags, test),
@@ -410,21 +397,17 @@ impl PinnedFrame<'_> {
     }
 
     #[inline(always)]
-    fn select_in(&self, target: Target, tags: TagMask, mut test: impl FnMut(Capability, Addr) -> bool) -> TagMask {
-        /// Testing this many capabilities takes about as long as a miss in the host's cache.
-        const FORESIGHT: usize = 12;
+    fn select_in(&self, target: Target, tags: TagMask, mut test: impl FnMut(Capability) -> bool) -> TagMask {
         let (granules, _) = self.memory.ram.words(self.frame).as_chunks::<2>();
         let mut selected = TagMask::default();
-        for (group, (mut bits, selected)) in tags.0.into_iter().zip(&mut selected.0).enumerate() {
+        for ((granules, mut bits), selected) in granules.chunks_exact(64).zip(tags.0).zip(&mut selected.0) {
             while bits != 0 {
-                let bit = bits.trailing_zeros() as usize;
-                let index = (group * u64::BITS as usize + bit) % GRANULES_PER_PAGE;
+                let index = bits.trailing_zeros() as usize % 64;
                 let [address, metadata] = &granules[index];
                 let capability = Capability::from_parts(true, metadata.load(Relaxed), address.load(Relaxed));
-                let [ahead, _] = &granules[(index + FORESIGHT) % GRANULES_PER_PAGE];
-                if test(capability.in_target(target), Addr(ahead.load(Relaxed))) {
+                if test(capability.in_target(target)) {
                     std::hint::cold_path();
-                    *selected |= 1 << bit;
+                    *selected |= 1 << index;
                 }
                 bits &= bits - 1;
             }

@@ -8,7 +8,6 @@ use crate::ram::Ram;
 use crate::shootdown::Mailbox;
 use crate::table::ENTRIES;
 use crate::title::Tenure;
-use crate::vector::prefetch;
 use crate::vouching::Withdrawal;
 use crate::{
     Access, Addr, AddressSpace, Event, FaultKind, Frame, GRANULE_SIZE, HartId, Lookup, MemoryFault, Page, PhysAddr,
@@ -204,16 +203,7 @@ impl Port {
         self.read(addr, |addr| Event::Load { addr, len: 8 })
     }
 
-    /// Tells the host that the word at `addr` in the revoker's tables will soon be read. It changes no result, and
-    /// costs no modelled time.
-    #[inline(always)]
-    pub fn prefetch(&self, addr: Addr) {
-        if let Some(place) = self.cached_word(addr) {
-            prefetch(self.ram.origin().wrapping_add(place.0));
-        }
-    }
-
-    /// The same as [`peek`](Self::peek), as a hardware assist would look it up.
+    /// The same, as a hardware assist would look it up.
     #[inline(always)]
     pub fn look_up(&mut self, addr: Addr, by: Lookup) -> u64 {
         self.read(addr, |addr| Event::Lookup { addr, by })

@@ -1,4 +1,4 @@
-//! What a sweep asks of the host's processor: reading many tags at once while harts write them, and prefetching.
+//! Reading many tags at once, while harts write them one at a time.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::AtomicU8;
@@ -40,18 +40,6 @@ pub(crate) use self::one_by_one as nonzero_bytes;
 #[inline]
 pub(crate) fn one_by_one(bytes: &[AtomicU8; 64]) -> u64 {
     bytes.iter().rev().fold(0, |mask, byte| mask << 1 | u64::from(byte.load(Relaxed) != 0))
-}
-
-/// Starts to bring a host address into the host's cache.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch(host: u64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch of any address has no effect that a program can see.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(host as usize));
-    }
 }
 
 #[cfg(test)]

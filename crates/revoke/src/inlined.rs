@@ -3,10 +3,7 @@
 use capsweep_mmu::{PinnedFrame, Port, TagMask};
 
 use crate::parts::Pressure;
-use crate::{Block, Demand, Layout, Strategy, bitmap, is_revocable};
-
-/// With this many capabilities in a page, waiting for their words of the bitmap one by one would take most of the time.
-const DENSE_PAGE: usize = 128;
+use crate::{Block, Demand, Layout, Strategy, is_revocable};
 
 /// Every strategy that is [`Clone`] has this. Here the compiler knows the strategy's parts, so their hooks are
 /// inlined, and one that a part leaves alone costs nothing.
@@ -35,17 +32,10 @@ impl<S: Strategy + Clone> Inlined for S {
     }
 
     fn find_dead(&self, frame: &PinnedFrame<'_>, tags: TagMask, memory: &mut Port) -> TagMask {
-        let is_dense = tags.len() >= DENSE_PAGE;
-        frame.select_with_foresight(
+        frame.select(
             tags,
             #[inline(always)]
-            |capability, ahead| {
-                if is_dense {
-                    // Most pointers are close to their base, so this saves decoding them twice.
-                    memory.prefetch(bitmap::TABLE.word_for(ahead));
-                }
-                is_revocable(capability) && self.is_dead(capability, memory)
-            },
+            |capability| is_revocable(capability) && self.is_dead(capability, memory),
         )
     }
 

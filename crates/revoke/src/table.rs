@@ -30,12 +30,6 @@ impl GranuleTable {
         read(self.word_of(bit)) >> (bit % 64) & self.largest()
     }
 
-    /// The word that holds the entry for `addr`, if that is in the address space.
-    #[inline(always)]
-    pub(crate) fn word_for(self, addr: Addr) -> Addr {
-        self.word_of(addr.0 / GRANULE_SIZE * self.bits)
-    }
-
     /// The words that hold the entries for `len` bytes at `start`, each with the mask of those entries.
     #[inline(always)]
     pub fn words(self, start: Addr, len: u64) -> impl Iterator<Item = (Addr, u64)> {
