@@ -123,6 +123,8 @@ impl AddressSpace {
         if guard.can_vouch() {
             self.withdrawals.start_counting();
         }
+        // A strategy may fill memory under a lock that its guard waits for, inside another hart's section.
+        self.titles.abolish();
         self.guards.write().add(&guard);
     }
 

@@ -45,6 +45,8 @@ impl Estate {
 pub(crate) struct Titles {
     districts: OnceLock<Box<[OnceLock<Box<District>>; DISTRICTS]>>,
     harts: Mutex<BTreeMap<HartId, Weak<Mailbox>>>,
+    /// Stands for every page, once it is everybody's.
+    blanket: Title,
 }
 
 fn unmade<T, const N: usize>() -> Box<[OnceLock<T>; N]> {
@@ -60,6 +62,13 @@ impl Titles {
         self.harts.lock().remove(&hart);
     }
 
+    /// Gives every page to everybody, so that no write ever waits for a section. It is too late once there are harts.
+    pub fn abolish(&self) {
+        if self.harts.lock().is_empty() {
+            self.blanket.settle(Holder::Everybody);
+        }
+    }
+
     /// The estate of `page`, which lies in the address space, and its place there.
     #[inline]
     fn locate(&self, page: Page) -> (&Estate, usize) {
@@ -70,6 +79,9 @@ impl Titles {
 
     #[inline]
     pub fn of(&self, page: Page) -> &Title {
+        if self.blanket.holder() == Holder::Everybody {
+            return &self.blanket;
+        }
         let (estate, index) = self.locate(page);
         &estate.titles[index]
     }
@@ -93,6 +105,9 @@ impl Titles {
     /// Gives `page` to `next` or to everybody, and on the way runs `between` while no hart has it to itself. It waits
     /// for a section, so it must not be called inside one.
     pub fn transfer<R>(&self, page: Page, next: Holder, between: impl FnOnce() -> R) -> R {
+        if self.of(page).holder() == Holder::Everybody {
+            return between();
+        }
         let (estate, index) = self.locate(page);
         let title = &estate.titles[index];
         let mut moves = estate.moves.lock();

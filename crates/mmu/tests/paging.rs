@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use capsweep_cap::{Capability, Target};
 use capsweep_mmu::{
-    Addr, AddressSpace, FaultKind, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port, Protection,
+    Addr, AddressSpace, FaultKind, Guard, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port, Protection,
     Pte, Sharing,
 };
 
@@ -195,6 +195,23 @@ fn a_page_needs_locks_only_once_harts_keep_taking_it_from_each_other() {
     assert!(stores_freely(&mut harts[0], AT + PAGE_SIZE), "its own port takes nothing from it");
     harts[1].port().fill(AT + PAGE_SIZE, 16, 0).unwrap();
     assert!(!stores_freely(&mut harts[0], AT + PAGE_SIZE));
+}
+
+#[test]
+fn a_fill_does_not_wait_for_a_hart_that_may_be_waiting_in_a_guard() {
+    struct Lenient;
+    impl Guard for Lenient {}
+
+    let space = space_with(Sharing::Private);
+    space.add_guard(Arc::new(Lenient));
+    space.memory().share();
+    let [mut in_section, mut filler] = [(); 2].map(|()| Mmu::new(space.clone()));
+    store(&mut in_section, AT, POINTER).unwrap();
+    assert!(in_section.needs_locks(AT));
+    in_section.enter();
+    filler.port().fill(AT, 16, 0).unwrap();
+    in_section.leave();
+    assert_eq!(load(&mut in_section, AT), Ok(Capability::NULL));
 }
 
 #[test]
