@@ -138,6 +138,11 @@ impl AddressSpace {
         self.withdrawals.end();
     }
 
+    /// Whether vouching has [ended](Self::end_vouching).
+    pub fn has_vouching_ended(&self) -> bool {
+        self.withdrawals.has_ended()
+    }
+
     pub(crate) fn guards(&self) -> Guards {
         self.guards.read().clone()
     }

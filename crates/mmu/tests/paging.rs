@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use capsweep_cap::{Capability, Target};
 use capsweep_mmu::{
-    Addr, AddressSpace, FaultKind, Guard, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port, Protection,
-    Pte, Sharing,
+    Addr, AddressSpace, FaultKind, Guard, LoadGate, MapError, Mapping, Memory, MemoryFault, Mmu, PAGE_SIZE, Port,
+    Protection, Pte, Sharing,
 };
 
 const PAGES: Range<Addr> = Addr(0x10000)..Addr(0x14000);

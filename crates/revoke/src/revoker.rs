@@ -48,6 +48,7 @@ pub struct Revoker {
     changed: Condition,
     current: Mutex<Current>,
     unmapped: Arc<SharedUnmapped>,
+    guards: Vec<Arc<dyn Guard>>,
     load_filter: Option<Arc<dyn Guard>>,
     auditors: Mutex<Vec<Arc<dyn Auditor>>>,
 }
@@ -117,17 +118,20 @@ impl Revoker {
         statistics: Arc<Mutex<Statistics>>,
     ) -> Self {
         let unmapped = Arc::<SharedUnmapped>::default();
+        let mut guards = Vec::new();
         let mut load_filter = None;
         for mut guard in [strategy.guard(), strategy.collector().barrier()].into_iter().flatten() {
             if guard.hooks().contains(Hooks::LOADS) {
                 guard = Arc::new(FilterWithUnmapped { filter: guard, unmapped: unmapped.clone() });
                 load_filter.get_or_insert_with(|| guard.clone());
             }
-            space.add_guard(guard);
+            space.add_guard(guard.clone());
+            guards.push(guard);
         }
         Self {
             profile: strategy.profile(),
             unmapped,
+            guards,
             load_filter,
             auditors: Mutex::default(),
             strategy,
@@ -162,6 +166,11 @@ impl Revoker {
     #[inline]
     pub fn profile(&self) -> &Profile {
         &self.profile
+    }
+
+    /// The strategy's guards, as harts have them.
+    pub fn guards(&self) -> &[Arc<dyn Guard>] {
+        &self.guards
     }
 
     /// The strategy's load filter, if it has one, with the OS's test for unmapped ranges added.

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use capsweep_cap::{Capability, Perms};
 use capsweep_mmu::{Addr, Attempt, Denial, Guard, Hooks, Port, Witness};
-use capsweep_os::Process;
 use capsweep_revoke::{Disposal, Invariant, layout};
 
 use super::ledger::Source;
@@ -20,6 +19,12 @@ struct LastGuard {
 
 pub(super) fn guard(checker: &Arc<Checker>) -> Arc<dyn Guard> {
     Arc::new(LastGuard { checker: checker.clone(), checks_use: checker.checks(Invariant::NoUseAfterFree) })
+}
+
+/// Those of a strategy's `guards` that must vouch for a capability, unless one of them cannot.
+pub(super) fn vouchers(guards: &[Arc<dyn Guard>]) -> Vec<Arc<dyn Guard>> {
+    let judges = guards.iter().filter(|guard| guard.hooks().intersects(Hooks::ACCESSES | Hooks::LOADS));
+    judges.map(|guard| guard.can_vouch().then(|| guard.clone())).collect::<Option<_>>().unwrap_or_default()
 }
 
 impl Guard for LastGuard {
@@ -81,13 +86,20 @@ impl Checker {
 }
 
 impl Checker {
-    /// `pointer` has just been freed. Harts under the checker never rely on the answer, so nothing else would show
-    /// that it is wrong.
-    pub(super) fn check_vouching(&self, process: &Process, pointer: Capability) {
-        let Some(guard) = &self.subject().vouching_guard else { return };
+    /// Nothing may vouch for `capability`, for this `reason`. Harts under the checker never rely on the strategy's
+    /// answer alone, so nothing else would show that it is wrong.
+    pub(super) fn check_vouching(&self, capability: Capability, reason: &str) {
+        let subject = self.subject();
+        if subject.vouchers.is_empty() {
+            return;
+        }
+        let Some(process) = subject.process.upgrade().filter(|process| !process.space().has_vouching_ended()) else {
+            return;
+        };
         // The port is never flushed, so the cost model hears nothing of it.
-        if is_usable(pointer) && guard.vouches_for(pointer, &mut Port::new(process.space().clone())) {
-            self.report(Invariant::NoUseAfterFree, format!("the guard vouches for {pointer}, which has been freed"));
+        let memory = &mut Port::new(process.space().clone());
+        if subject.vouchers.iter().all(|guard| guard.vouches_for(capability, memory)) {
+            self.report(Invariant::NoUseAfterFree, format!("the guard vouches for {capability}, which {reason}"));
         }
     }
 
@@ -141,6 +153,9 @@ impl Witness for Checker {
             Denial::Scanned => "is revoked in a register or hoard",
             _ => "is revoked in memory",
         };
+        if matches!(how, Denial::Filtered | Denial::Refused) {
+            self.check_vouching(capability, happened);
+        }
         let victim = if let Some(object) = self.look_up_pooled(capability) {
             object.death.is_none().then(|| object.to_string())
         } else if let Some(key) = self.key(capability) {

@@ -73,8 +73,8 @@ struct Subject {
     has_global_labels: bool,
     /// The strategy's guard, if another thread can act between its check of an access and the checker's.
     racing_guard: Option<Arc<dyn Guard>>,
-    /// The strategy's guard, if it can vouch.
-    vouching_guard: Option<Arc<dyn Guard>>,
+    /// The strategy's guards on accesses and loads, if they can all vouch.
+    vouchers: Vec<Arc<dyn Guard>>,
 }
 
 #[derive(Clone, Default)]
@@ -228,7 +228,12 @@ impl Checker {
 
 #[inline]
 fn is_usable(capability: Capability) -> bool {
-    capability.is_tagged() && capability.perms().intersects(Perms::MEMORY) && capability.length() > 0
+    has_memory_rights(capability) && capability.length() > 0
+}
+
+#[inline]
+fn has_memory_rights(capability: Capability) -> bool {
+    capability.is_tagged() && capability.permits_any(Perms::MEMORY)
 }
 
 #[async_trait]
@@ -260,7 +265,7 @@ impl Monitor for Checker {
             has_labels: profile.needs.contains(&Assist::Labels(profile.format())),
             has_global_labels: profile.format() == Format::Coloured && !profile.needs.contains(&Assist::InlineData),
             racing_guard: process.revoker().strategy().guard().filter(|_| process.revoker().engine().is_parallel()),
-            vouching_guard: process.revoker().strategy().guard().filter(|guard| guard.can_vouch()),
+            vouchers: access::vouchers(process.revoker().guards()),
         });
         if self.checks(Invariant::NoUseAfterFree) || self.checks(Invariant::LoadBarrier) {
             process.space().add_guard(access::guard(&self));
@@ -310,7 +315,8 @@ impl Monitor for Checker {
         let key = self.key_in(Source::Heap, pointer);
         let ledger = &mut self.books.lock().ledger;
         self.forget_pools_within(ledger, block);
-        let is_whole = pointer.is_tagged() && !pointer.is_sealed() && pointer.address() == block.start.0;
+        // A pointer that can reach no memory outlives revocation, so it may be to an earlier object.
+        let is_whole = has_memory_rights(pointer) && !pointer.is_sealed() && pointer.address() == block.start.0;
         let Some(object) = ledger.get_mut(key).filter(|object| is_whole && object.death.is_none()) else {
             let detail = format!("the block at {} is freed through {pointer}, which is not its pointer", block.start);
             return self.report(Invariant::NoFalseRevocation, detail);
@@ -320,9 +326,9 @@ impl Monitor for Checker {
         self.live.remove(key);
     }
 
-    fn freed(&self, process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
-        if freed.failure.is_none() {
-            self.check_vouching(process, pointer);
+    fn freed(&self, _process: &Process, by: HartId, pointer: Capability, freed: &Freed) {
+        if freed.failure.is_none() && is_usable(pointer) {
+            self.check_vouching(pointer, "has been freed");
         }
         let key = self.key_in(Source::Heap, pointer);
         let books = &mut *self.books.lock();

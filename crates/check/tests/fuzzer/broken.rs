@@ -42,6 +42,7 @@ caught! {
 
     picasso_checks_only_stores: Broken::new(Picasso::default(), Flaw::ChecksOnly(Access::Write)) => NoUseAfterFree;
     picasso_vouches_for_freed_blocks: Broken::new(Picasso::default(), Flaw::VouchesForFreedBlocks) => NoUseAfterFree;
+    picasso_vouches_for_moved_pointers: Broken::new(Picasso::default(), Flaw::VouchesForMovedPointers) => NoUseAfterFree;
     picasso_frees_through_stale_pointers: Broken::new(Picasso::default(), Flaw::FreesThroughOutdatedPointers) => NoFalseRevocation;
     picasso_reclaims_before_sweep: Broken::new(Picasso::default(), Flaw::ReclaimsColoursBeforeSweeping) => NoStaleAtReuse | NoUseAfterFree | LoadBarrier | EpochOrder;
 

@@ -39,6 +39,7 @@ pub enum Flaw {
     TrustsTheFilterForRegisters,
     FiltersByAddress,
     VouchesForFreedBlocks,
+    VouchesForMovedPointers,
     // Of PICASSO and memory versioning.
     ChecksOnly(Access),
     ReclaimsColoursBeforeSweeping,
@@ -251,11 +252,13 @@ impl Guard for BrokenGuard {
     }
 
     fn can_vouch(&self) -> bool {
-        self.flaw == Flaw::VouchesForFreedBlocks
+        matches!(self.flaw, Flaw::VouchesForFreedBlocks | Flaw::VouchesForMovedPointers)
     }
 
-    fn vouches_for(&self, _capability: Capability, _memory: &mut Port) -> bool {
-        true
+    fn vouches_for(&self, capability: Capability, memory: &mut Port) -> bool {
+        self.flaw == Flaw::VouchesForFreedBlocks
+            || capability.offset() != 0
+            || self.sound.vouches_for(capability, memory)
     }
 }
 

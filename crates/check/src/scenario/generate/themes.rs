@@ -111,6 +111,8 @@ impl Generator {
             0 => steps.push(self.derive_from(old)),
             1 => steps.push(Step::Slice(old, self.part())),
             2 => steps.push(Step::Seal(old)),
+            // Sweeps pass over a pointer that can reach no memory.
+            3 => steps.push(Step::Restrict(old, 0)),
             _ => {}
         }
         for step in [Step::Free(owner), Step::Flush, Step::Allocate(fresh, owner, size), Step::TryFree(old)] {
