@@ -227,6 +227,10 @@ impl Sweeper {
 
     /// Makes the next capability store to each of the watched `pages` set its CD bit. They share one shootdown.
     pub(crate) async fn watch_stores(&mut self, pages: &[Chosen<'_>], plan: &Plan) {
+        if pages.iter().any(|page| page.surveyor.is_some()) {
+            // Another sweeper may survey the page between the guide's choice and the clearing of its dirty bit.
+            self.race_point().await;
+        }
         let mut stale: Option<Range<Addr>> = None;
         for &Chosen { entry, .. } in pages.iter().filter(|page| page.is_watched(plan)) {
             let cleared = entry.update(|pte| pte.is_capability_dirty().then(|| pte.without_capability_dirty()));
@@ -258,6 +262,7 @@ impl Sweeper {
                     false
                 });
             }
+            self.race_point().await;
             guide.surveyed(entry.page(), &survivors, &mut self.port);
         }
     }

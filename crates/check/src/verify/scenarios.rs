@@ -18,6 +18,7 @@ const MAP: Map = Map(0);
 const EARLY: Place = Place::Global(0, 0);
 /// A page that holds the dead pointer.
 const LATE: Place = Place::Global(1, 0);
+const BESIDE_LATE: Place = Place::Global(1, 1);
 /// A page that has never held a pointer.
 const CLEAN: Place = Place::Global(2, 0);
 const SIZE: u32 = 16;
@@ -76,6 +77,14 @@ pub(super) fn standard() -> Vec<Scenario> {
         after_a_free([Keep(Hoard::Aio, DEAD), Flush]),
         // The sweep runs in the background whatever the trigger says.
         after_a_free([Revoke(Pass::Async), Load(DEAD, LATE), Store(EARLY, DEAD)]),
+        // That sweep and a load fault meet on a page that gains a pointer, which the next epoch has to revoke.
+        after_a_free([
+            Revoke(Pass::Async),
+            Spawn(vec![Store(BESIDE_LATE, LIVE)]),
+            Load(DEAD, LATE),
+            Revoke(Pass::Last),
+            Free(SURVIVOR),
+        ]),
     ]);
     scenarios
 }

@@ -57,6 +57,7 @@ caught! {
     ids_wrap_around: Broken::new(InlineId::default(), Flaw::IdsWrapAround) => NoStaleAtReuse | EpochOrder;
 
     targeted_trusts_outdated_summaries: Broken::new(Targeted::default(), Flaw::ForgetsWhichPagesChanged) => NoStaleAtReuse | LoadBarrier;
+    targeted_surveys_one_page_twice_at_once: Broken::new(Targeted::default(), Flaw::SurveysOnePageTwiceAtOnce) => NoStaleAtReuse | LoadBarrier;
     targeted_tests_the_bitmap_for_colours: Broken::new(colours_with_summaries(), Flaw::SummarisesForColours) => NoStaleAtReuse | LoadBarrier;
 
     paints_16_mib: Limited::new(Limit::PaintsAtMost(16 << 20)) => NoStaleAtReuse;

@@ -52,6 +52,7 @@ pub enum Flaw {
     // Of the targeted sweep.
     ForgetsWhichPagesChanged,
     SummarisesForColours,
+    SurveysOnePageTwiceAtOnce,
 }
 
 /// `sound`, but for one flaw.
@@ -163,6 +164,8 @@ impl Strategy for Broken {
     async fn on_load_fault(&self, sweeper: &mut Sweeper, page: Page) {
         match self.flaw {
             Flaw::FaultsDoNotSweep => sweeper.sweep_page(page, settle_unread()).await,
+            // A copy does not know which pages the other sweepers are using.
+            Flaw::SurveysOnePageTwiceAtOnce => self.sound.replicate().on_load_fault(sweeper, page).await,
             _ => self.sound.on_load_fault(sweeper, page).await,
         }
     }

@@ -47,6 +47,7 @@ races! {
     tag_cleared_over_newer_store: Broken::new(Cornucopia::default(), Flaw::ClearsTagsWithoutLookingAgain), 1, 1 => NoFalseRevocation;
     world_resumes_before_sweep: Broken::new(Cherivoke::default(), Flaw::ResumesBeforeSweeping), 1, 1 => NoStaleAtReuse;
     colours_reclaimed_before_sweep: Broken::new(Picasso::default(), Flaw::ReclaimsColoursBeforeSweeping), 1, 1 => NoStaleAtReuse | NoUseAfterFree | LoadBarrier | EpochOrder;
+    one_page_surveyed_twice_at_once: Broken::new(Targeted::default(), Flaw::SurveysOnePageTwiceAtOnce), 13, 2 => NoStaleAtReuse;
     scans_before_it_flips: with_collector(ScansBeforeItFlips::default()), 1, 2 => LoadBarrier;
     faults_trust_the_sweep: with_collector(FaultsTrustTheSweep::default()), 1, 1 => LoadBarrier;
     dirty_bits_cleared_after_reading: with_collector(BrokenCornucopia::ClearsDirtyBitsAfterReading), 1, 1 => NoStaleAtReuse;
@@ -120,7 +121,7 @@ fn a_thread_that_spins_on_a_fault_lets_the_sweep_go_on() {
 
 #[test]
 fn two_threads_that_spin_do_not_starve_the_revoker() {
-    let mut scenario = Verifier::standard_scenarios().pop().unwrap();
+    let mut scenario = Verifier::standard_scenarios().swap_remove(11);
     let load = scenario.steps.iter().position(|step| matches!(step, Step::Load(..))).unwrap();
     scenario.steps.insert(load, Step::Spawn(vec![scenario.steps[load].clone()]));
     let verdict = Verifier::new(&Patient::default()).scenarios([scenario]).preemptions(1).run().unwrap();

@@ -146,7 +146,7 @@ fn verify_ends_with_its_bound_or_with_a_timeline_that_replays() {
     let project = Project::new("");
     let passed = project.succeed("verify --strategy cherivoke --preemptions 1").stdout;
     assert!(
-        passed.starts_with("cherivoke passed every schedule of 12 scenarios with at most 1 preemption: "),
+        passed.starts_with("cherivoke passed every schedule of 13 scenarios with at most 1 preemption: "),
         "{passed}"
     );
 

@@ -9,12 +9,13 @@ use crate::scenario::{Arena, Hoard, Map, Owner, Pass, Place, Plot, Pointer, Step
 type Theme = fn(&mut Generator) -> Vec<Step>;
 
 /// With how many scenarios in a hundred have each.
-const THEMES: [(u64, Theme); 17] = [
-    (10, |g| g.script(40)),
+const THEMES: [(u64, Theme); 18] = [
+    (8, |g| g.script(40)),
     (10, Generator::races),
     (4, Generator::stores_during_sweeps),
     (10, Generator::steps_at_once),
-    (8, Generator::stories),
+    (3, Generator::faults_at_once),
+    (7, Generator::stories),
     (11, Generator::arenas),
     (9, Generator::large_blocks),
     (5, Generator::far_blocks),
@@ -100,6 +101,32 @@ impl Generator {
         });
         round.push(Step::Revoke(Pass::Last));
         vec![Step::Repeat(ROUNDS, round)]
+    }
+
+    /// Threads fault on the same pages at once, and one of them stores a live pointer to each. A later epoch has to find
+    /// those pointers, whatever was remembered about the pages.
+    fn faults_at_once(&mut self) -> Vec<Step> {
+        const PAGES: u16 = 64;
+        const READERS: u16 = 6;
+        let [resident, newcomer, loaded, cursor] = [0, 1, 2, 3].map(Pointer);
+        let load = Step::Load(loaded, Place::Through(cursor, 0));
+        let store = Step::Store(Place::Through(cursor, 1), newcomer);
+        let advance = Step::Offset(cursor, PAGE_SIZE as i32);
+        let reader = Step::Spawn(vec![Step::Repeat(PAGES, vec![load.clone(), advance.clone()])]);
+        let writer = Step::Spawn(vec![Step::Repeat(PAGES, vec![load, store, advance])]);
+        vec![
+            Step::MapPages(Map(2), PAGES),
+            Step::BorrowMap(cursor, Map(2)),
+            Step::Allocate(resident, Owner(0), self.size()),
+            Step::Allocate(newcomer, Owner(1), self.size()),
+            Step::Spread(Place::Through(cursor, 0), resident, PAGES, GRANULES_IN_PAGE),
+            Step::Revoke(Pass::Open),
+            Step::Repeat(READERS, vec![reader]),
+            writer,
+            Step::Sleep(SWEEP_NANOSECONDS),
+            Step::Revoke(Pass::Last),
+            Step::Free(Owner(1)),
+        ]
     }
 
     /// `free` is given a pointer that is changed or stale, whose memory may have a new owner.
