@@ -50,3 +50,33 @@ fn is_in_clear_block(capability: Capability, is_clear: impl FnOnce(Addr) -> bool
 fn clear_leftovers(block: Block, memory: &mut Port) -> Result<(), MemoryFault> {
     memory.first_used(block.range()).map_or(Ok(()), |start| memory.fill(start, block.end() - start, 0))
 }
+
+#[cfg(test)]
+mod tests {
+    use capsweep_cap::Target;
+
+    use super::*;
+
+    const SIZE: u64 = 64;
+
+    fn pointer_at(base: Addr) -> Capability {
+        Capability::root(Target::IsaV9).with_address(base.0).with_exact_bounds(SIZE)
+    }
+
+    #[test]
+    fn a_pointer_outside_the_heap_is_clear_unless_it_reaches_in() {
+        let is_clear = |base| is_in_clear_block(pointer_at(base), |_| false);
+        assert!(is_clear(Addr(layout::HEAP.start.0 - SIZE)));
+        assert!(!is_clear(Addr(layout::HEAP.start.0 - SIZE + 1)));
+        assert!(is_clear(layout::HEAP.end));
+    }
+
+    #[test]
+    fn a_pointer_in_the_heap_is_as_clear_as_its_block_unless_it_is_an_allocators() {
+        let allocators = pointer_at(layout::HEAP.start);
+        let blocks = allocators.and_perms(Perms::MEMORY);
+        assert!(is_in_clear_block(blocks, |base| base == layout::HEAP.start));
+        assert!(!is_in_clear_block(blocks, |_| false));
+        assert!(!is_in_clear_block(allocators, |_| true));
+    }
+}
