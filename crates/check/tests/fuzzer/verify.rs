@@ -1,6 +1,6 @@
 //! The exhaustive search finds each race with no seed, and passes the safe strategies.
 
-use capsweep_check::scenario::Step;
+use capsweep_check::scenario::{Pass, Step};
 use capsweep_check::{FuzzError, Fuzzer, Scenario, Verdict, Verifier};
 use capsweep_mmu::Page;
 use capsweep_revoke::Invariant::{self, *};
@@ -121,7 +121,8 @@ fn a_thread_that_spins_on_a_fault_lets_the_sweep_go_on() {
 
 #[test]
 fn two_threads_that_spin_do_not_starve_the_revoker() {
-    let mut scenario = Verifier::standard_scenarios().swap_remove(11);
+    let sweeps_in_background = |scenario: &Scenario| scenario.steps.contains(&Step::Revoke(Pass::Async));
+    let mut scenario = Verifier::standard_scenarios().into_iter().find(sweeps_in_background).unwrap();
     let load = scenario.steps.iter().position(|step| matches!(step, Step::Load(..))).unwrap();
     scenario.steps.insert(load, Step::Spawn(vec![scenario.steps[load].clone()]));
     let verdict = Verifier::new(&Patient::default()).scenarios([scenario]).preemptions(1).run().unwrap();
